@@ -1,0 +1,69 @@
+"""Fixtures for all tests, the cmocka programs as pytest items, and the closing line."""
+
+import resource
+import subprocess
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.job import RUNNER, Job  # noqa: E402
+from support.paths import BUILD, ROOT, TESTS  # noqa: E402
+
+
+@pytest.fixture
+def job(tmp_path):
+    """A `Job` in a temporary folder."""
+    made = Job(tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def sim_job(job):
+    """A `Job` on the default simulated machine."""
+    return job.simulate()
+
+
+class UnitProgram(pytest.Item):
+    def runtest(self):
+        program = BUILD / "tests" / "unit" / self.name
+        if not program.exists():
+            pytest.fail(f"{program} is not built: run `make unit-programs`", pytrace=False)
+        result = subprocess.run(
+            [*RUNNER, program], cwd=ROOT, capture_output=True, text=True, errors="replace", timeout=300, check=False
+        )
+        if result.returncode != 0:
+            pytest.fail(f"{program} ended with {result.returncode}\n{result.stdout}{result.stderr}", pytrace=False)
+
+    def reportinfo(self):
+        return self.path, None, self.name
+
+
+class UnitSource(pytest.File):
+    def collect(self):
+        yield UnitProgram.from_parent(self, name=self.path.stem)
+
+
+def pytest_collect_file(parent, file_path):
+    if file_path.parent == TESTS / "unit" and file_path.match("test_*.c"):
+        return UnitSource.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_configure():
+    # Many tests crash a job on purpose.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or hasattr(config, "workerinput"):
+        return
+
+    def count(*outcomes):
+        return sum(len(reporter.stats.get(outcome, [])) for outcome in outcomes)
+
+    skipped = count("skipped", "xfailed")
+    line = f"{count('passed')} passed, {count('failed', 'error')} failed"
+    reporter.write_line(f"{line}, {skipped} skipped" if skipped else line)

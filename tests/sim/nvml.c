@@ -1,0 +1,141 @@
+// The simulated libnvidia-ml. A device's handle is its index plus one.
+#include "tests/sim/sim.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { UNINITIALIZED = 1, INVALID_ARGUMENT = 2, NOT_FOUND = 6, INSUFFICIENT_SIZE = 7 };
+
+struct memory {
+    unsigned long long total, free, used;
+};
+
+// nvmlProcessInfo_t. Its first version ends after used_bytes.
+struct process {
+    unsigned pid;
+    unsigned long long used_bytes;
+    unsigned gpu_instance, compute_instance;
+};
+
+static int users;
+
+#define ENTER()                                                                                                        \
+    SIM_ENTER();                                                                                                       \
+    RETURN_IF_FAILED(__atomic_load_n(&users, __ATOMIC_RELAXED) > 0 ? 0 : UNINITIALIZED)
+
+static int ordinal_of(void *device) {
+    return (int)(uintptr_t)device - 1;
+}
+
+#define ENTER_FOR_DEVICE(device)                                                                                       \
+    ENTER();                                                                                                           \
+    RETURN_IF_FAILED(ordinal_of(device) >= 0 && ordinal_of(device) < sim_device_count() ? 0 : INVALID_ARGUMENT)
+
+int nvmlInit_v2(void) {
+    SIM_ENTER();
+    __atomic_add_fetch(&users, 1, __ATOMIC_RELAXED);
+    return 0;
+}
+
+int nvmlShutdown(void) {
+    ENTER();
+    __atomic_sub_fetch(&users, 1, __ATOMIC_RELAXED);
+    return 0;
+}
+
+int nvmlSystemGetDriverVersion(char *version, unsigned length) {
+    ENTER();
+    sim_device_setting("SIM_KERNEL_MODULE", "580.65.06", 0, version, length);
+    return 0;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *deviceCount) {
+    ENTER();
+    *deviceCount = sim_device_count();
+    return 0;
+}
+
+static int get_handle(unsigned long index, void **device, int status_if_absent) {
+    if (index >= (unsigned long)sim_device_count())
+        return status_if_absent;
+    *device = (void *)(index + 1);
+    return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) {
+    ENTER();
+    return get_handle(index, device, INVALID_ARGUMENT);
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *pciBusId, void **device) {
+    ENTER();
+    const char *bus = strchr(pciBusId, ':');
+    return bus ? get_handle(strtoul(bus + 1, NULL, 16) - 1, device, NOT_FOUND) : INVALID_ARGUMENT;
+}
+
+// sim_device_uuid puts the index in the last byte.
+int nvmlDeviceGetHandleByUUID(const char *uuid, void **device) {
+    ENTER();
+    static const char start[] = "GPU-5a5a5a5a-5a5a-5a5a-5a5a-5a5a5a5a5a";
+    if (strncmp(uuid, start, strlen(start)) != 0)
+        return NOT_FOUND;
+    return get_handle(strtoul(uuid + strlen(start), NULL, 16), device, NOT_FOUND);
+}
+
+int nvmlDeviceGetName(void *device, char *name, unsigned length) {
+    ENTER_FOR_DEVICE(device);
+    struct sim_device state = sim_device(ordinal_of(device));
+    snprintf(name, length, "%s", state.name);
+    return 0;
+}
+
+int nvmlDeviceGetComputeMode(void *device, int *mode) {
+    ENTER_FOR_DEVICE(device);
+    *mode = sim_device(ordinal_of(device)).compute_mode;
+    return 0;
+}
+
+int nvmlDeviceGetMemoryInfo(void *device, struct memory *memory) {
+    ENTER_FOR_DEVICE(device);
+    struct sim_device state = sim_device(ordinal_of(device));
+    *memory = (struct memory){state.total_bytes, state.free_bytes, state.total_bytes - state.free_bytes};
+    return 0;
+}
+
+// The other holders, then this process if it has a context.
+static int list_processes(int ordinal, unsigned *count, char *entries, size_t entry_size) {
+    struct sim_holder holders[SIM_MAX_HOLDERS + 1];
+    unsigned found = ordinal == 0 ? sim_holders(holders) : 0, capacity = *count;
+    struct sim_device state = sim_device(ordinal);
+    if (state.own_contexts)
+        holders[found++] = (struct sim_holder){.pid = getpid(), .bytes = state.own_bytes};
+    *count = found;
+    if (found > capacity)
+        return INSUFFICIENT_SIZE;
+    for (unsigned i = 0; i < found; i++)
+        memcpy(entries + i * entry_size, &(struct process){holders[i].pid, holders[i].bytes, -1U, -1U}, entry_size);
+    return 0;
+}
+
+#define RUNNING_PROCESSES(name, entry_size)                                                                            \
+    int name(void *device, unsigned *infoCount, void *infos) {                                                         \
+        ENTER_FOR_DEVICE(device);                                                                                      \
+        return list_processes(ordinal_of(device), infoCount, infos, entry_size);                                       \
+    }
+RUNNING_PROCESSES(nvmlDeviceGetComputeRunningProcesses, offsetof(struct process, gpu_instance))
+RUNNING_PROCESSES(nvmlDeviceGetComputeRunningProcesses_v2, sizeof(struct process))
+RUNNING_PROCESSES(nvmlDeviceGetComputeRunningProcesses_v3, sizeof(struct process))
+
+int nvmlSystemGetProcessName(unsigned pid, char *name, unsigned length) {
+    ENTER();
+    struct sim_holder holders[SIM_MAX_HOLDERS];
+    const char *found = pid == (unsigned)getpid() ? program_invocation_name : NULL;
+    for (int i = sim_holders(holders) - 1; i >= 0; i--)
+        if (holders[i].pid == pid)
+            found = holders[i].name;
+    if (!found)
+        return NOT_FOUND;
+    snprintf(name, length, "%s", found);
+    return 0;
+}
