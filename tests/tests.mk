@@ -1,0 +1,40 @@
+# The targets that test, lint and demonstrate. docs/testing.md describes them.
+
+BUILD ?= build
+GPUSHIM_DEPS ?= .deps
+export GPUSHIM_DEPS
+
+PRODUCT := $(BUILD)/libgpushim.so $(BUILD)/gpushim
+UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+# Set-up must end before the build starts, so the recipes below run make again and have no prerequisites.
+MAKE_AFTER_SETUP = $(MAKE) --no-print-directory --silent $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: test test-gpu unit-programs lint demo
+
+test:
+	@scripts/setup test
+	@+$(MAKE_AFTER_SETUP) $(PRODUCT) unit-programs
+	@GPUSHIM_BUILD=$(BUILD) $(GPUSHIM_DEPS)/venv/bin/python -m pytest -n 2 --dist worksteal --ignore tests/gpu $(ARGS)
+
+# A GPU machine may have no network and no development packages: there, the binaries that were copied to it are used.
+test-gpu:
+	@+if scripts/setup --check build 2>/dev/null || ! ls $(PRODUCT) >/dev/null 2>&1; then $(MAKE_AFTER_SETUP) $(PRODUCT); fi
+	@GPUSHIM_BUILD=$(BUILD) python3 -m pytest tests/gpu $(ARGS)
+
+unit-programs: $(UNIT_PROGRAMS)
+
+# To link more into one program, give it more prerequisites in a tests/*/*.mk file.
+$(BUILD)/tests/unit/test_%: tests/unit/test_%.c $(COMMON_OBJS) $(DECODER_OBJS)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Werror $(CFLAGS) -MMD -MP -MF $@.d -pthread -o $@ \
+		$(filter %.c %.o %.a,$^) $(LDFLAGS) $(DECODER_LIBS) -lcmocka
+
+lint:
+	@BUILD=$(BUILD) scripts/lint $(FILES)
+
+demo:
+	@scripts/setup demo
+	@+$(MAKE_AFTER_SETUP) $(PRODUCT)
+	@scripts/demo $(BUILD)
+
+-include $(UNIT_PROGRAMS:=.d) $(wildcard tests/*/*.mk)
