@@ -1,0 +1,44 @@
+# `make` needs a C compiler and the static zstd and Jansson libraries; no CUDA header, library or GPU.
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Werror -fPIC -fvisibility=hidden \
+    -ffunction-sections -fdata-sections -MMD -MP
+ZSTD_LIB ?= -l:libzstd.a
+JANSSON_LIB ?= -l:libjansson.a
+
+objects_in = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(foreach folder,$(1),$(folder)/*.c $(folder)/*.S))))
+COMMON_OBJS := $(call objects_in,common)
+SHIM_OBJS := $(call objects_in,shim)
+DECODER_MAIN := $(BUILD)/obj/decoder/main.o
+DECODER_OBJS := $(filter-out $(DECODER_MAIN),$(call objects_in,decoder decoder/* decoder/*/*))
+DECODER_LIBS = $(JANSSON_LIB) $(ZSTD_LIB) -ldl -lm
+
+.PHONY: all clean
+all: $(BUILD)/libgpushim.so $(if $(wildcard decoder/main.c),$(BUILD)/gpushim)
+
+# It is never unloaded, because the libraries' symbol tables point into it.
+$(BUILD)/libgpushim.so: $(SHIM_OBJS) $(COMMON_OBJS) shim/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -o $@ $(filter %.o,$^) $(ZSTD_LIB) -Wl,--as-needed -lpthread -ldl \
+	    -Wl,-soname,libgpushim.so,--version-script=shim/exports.map,--exclude-libs,ALL,--gc-sections \
+	    -Wl,-Bsymbolic,-z,now,-z,relro,-z,nodelete,-z,noexecstack
+
+$(BUILD)/gpushim: $(DECODER_MAIN) $(DECODER_OBJS) $(COMMON_OBJS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DECODER_LIBS) -Wl,--gc-sections
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.S
+	@mkdir -p $(@D)
+	$(CC) -I. -MMD -MP $(CPPFLAGS) -c -o $@ $<
+
+$(BUILD)/obj/common/api.o: common/api/functions.txt
+$(BUILD)/obj/decoder/model/types.o: common/api/types.txt
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.o,%.d,$(COMMON_OBJS) $(SHIM_OBJS) $(DECODER_MAIN) $(DECODER_OBJS))
+-include packaging/packaging.mk
+-include tests/tests.mk

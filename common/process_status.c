@@ -1,0 +1,34 @@
+#include "common/process_status.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { STATE_FIELD = 3, PARENT_FIELD = 4, START_FIELD = 22 };
+
+bool process_status_read(struct process_status *status, pid_t pid) {
+    char text[512];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t length = read(file, text, sizeof text - 1);
+    close(file);
+    text[length > 0 ? length : 0] = '\0';
+    const char *name = strchr(text, '('), *field = strrchr(text, ')'); /* the name may hold brackets and blanks */
+    if (!name || !field || field < name)
+        return false;
+    *status = (struct process_status){.pid = pid};
+    snprintf(status->name, sizeof status->name, "%.*s", (int)(field - name - 1), name + 1);
+    for (int number = STATE_FIELD; number <= START_FIELD && (field = strchr(field, ' ')); number++) {
+        field++;
+        if (number == STATE_FIELD)
+            status->state = *field;
+        else if (number == PARENT_FIELD)
+            status->parent = (pid_t)strtol(field, NULL, 10);
+        else if (number == START_FIELD)
+            status->started = strtoull(field, NULL, 10);
+    }
+    return field != NULL;
+}

@@ -1,0 +1,59 @@
+#include "common/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define BLANKS " \t\r\n"
+
+/* Not tolower(): the job's locale must not decide what a setting means. */
+static int lower(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+static bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+bool is_word(const char *text, const char *word) {
+    for (text += strspn(text, BLANKS); *word; text++, word++)
+        if (lower(*text) != *word)
+            return false;
+    return text[strspn(text, BLANKS)] == '\0';
+}
+
+bool parse_size(const char *text, uint64_t *bytes) {
+    static const char units[] = "kmgt";
+    double value = 0, place = 1;
+    text += strspn(text, BLANKS);
+    if (!is_digit(*text))
+        return false;
+    for (; is_digit(*text); text++)
+        value = value * 10 + (*text - '0');
+    if (*text == '.')
+        for (text++; is_digit(*text); text++)
+            value += (*text - '0') * (place /= 10);
+    text += strspn(text, BLANKS);
+    const char *unit = *text ? strchr(units, lower(*text)) : NULL;
+    if (unit) {
+        value *= (double)(KIB << 10 * (unit - units));
+        text += lower(text[1]) == 'i' ? 2 : 1;
+    }
+    *bytes = value < 0x1p63 ? (uint64_t)value : UINT64_MAX;
+    return is_word(text, "") || is_word(text, "b");
+}
+
+void fallback_trace_folder(char *path, size_t size) {
+    const char *temporary = getenv("TMPDIR");
+    bool usable = temporary && *temporary == '/' && access(temporary, W_OK) == 0;
+    snprintf(path, size, "%s/gpushim-%u", usable ? temporary : "/tmp", geteuid());
+}
+
+bool chosen_trace_folder(char *path, size_t size) {
+    const char *folder = getenv("GPUSHIM_DIR"), *home = getenv("HOME");
+    if (!folder || !*folder)
+        return false;
+    bool in_home = home && starts_with(folder, "~/");
+    snprintf(path, size, "%s%s", in_home ? home : "", folder + in_home);
+    return true;
+}

@@ -1,0 +1,21 @@
+/* The GPUSHIM_* variables, as both sides understand them. */
+#pragma once
+
+#include "common/util.h"
+
+#define DEFAULT_TRACE_FOLDER "gpushim-traces"
+#define DEFAULT_TRACE_SIZE (16 * MIB)
+#define SMALLEST_TRACE_SIZE (4 * MIB)
+#define LARGEST_TRACE_SIZE (64 * KIB * MIB)
+
+/* Reads "16M", "16 MB", "16MiB", "1.5g" or plain bytes. Units are powers of 1024. */
+bool parse_size(const char *text, uint64_t *bytes);
+
+/* Whether `text` is `word`, apart from case and surrounding blanks. */
+bool is_word(const char *text, const char *word);
+
+/* This user's folder for traces that cannot go where they were asked to. */
+void fallback_trace_folder(char *path, size_t size);
+
+/* GPUSHIM_DIR with a leading "~/" expanded, as no shell has done for a quoted value. Returns false if it is unset. */
+bool chosen_trace_folder(char *path, size_t size);

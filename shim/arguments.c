@@ -1,0 +1,159 @@
+#include "shim/arguments.h"
+
+#include "shim/image.h"
+#include "shim/peek.h"
+
+enum {
+    LONGEST_BLOB = 2048,
+    LONGEST_BLOB_OF_FAILURE = 12 * 1024,
+    SCALAR_BYTES = 16, /* a double-precision complex number */
+    ROOM_FOR_BLOBS = TRACE_MAX_RECORD - sizeof(struct blob) - sizeof(uint64_t),
+};
+
+static struct blob *next_blob(struct record *record) {
+    return (struct blob *)((uint8_t *)record + record->size);
+}
+
+static uint8_t *next_blob_bytes(struct record *record) {
+    return (uint8_t *)(next_blob(record) + 1);
+}
+
+static void commit_blob(struct record *record, unsigned param, size_t size, bool truncated) {
+    *next_blob(record) = (struct blob){(uint8_t)param, truncated, (uint16_t)size};
+    record->size += sizeof(struct blob) + size;
+}
+
+/* The size of what a pointer is said to point to, and of one element. Returns false if it must not be followed. */
+static bool claimed_size(const struct record *record, const struct api_function *function, unsigned index, size_t *size,
+                         size_t *element_size) {
+    const struct api_param *element = record_element(record, function, index);
+    int64_t length = record_length(record, function, index);
+    if (!element || length < 0)
+        return false;
+    *element_size = element->size;
+    *size = min_u64((uint64_t)length, UINT32_MAX) * element->size;
+    return true;
+}
+
+static bool in_live_stack(uintptr_t address, size_t size, const uint64_t *frame, const struct thread *thread) {
+    return thread_stack_holds(thread, frame) && address > (uintptr_t)frame && address < thread->stack_top &&
+           size <= thread->stack_top - address;
+}
+
+/* A library may be given a length that is too long and never read that far, so the copy can overrun a local. */
+__attribute__((no_sanitize("address", "thread"))) static void copy_from_job(uint8_t *into, uintptr_t address,
+                                                                            size_t size) {
+    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+    size_t done = 0;
+    for (; done + 8 <= size; done += 8)
+        *(unaligned_word *)(into + done) = *(const volatile unaligned_word *)(address + done);
+    for (; done < size; done++)
+        into[done] = *(const volatile uint8_t *)(address + done);
+}
+
+uint64_t arguments_read_before(struct record *record, size_t room, const struct api_function *function,
+                               const uint64_t *frame, const struct thread *thread) {
+    uint64_t unread = function->pointees;
+    for (uint64_t rest = unread; rest;) {
+        unsigned index = take_bit(&rest);
+        const struct api_param *param = &function->params[index];
+        uintptr_t address = frame[param->word];
+        size_t size, element_size;
+        if (!address) {
+            unread &= ~(1ULL << index);
+        } else if (param->shape != API_BY_VALUE && !(param->flags & API_OUT) &&
+                   claimed_size(record, function, index, &size, &element_size) &&
+                   record->size + sizeof(struct blob) + size <= room && in_live_stack(address, size, frame, thread)) {
+            copy_from_job(next_blob_bytes(record), address, size);
+            commit_blob(record, index, size, false);
+            unread &= ~(1ULL << index);
+        }
+    }
+    return unread;
+}
+
+struct source {
+    uintptr_t address;
+    bool touched; /* the library has used the first byte, so its page is readable */
+    size_t room;  /* the most that may be recorded */
+};
+
+static void read_text(struct record *record, unsigned index, struct source source) {
+    char *text = (char *)next_blob_bytes(record);
+    size_t length = 0;
+    if (source.touched) {
+        length = strnlen((const char *)source.address, source.room);
+        memcpy(text, (const char *)source.address, length);
+        commit_blob(record, index, length, length == source.room);
+    } else if ((source.room = peek(text, source.address, min_u64(source.room, LONGEST_BLOB)))) {
+        length = strnlen(text, source.room);
+        commit_blob(record, index, length, length == source.room);
+    }
+}
+
+static void read_elements(struct record *record, const struct api_function *function, unsigned index,
+                          struct source source, const uint64_t *frame, const struct thread *thread) {
+    size_t claimed, element_size;
+    if (!claimed_size(record, function, index, &claimed, &element_size))
+        return;
+    size_t size = min_u64(claimed, source.room);
+    if ((source.touched && size <= bytes_left_in_page(source.address)) ||
+        in_live_stack(source.address, size, frame, thread))
+        copy_from_job(next_blob_bytes(record), source.address, size);
+    else
+        size = peek(next_blob_bytes(record), source.address, size);
+    if (size < claimed)
+        size -= size % element_size;
+    if (size || !claimed)
+        commit_blob(record, index, size, size < claimed);
+}
+
+static void read_image(struct record *record, unsigned index, struct source source, bool is_path) {
+    struct image_targets targets = {0};
+    if (is_path)
+        image_targets_of_file(source.address, &targets);
+    else if (record->status || !image_is_embedded(source.address))
+        image_targets_in_memory(source.address, &targets);
+    size_t size = targets.count * sizeof *targets.list;
+    if (size && size <= source.room) {
+        memcpy(next_blob_bytes(record), targets.list, size);
+        commit_blob(record, is_path ? BLOB_IMAGE : index, size, targets.incomplete);
+    }
+}
+
+static size_t room_for_blob(const struct record *record) {
+    size_t used = record->size + sizeof(struct blob);
+    return used >= ROOM_FOR_BLOBS
+               ? 0
+               : min_u64(ROOM_FOR_BLOBS - used, record->status ? LONGEST_BLOB_OF_FAILURE : LONGEST_BLOB);
+}
+
+void arguments_read_after(struct record *record, const struct api_function *function, uint64_t unread,
+                          const uint64_t *frame, const struct thread *thread) {
+    bool succeeded = record->status == 0;
+    while (unread) {
+        unsigned index = take_bit(&unread);
+        const struct api_param *param = &function->params[index];
+        struct source source = {frame[param->word], succeeded && (param->flags & API_DIRECT), room_for_blob(record)};
+        if (!source.address || source.room < SCALAR_BYTES || (!succeeded && (param->flags & API_OUT)))
+            continue;
+        if (param->shape != API_BY_VALUE) {
+            read_elements(record, function, index, source, frame, thread);
+        } else if (param->base == API_STR) {
+            read_text(record, index, source);
+        } else if (param->base == API_SCALAR) {
+            size_t size = succeeded ? 0 : peek(next_blob_bytes(record), source.address, SCALAR_BYTES);
+            if (size)
+                commit_blob(record, index, size, false);
+        }
+        if (param->base == API_IMAGE || (param->flags & API_MODULE)) {
+            source.room = room_for_blob(record);
+            read_image(record, index, source, param->base == API_STR);
+        }
+    }
+}
+
+void arguments_add_incident(struct record *record, uint64_t id) {
+    memcpy(next_blob_bytes(record), &id, sizeof id);
+    commit_blob(record, BLOB_INCIDENT, sizeof id, false);
+}

@@ -1,0 +1,142 @@
+/* Notices GPU libraries as they load. Every shared object's _init calls __gmon_start__, if anyone defines it, after
+ * relocation and before its constructors. */
+#include "shim/library.h"
+#include "shim/loader_lock.h"
+#include "shim/process.h"
+#include "shim/provenance.h"
+#include "shim/redirect.h"
+#include "shim/system.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+struct scan {
+    size_t position, first_new;
+    bool has_gpu_library, has_new_library;
+};
+
+static void (*jobs_own_hook)(void);
+static unsigned long long objects_ever_loaded;
+
+static void on_object_init(void);
+
+static bool is_shim(const struct elf_object *object) {
+    return elf_contains(object, (uintptr_t)on_object_init);
+}
+
+/* A profiled program defines the hook itself. If that hides ours, ours takes its place; either way both run. */
+static bool find_jobs_hook(const struct elf_object *object, void *passed_shim) {
+    if (is_shim(object)) {
+        *(bool *)passed_shim = true;
+        return false;
+    }
+    ElfW(Sym) *symbol = elf_definition(object, "__gmon_start__");
+    if (!symbol)
+        return false;
+    jobs_own_hook = (void (*)(void))(object->base + symbol->st_value);
+    if (!*(bool *)passed_shim)
+        redirect_symbol(object, symbol, (uintptr_t)on_object_init);
+    return true;
+}
+
+static int read_load_count(struct dl_phdr_info *info, size_t size, void *count) {
+    (void)size;
+    *(unsigned long long *)count = info->dlpi_adds;
+    return 1;
+}
+
+static bool survey(const struct elf_object *object, void *context) {
+    struct scan *scan = context;
+    scan->position++;
+    scan->has_gpu_library |= library_is_gpu(object->soname);
+    return false;
+}
+
+static bool adopt(const struct elf_object *object, void *context) {
+    struct scan *scan = context;
+    if (library_is_gpu(object->soname) && !library_of(object)) {
+        struct library *library = library_add(object);
+        if (library && !library->blind_spot)
+            redirect_library(object, library);
+        scan->has_new_library = true;
+    }
+    return false;
+}
+
+static bool confirm(const struct elf_object *object, void *context) {
+    (void)context;
+    if (library_is_gpu(object->soname))
+        library_confirm(object);
+    return false;
+}
+
+static bool review_new_object(const struct elf_object *object, void *context) {
+    struct scan *scan = context;
+    if (scan->position++ < scan->first_new)
+        return false;
+    if (scan->has_new_library)
+        redirect_bound_references(object);
+    provenance_check_shadowing(object);
+    return false;
+}
+
+/* New objects are the last in the list, and only they can be bound to a new library already. */
+static void attach_libraries(size_t first_new) {
+    static bool first_done;
+    struct scan scan = {.first_new = first_done ? first_new : 0};
+    if (!first_done)
+        redirect_dladdr();
+    first_done = true;
+    libraries_doubt();
+    elf_for_each(confirm, NULL);
+    libraries_forget_doubted();
+    elf_for_each(adopt, &scan);
+    if (scan.has_new_library)
+        provenance_describe_new(first_new == 0);
+    elf_for_each(review_new_object, &scan);
+}
+
+static void notice_new_objects(void) {
+    unsigned long long loaded = 0;
+    dl_iterate_phdr(read_load_count, &loaded);
+    unsigned long long added = loaded - __atomic_exchange_n(&objects_ever_loaded, loaded, __ATOMIC_RELAXED);
+    if (!added)
+        return;
+    if (added == loaded) {
+        process_remember_launch();
+        elf_for_each(find_jobs_hook, &(bool){false});
+    }
+    struct scan scan = {0};
+    elf_for_each(survey, &scan);
+    struct discretion saved = discretion_begin();
+    if (scan.has_gpu_library && process_prepare()) {
+        /* Already ours inside dlopen(), but not at start-up, when a constructor's thread may be loading too. */
+        bool loader_held = loader_lock_take();
+        if (lock_take(&process->attach_lock)) {
+            attach_libraries(scan.position - min_u64(added, scan.position));
+            lock_release(&process->attach_lock);
+        }
+        if (loader_held)
+            loader_lock_release();
+        process_libraries_changed();
+    }
+    discretion_end(saved);
+}
+
+static void on_object_init(void) {
+    notice_new_objects();
+    if (jobs_own_hook)
+        jobs_own_hook();
+}
+
+EXPORTED void __gmon_start__(void) __attribute__((alias("on_object_init")));
+
+/* Covers a program whose own hook hides ours. */
+__attribute__((constructor)) static void on_load(void) {
+    notice_new_objects();
+}
+
+/* A program built with ASan refuses to start behind any preloaded library unless told otherwise. */
+EXPORTED const char *__asan_default_options(void);
+EXPORTED const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,47 @@
+#include "shim/clock.h"
+
+#include "shim/process.h"
+#include "shim/trace_file.h"
+
+#include <time.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+struct trace_clock trace_clock;
+static uint64_t origin_ns;
+
+static uint64_t read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t monotonic_ns(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t clock_start(void) {
+    trace_clock = (struct trace_clock){.origin = monotonic_ns()};
+#if defined(__x86_64__)
+    enum { POWER_LEAF = 0x7, INVARIANT_COUNTER = 1 << 8 };
+    unsigned unused, features = 0;
+    if (__get_cpuid(0x80000000U + POWER_LEAF, &unused, &unused, &unused, &features) && (features & INVARIANT_COUNTER))
+        trace_clock = (struct trace_clock){.uses_counter = true, .origin = __builtin_ia32_rdtsc()};
+#endif
+    origin_ns = trace_clock.uses_counter ? monotonic_ns() : trace_clock.origin;
+    return read_clock(CLOCK_REALTIME);
+}
+
+void clock_calibrate(void) {
+    enum { LONGEST_GAP_TICKS = 100 * 1000 * 1000 };
+    if (!lock_try(&process->clock_lock))
+        return;
+    /* The spare sample is filled first, so a kill never leaves half of one in use. */
+    uint32_t spare = !trace->current_clock;
+    uint64_t ticks = clock_ticks();
+    trace->clock[spare] = (struct clock_sample){ticks, monotonic_ns() - origin_ns};
+    __atomic_store_n(&trace->current_clock, spare, __ATOMIC_RELEASE);
+    __atomic_store_n(&trace_clock.next_calibration, ticks + min_u64(ticks, LONGEST_GAP_TICKS), __ATOMIC_RELAXED);
+    lock_release(&process->clock_lock);
+}

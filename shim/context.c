@@ -1,0 +1,106 @@
+#include "shim/context.h"
+
+#include "shim/allocations.h"
+#include "shim/clock.h"
+#include "shim/driver.h"
+#include "shim/environment.h"
+#include "shim/library.h"
+#include "shim/nvml.h"
+#include "shim/process.h"
+#include "shim/recent.h"
+
+/* What the calls below may need; cuDNN's own take more. */
+#define STACK_FOR_DRIVER (48 * KIB)
+#define STACK_FOR_NVML (256 * KIB)
+#define NEARLY_FULL (512 * MIB)
+
+enum { OUT_OF_MEMORY = 2, DEINITIALIZED = 4, NOT_FOUND = 500 };
+
+struct symptoms {
+    bool memory, dead_context, module;
+};
+
+static bool is_module_status(int32_t status) {
+    return status == 200 || status == 209 || status == 218 || (status >= 221 && status <= 223) || status == 300 ||
+           status == NOT_FOUND;
+}
+
+static void add_symptoms(struct symptoms *symptoms, const struct record *record) {
+    const struct api_function *function = &api->functions[record->function];
+    int32_t status = record->status;
+    if (function->family == API_CUDA) {
+        symptoms->memory |= status == OUT_OF_MEMORY;
+        symptoms->dead_context |= cuda_status_is_sticky(status);
+        symptoms->module |= is_module_status(status) && !(function->flags & API_LOOKUP);
+    } else if (function->family == API_CUDNN) { /* ALLOC_FAILED and EXECUTION_FAILED, in cuDNN 8 and 9 */
+        symptoms->memory |= status == 2 || status == 4003 || status == 4004;
+        symptoms->dead_context |= status == 8 || status / 1000 == 5;
+    } else {
+        symptoms->memory |= status == 3;
+        symptoms->dead_context |= status == 13;
+    }
+}
+
+static bool makes_context(const struct api_function *function) {
+    return function->changes && function->params[0].kind == api_kind("CUcontext") &&
+           (function->params[0].flags & API_CREATES);
+}
+
+static int device_concerned(const struct driver *driver, const struct record *record,
+                            const struct api_function *function, struct note_writer *notes) {
+    int current = driver_ask_device(driver);
+    unsigned param = function->family == API_CUDA ? api_param_index(function, "dev") : API_NONE;
+    note_begin(notes, "current");
+    note_add_int(notes, "device", current);
+    return param != API_NONE ? (int)record_word(record, &function->params[param]) : current < 0 ? 0 : current;
+}
+
+static void ask_driver(const struct thread *thread, const struct record *record, struct symptoms symptoms, bool urgent,
+                       struct snapshot *snapshot) {
+    const struct api_function *function = &api->functions[record->function];
+    struct note_writer *notes = snapshot->notes;
+    struct driver driver;
+    if (!driver_find(&driver))
+        return;
+    int device = device_concerned(&driver, record, function, notes);
+    bool restricted = driver_describe_device(&driver, device, notes);
+    if (function->family == API_CUDA && (function->flags & API_QUIET) && !symptoms.memory)
+        return; /* mostly probes, and frequent */
+    driver_describe_pointers(&driver, record, function, notes);
+    if (function->flags & API_LAUNCH)
+        driver_describe_kernel(&driver, record, function, device, notes);
+    if (function->family != API_CUDA && !(function->flags & (API_INSTANT | API_QUIET)) && !symptoms.dead_context)
+        symptoms.memory |= driver_describe_memory(&driver, notes) < NEARLY_FULL && (function->flags & API_BOUND);
+    else if (symptoms.memory || (function->flags & API_BOUND))
+        symptoms.memory |= driver_describe_memory(&driver, notes) < NEARLY_FULL && function->family != API_CUDA;
+    if (symptoms.memory)
+        allocations_describe(notes);
+    if ((symptoms.memory || (restricted && (makes_context(function) || thread->inner_count))) &&
+        thread_has_stack(thread, STACK_FOR_NVML))
+        nvml_describe(&driver, device, urgent, notes);
+}
+
+void context_gather(const struct thread *thread, const struct record *record, bool urgent, struct snapshot *snapshot) {
+    const struct api_function *function = &api->functions[record->function];
+    struct symptoms symptoms = {0};
+    add_symptoms(&symptoms, record);
+    for (unsigned i = 0; i < thread->inner_count && record->depth == 0; i++)
+        add_symptoms(&symptoms, (const struct record *)thread->inner[i].record);
+    bool fruitless = record->status || record_found_nothing(record, function);
+    bool shutting_down = function->family == API_CUDA && record->status == DEINITIALIZED;
+    if ((!fruitless && !symptoms.dead_context) || shutting_down)
+        return;
+    clock_calibrate();
+    if (thread_has_stack(thread, STACK_FOR_DRIVER)) {
+        libraries_learn_versions();
+        ask_driver(thread, record, symptoms, urgent, snapshot);
+        if (symptoms.module) {
+            snapshot_images(snapshot);
+            environment_describe_ptxas();
+        }
+    }
+    if (makes_context(function) || thread->inner_count)
+        snapshot_contexts(snapshot);
+    if (symptoms.dead_context)
+        recent_snapshot(snapshot);
+}

@@ -1,0 +1,217 @@
+#include "shim/driver.h"
+
+#include "shim/environment.h"
+#include "shim/objects.h"
+#include "shim/peek.h"
+#include "shim/process.h"
+#include "shim/ring.h"
+#include "shim/system.h"
+#include "shim/thread.h"
+
+#include <unistd.h>
+
+enum { COMPUTE_MODE = 20, MOST_DEVICES = 64 };
+
+struct named_attribute {
+    const char *key;
+    int number;
+};
+
+static pid_t started_by;
+
+/* ---- Finding it ---- */
+
+static bool take_functions(const struct elf_object *object, void *context) {
+    struct driver *driver = context;
+    const struct library *library =
+        object->soname && starts_with(object->soname, "libcuda.so") ? library_of(object) : NULL;
+    if (!library || !__atomic_load_n(&library->greeted, __ATOMIC_RELAXED))
+        return false;
+#define TAKE(name) driver->name = (__typeof__(driver->name))elf_address(object, #name)
+    TAKE(cuCtxGetDevice);
+    TAKE(cuDeviceGetCount);
+    TAKE(cuDeviceGetName);
+    TAKE(cuDeviceGetAttribute);
+    TAKE(cuDeviceTotalMem_v2);
+    TAKE(cuDeviceGetPCIBusId);
+    TAKE(cuDevicePrimaryCtxGetState);
+    TAKE(cuMemGetInfo_v2);
+    TAKE(cuPointerGetAttribute);
+    TAKE(cuFuncGetAttribute);
+    TAKE(cuKernelGetAttribute);
+    TAKE(cuLogsRegisterCallback);
+#undef TAKE
+    return true;
+}
+
+bool driver_find(struct driver *driver) {
+    *driver = (struct driver){0};
+    elf_for_each(take_functions, driver);
+    return driver->cuDeviceGetAttribute || driver->cuCtxGetDevice || driver->cuDeviceGetCount;
+}
+
+/* ---- Start-up ---- */
+
+/* The driver calls this on the failing thread. Our own questions, asked while busy, are not the job's. */
+static void on_driver_message(void *data, int level, char *text, size_t length) {
+    (void)data, (void)level;
+    struct thread *thread = this_thread;
+    if (!thread || thread->busy || !thread->depth || !text)
+        return;
+    size_t used = thread->message_length;
+    if (used && used + 1 < sizeof thread->message)
+        thread->message[used++] = '\n';
+    length = strnlen(text, min_u64(length, sizeof thread->message - 1 - used));
+    memcpy(thread->message + used, text, length);
+    thread->message_length = used + length;
+    thread->message[thread->message_length] = '\0';
+    thread->attention = true;
+}
+
+void driver_before_init(struct library *library) {
+    struct discretion saved = discretion_begin();
+    struct driver driver;
+    void *handle;
+    if (driver_started_by() != getpid())
+        environment_describe_variables("cuInit");
+    if (!__atomic_exchange_n(&library->listened_to, true, __ATOMIC_RELAXED)) {
+        library_learn_version(library);
+        if (driver_find(&driver) && driver.cuLogsRegisterCallback)
+            driver.cuLogsRegisterCallback(on_driver_message, NULL, &handle);
+    }
+    discretion_end(saved);
+}
+
+void driver_after_init(void) {
+    struct discretion saved = discretion_begin();
+    struct driver driver;
+    int count = 0;
+    if (__atomic_exchange_n(&started_by, getpid(), __ATOMIC_RELAXED) != getpid() && driver_find(&driver) &&
+        driver.cuDeviceGetCount && driver.cuDeviceGetCount(&count) == 0) {
+        struct note_writer notes = note_writer_for(this_thread->notes, sizeof this_thread->notes);
+        for (int device = 0; device < count && device < MOST_DEVICES; device++)
+            driver_describe_device(&driver, device, &notes);
+        environment_append(notes.bytes, notes.size);
+    }
+    discretion_end(saved);
+}
+
+int driver_started_by(void) {
+    return __atomic_load_n(&started_by, __ATOMIC_RELAXED);
+}
+
+/* ---- Questions ---- */
+
+int driver_ask_device(const struct driver *driver) {
+    int device = -1;
+    return driver->cuCtxGetDevice && driver->cuCtxGetDevice(&device) == 0 ? device : -1;
+}
+
+int driver_current_device(void) {
+    struct discretion saved = discretion_begin();
+    struct driver driver;
+    int device = driver_find(&driver) ? driver_ask_device(&driver) : -1;
+    discretion_end(saved);
+    return device;
+}
+
+bool driver_describe_device(const struct driver *driver, int device, struct note_writer *notes) {
+    static const struct named_attribute attributes[] = {
+        {"major", 75},         {"minor", 76},           {"compute_mode", COMPUTE_MODE},
+        {"max_threads", 1},    {"max_block_x", 2},      {"max_block_y", 3},
+        {"max_block_z", 4},    {"max_grid_x", 5},       {"max_grid_y", 6},
+        {"max_grid_z", 7},     {"max_shared", 8},       {"max_shared_optin", 97},
+        {"max_registers", 12}, {"multiprocessors", 16},
+    };
+    int count = -1, value = 0, mode = 0;
+    char name[128] = "";
+    size_t bytes;
+    if (driver->cuDeviceGetCount && driver->cuDeviceGetCount(&count) == 0) {
+        note_begin(notes, "devices");
+        note_add_int(notes, "count", count);
+    }
+    if (!driver->cuDeviceGetAttribute || driver->cuDeviceGetAttribute(&value, attributes[0].number, device) != 0)
+        return false;
+    note_begin(notes, "device");
+    note_add_int(notes, "ordinal", device);
+    for (const struct named_attribute *attribute = attributes; attribute < attributes + COUNT_OF(attributes);
+         attribute++) {
+        if (driver->cuDeviceGetAttribute(&value, attribute->number, device) == 0) {
+            note_add_int(notes, attribute->key, value);
+            mode = attribute->number == COMPUTE_MODE ? value : mode;
+        }
+    }
+    if (driver->cuDeviceGetName && driver->cuDeviceGetName(name, sizeof name - 1, device) == 0)
+        note_add_text(notes, "name", name);
+    if (driver->cuDeviceTotalMem_v2 && driver->cuDeviceTotalMem_v2(&bytes, device) == 0)
+        note_add_int(notes, "memory", (int64_t)bytes);
+    if (driver->cuDevicePrimaryCtxGetState && driver->cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &value) == 0)
+        note_add_int(notes, "primary_active", value);
+    return mode != 0;
+}
+
+uint64_t driver_describe_memory(const struct driver *driver, struct note_writer *notes) {
+    size_t free_bytes, total;
+    if (!driver->cuMemGetInfo_v2 || driver->cuMemGetInfo_v2(&free_bytes, &total) != 0)
+        return UINT64_MAX;
+    note_begin(notes, "memory");
+    note_add_int(notes, "free", (int64_t)free_bytes);
+    note_add_int(notes, "total", (int64_t)total);
+    return free_bytes;
+}
+
+static void describe_pointer(const struct driver *driver, uint64_t address, struct note_writer *notes) {
+    enum { MEMORY_TYPE = 2 };
+    static const struct named_attribute attributes[] = {
+        {"device", 9}, {"managed", 8}, {"range_start", 11}, {"range_size", 12}};
+    uint64_t value = 0;
+    int status = driver->cuPointerGetAttribute(&value, MEMORY_TYPE, address);
+    note_add_int(notes, "status", status);
+    if (status != 0) {
+        note_add_int(notes, "host_readable", (int64_t)peek(&value, address, 1));
+        return;
+    }
+    note_add_int(notes, "memory_type", (int64_t)value);
+    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+        value = 0;
+        if (driver->cuPointerGetAttribute(&value, attributes[i].number, address) == 0)
+            note_add_int(notes, attributes[i].key, (int64_t)value);
+    }
+}
+
+void driver_describe_pointers(const struct driver *driver, const struct record *record,
+                              const struct api_function *function, struct note_writer *notes) {
+    for (unsigned i = 0; i < function->param_count && driver->cuPointerGetAttribute; i++) {
+        const struct api_param *param = &function->params[i];
+        uint64_t address = (uint64_t)record_word(record, param);
+        if (address && param->shape == API_BY_VALUE && (param->base == API_BUF || param->base == API_SCALAR)) {
+            note_begin(notes, "pointer");
+            note_add_int(notes, "param", i);
+            describe_pointer(driver, address, notes);
+        }
+    }
+}
+
+void driver_describe_kernel(const struct driver *driver, const struct record *record,
+                            const struct api_function *function, int device, struct note_writer *notes) {
+    static const struct named_attribute attributes[] = {
+        {"max_threads", 0}, {"static_shared", 1}, {"registers", 4}, {"max_dynamic_shared", 8}};
+    enum { INVALID_VALUE = 1, OUT_OF_RESOURCES = 701, COOPERATIVE_TOO_LARGE = 720 };
+    unsigned param = api_param_index(function, "f");
+    if (param == API_NONE || (record->status != INVALID_VALUE && record->status != OUT_OF_RESOURCES &&
+                              record->status != COOPERATIVE_TOO_LARGE))
+        return;
+    /* The driver follows a kernel's handle blindly, so only one that is known to be good is asked about. */
+    uint64_t handle = (uint64_t)record_word(record, &function->params[param]);
+    const struct api_function *maker = objects_live_kernel_maker(handle);
+    bool context_free = maker && same_text(maker->name, "cuLibraryGetKernel");
+    if (!maker || (context_free ? !driver->cuKernelGetAttribute : !driver->cuFuncGetAttribute))
+        return;
+    note_begin(notes, "kernel");
+    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+        int value, number = attributes[i].number;
+        if ((context_free ? driver->cuKernelGetAttribute(&value, number, handle, device)
+                          : driver->cuFuncGetAttribute(&value, number, handle)) == 0)
+            note_add_int(notes, attributes[i].key, value);
+    }
+}

@@ -1,0 +1,186 @@
+#include "shim/library.h"
+
+#include "shim/loader_lock.h"
+#include "shim/process.h"
+#include "shim/ring.h"
+#include "shim/slots.h"
+#include "shim/system.h"
+#include "shim/version.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct family {
+    const char *prefix;
+    uint8_t id, oldest_major, newest_major;
+} families[] = {
+    {"libcuda.so", API_CUDA, 1, 1},       {"libcudnn.so", API_CUDNN, 8, 9},         {"libcudnn_", API_CUDNN, 8, 9},
+    {"libcublas.so", API_CUBLAS, 11, 13}, {"libcublasLt.so", API_CUBLASLT, 11, 13},
+};
+
+static struct library *libraries;
+static size_t library_count;
+static uint16_t last_id;
+
+static const struct family *family_of(const char *soname) {
+    for (size_t i = 0; soname && i < COUNT_OF(families); i++)
+        if (starts_with(soname, families[i].prefix))
+            return &families[i];
+    return NULL;
+}
+
+bool library_is_gpu(const char *soname) {
+    return family_of(soname) != NULL;
+}
+
+static bool is_supported(const char *soname) {
+    const char *suffix = strstr(soname, ".so.");
+    unsigned long major = suffix ? strtoul(suffix + strlen(".so."), NULL, 10) : 0;
+    return major >= family_of(soname)->oldest_major && major <= family_of(soname)->newest_major;
+}
+
+struct library *library_after(const struct library *previous) {
+    for (size_t i = previous ? (size_t)(previous - libraries) + 1 : 0; i < library_count; i++)
+        if (libraries[i].loaded)
+            return &libraries[i];
+    return NULL;
+}
+
+static bool has_path(const struct library *library, const char *path) {
+    return strncmp(library->path, path, sizeof library->path - 1) == 0;
+}
+
+struct library *library_of(const struct elf_object *object) {
+    for (struct library *library = NULL; (library = library_after(library));) {
+        if (library->base != object->base || !has_path(library, object->path))
+            continue;
+        size_t witness = library->witness;
+        if (!witness ||
+            (witness < elf_symbol_count(object) && slot_of_wrapper(object->base + object->symbols[witness].st_value)))
+            return library;
+    }
+    return NULL;
+}
+
+/* Prefers the entry that the same file had before, then a fresh one, then any that is closed. */
+static struct library *entry_for(const struct elf_object *object) {
+    struct library *library = NULL;
+    if (!libraries && !(libraries = map_private(MAX_LIBRARIES * sizeof *libraries)))
+        return NULL;
+    for (size_t i = 0; i < library_count; i++) {
+        if (!libraries[i].loaded && has_path(&libraries[i], object->path))
+            return &libraries[i];
+        library = libraries[i].loaded ? library : &libraries[i];
+    }
+    library = library_count < MAX_LIBRARIES ? &libraries[library_count++] : library;
+    if (library) {
+        memset(library, 0, offsetof(struct library, note_bytes));
+        library->id = ++last_id;
+        library->notes = note_writer_for(library->note_bytes, sizeof library->note_bytes);
+        snprintf(library->path, sizeof library->path, "%s", object->path);
+        snprintf(library->soname, sizeof library->soname, "%s", object->soname);
+    }
+    return library;
+}
+
+static void set_version(struct library *library, int64_t version) {
+    if (version <= 0 || version == library->version)
+        return;
+    library->version = version;
+    note_begin(&library->notes, "version");
+    note_add_int(&library->notes, "library", library->id);
+    note_add_int(&library->notes, "number", version);
+}
+
+struct library *library_add(const struct elf_object *object) {
+    struct library *library = entry_for(object);
+    if (!library)
+        return NULL;
+    bool supported = is_supported(object->soname);
+    library->family = family_of(object->soname)->id;
+    library->base = object->base;
+    library->witness = 0;
+    library->loaded = true;
+    library->greeted = library->listened_to = false;
+    library->blind_spot = supported ? NULL : "gpushim does not know this major version";
+    library->version_getter = supported ? version_getter_of(object, library->family) : 0;
+    set_version(library, version_stored_in(object));
+    return library;
+}
+
+void libraries_doubt(void) {
+    for (struct library *library = NULL; (library = library_after(library));)
+        library->doubted = true;
+}
+
+void library_confirm(const struct elf_object *object) {
+    struct library *library = library_of(object);
+    if (library)
+        library->doubted = false;
+}
+
+void libraries_forget_doubted(void) {
+    for (struct library *library = NULL; (library = library_after(library));) {
+        if (library->doubted) {
+            library->loaded = library->doubted = false;
+            slots_release(library);
+        }
+    }
+}
+
+bool libraries_have_blind_spot(void) {
+    bool found = false;
+    if (!lock_take(&process->attach_lock))
+        return false;
+    for (struct library *library = NULL; (library = library_after(library));)
+        found |= library->blind_spot != NULL;
+    lock_release(&process->attach_lock);
+    return found;
+}
+
+void libraries_publish(bool to_new_trace) {
+    if (!lock_take(&process->attach_lock))
+        return;
+    for (struct library *library = libraries; library < libraries + library_count; library++) {
+        size_t from = to_new_trace ? 0 : library->published;
+        environment_append(library->note_bytes + from, library->notes.size - from);
+        library->published = library->notes.size;
+    }
+    lock_release(&process->attach_lock);
+}
+
+void library_learn_version(struct library *library) {
+    uintptr_t getter = __atomic_exchange_n(&library->version_getter, 0, __ATOMIC_RELAXED);
+    int64_t version = getter ? version_ask(getter, library->family) : 0;
+    if (version > 0 && lock_take(&process->attach_lock)) {
+        set_version(library, version);
+        lock_release(&process->attach_lock);
+        libraries_publish(false);
+    }
+}
+
+struct unanswered {
+    struct library *libraries[MAX_LIBRARIES];
+    size_t count;
+};
+
+static bool collect_unanswered(const struct elf_object *object, void *context) {
+    struct unanswered *list = context;
+    struct library *library = library_is_gpu(object->soname) ? library_of(object) : NULL;
+    if (library && library->version_getter)
+        list->libraries[list->count++] = library;
+    return list->count == MAX_LIBRARIES;
+}
+
+void libraries_learn_versions(void) {
+    bool any = false;
+    for (struct library *library = NULL; (library = library_after(library));)
+        any |= __atomic_load_n(&library->version_getter, __ATOMIC_RELAXED) != 0;
+    if (!any || !loader_lock_take())
+        return;
+    struct unanswered list = {0};
+    elf_for_each(collect_unanswered, &list);
+    for (size_t i = 0; i < list.count; i++)
+        library_learn_version(list.libraries[i]);
+    loader_lock_release();
+}

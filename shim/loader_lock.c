@@ -1,0 +1,58 @@
+#include "shim/loader_lock.h"
+
+#include "shim/elf.h"
+#include "shim/system.h"
+
+#include <pthread.h>
+#include <time.h>
+
+enum { PATIENCE_NS = 100 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000 };
+
+/* Two recursive mutexes that are neighbours in glibc's _rtld_global. dl_iterate_phdr() holds the second. */
+static pthread_mutex_t *load_lock, *list_lock;
+
+static bool is_recursive(const pthread_mutex_t *mutex) {
+    return mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP;
+}
+
+/* Runs inside dl_iterate_phdr(), so this thread owns the list lock, and that gives the pair away. */
+static bool search_loader(const struct elf_object *object, void *context) {
+    (void)context;
+    const ElfW(Sym) *globals = elf_definition(object, "_rtld_global");
+    if (!globals)
+        return false;
+    pid_t self = current_tid();
+    uintptr_t start = object->base + globals->st_value;
+    for (size_t offset = 0; offset + 2 * sizeof *load_lock <= globals->st_size; offset += sizeof(void *)) {
+        pthread_mutex_t *pair = (pthread_mutex_t *)(start + offset);
+        if (is_recursive(&pair[0]) && is_recursive(&pair[1]) && pair[1].__data.__owner == self &&
+            pair[1].__data.__count >= 1) {
+            load_lock = &pair[0];
+            list_lock = &pair[1];
+            break;
+        }
+    }
+    return true;
+}
+
+void loader_lock_locate(void) {
+    elf_for_each(search_loader, NULL);
+}
+
+bool loader_lock_take(void) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += (deadline.tv_nsec + PATIENCE_NS) / SECOND_NS;
+    deadline.tv_nsec = (deadline.tv_nsec + PATIENCE_NS) % SECOND_NS;
+    return load_lock && pthread_mutex_timedlock(load_lock, &deadline) == 0;
+}
+
+void loader_lock_release(void) {
+    pthread_mutex_unlock(load_lock);
+}
+
+void loader_lock_recover(void) {
+    if (list_lock && list_lock->__data.__lock)
+        *list_lock =
+            (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; // NOLINT(*-non-copyable-objects,cert-fio38-c)
+}

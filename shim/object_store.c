@@ -1,0 +1,274 @@
+#include "shim/object_store.h"
+
+#include "common/record.h"
+#include "shim/system.h"
+#include "shim/trace_file.h"
+
+enum { BUCKETS = 8192, LONGEST_CHAIN = 1024, INDEX_BITS = 16, EVICTION_PROBES = 64 };
+
+struct size_class {
+    uint32_t count, never_used, free_count, hand;
+    uint32_t *free_blocks;
+    uint32_t *owners; /* an object's id for each block */
+};
+
+static struct {
+    struct object *objects;
+    uint32_t *buckets;
+    uint32_t count, never_used, first_free;
+    struct size_class classes[OBJECT_CLASSES];
+} store;
+
+bool store_start(void) {
+    memset(&store, 0, sizeof store);
+    for (unsigned i = 0; i < OBJECT_CLASSES; i++) {
+        store.classes[i].count = (uint32_t)(layout.regions[REGION_OBJECTS + i].size / object_block_size(i));
+        store.count += store.classes[i].count;
+    }
+    store.objects =
+        map_private(store.count * sizeof *store.objects + (BUCKETS + 2 * (size_t)store.count) * sizeof(uint32_t));
+    if (!store.objects)
+        return false;
+    store.buckets = (uint32_t *)(store.objects + store.count);
+    uint32_t *words = store.buckets + BUCKETS;
+    for (struct size_class *blocks = store.classes; blocks < store.classes + OBJECT_CLASSES; blocks++) {
+        blocks->free_blocks = words;
+        blocks->owners = words + blocks->count;
+        words += 2 * (size_t)blocks->count;
+    }
+    return true;
+}
+
+static uint32_t *bucket_of(uint64_t handle) {
+    return &store.buckets[hash_word(0, handle) % BUCKETS];
+}
+
+static uint32_t link_to(const struct object *object) {
+    return (uint32_t)(object - store.objects) + 1;
+}
+
+static void set_link(uint32_t *link, uint32_t value) { // NOLINT(readability-non-const-parameter)
+    __atomic_store_n(link, value, __ATOMIC_RELEASE);
+}
+
+struct object *store_find(uint64_t handle, uint32_t kind) {
+    uint32_t link = handle ? __atomic_load_n(bucket_of(handle), __ATOMIC_ACQUIRE) : 0;
+    for (unsigned steps = 0; link && steps < LONGEST_CHAIN; steps++) {
+        struct object *object = &store.objects[link - 1];
+        if (__atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == handle &&
+            __atomic_load_n(&object->kind, __ATOMIC_RELAXED) == kind)
+            return object;
+        link = __atomic_load_n(&object->next, __ATOMIC_ACQUIRE);
+    }
+    return NULL;
+}
+
+struct object *store_by_id(uint32_t id) {
+    uint32_t index = (id & ((1U << INDEX_BITS) - 1)) - 1;
+    return index < store.never_used && store.objects[index].id == id ? &store.objects[index] : NULL;
+}
+
+struct object *store_after(const struct object *previous) {
+    for (uint32_t index = previous ? link_to(previous) : 0; index < store.never_used; index++)
+        if (store.objects[index].id)
+            return &store.objects[index];
+    return NULL;
+}
+
+/* ---- Letting go ---- */
+
+static void unlist(struct object *object) {
+    if (!object->handle)
+        return;
+    uint32_t *link = bucket_of(object->handle);
+    while (*link && *link != link_to(object))
+        link = &store.objects[*link - 1].next;
+    set_link(link, object->next);
+    /* Taking its lock waits for a setter at work; later ones see that the handle has gone. */
+    bool locked = lock_take(&object->lock);
+    __atomic_store_n(&object->handle, 0, __ATOMIC_RELEASE);
+    object->block->destroyed = true;
+    if (locked)
+        lock_release(&object->lock);
+}
+
+static struct object_block *block_at(unsigned size_class, uint32_t index) {
+    return (void *)(region_start(REGION_OBJECTS + size_class) + index * object_block_size(size_class));
+}
+
+static uint32_t block_index(unsigned size_class, const struct object_block *block) {
+    return (uint32_t)((size_t)((const uint8_t *)block - region_start(REGION_OBJECTS + size_class)) /
+                      object_block_size(size_class));
+}
+
+static void free_block(unsigned size_class, struct object_block *block) {
+    struct size_class *blocks = &store.classes[size_class];
+    block->id = 0;
+    blocks->owners[block_index(size_class, block)] = 0;
+    blocks->free_blocks[blocks->free_count++] = block_index(size_class, block);
+}
+
+/* Puts an object on a list of those to be freed. Its id is cleared at once, so a cycle cannot list it twice. */
+static void doom(struct object *object, uint32_t *doomed) {
+    object->id = 0;
+    set_link(&object->next, *doomed);
+    *doomed = link_to(object);
+}
+
+static void drop_links(const struct object_step *step, uint32_t *doomed) {
+    for (unsigned i = 0; i < step->link_count; i++) {
+        struct object *target = store_by_id(step_links(step)[i].id);
+        if (target && target->holders && --target->holders == 0 && !target->handle)
+            doom(target, doomed);
+    }
+}
+
+/* A loop, not recursion: a chain of links can be longer than a small stack allows. */
+static void free_doomed(uint32_t doomed) {
+    while (doomed) {
+        struct object *object = &store.objects[doomed - 1];
+        const struct object_step *step;
+        doomed = object->next;
+        for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));)
+            drop_links(step, &doomed);
+        free_block(object->size_class, object->block);
+        set_link(&object->next, store.first_free);
+        store.first_free = link_to(object);
+    }
+}
+
+static void forget(struct object *object) {
+    uint32_t doomed = 0;
+    unlist(object);
+    doom(object, &doomed);
+    free_doomed(doomed);
+}
+
+void store_retire(struct object *object) {
+    if (object->holders)
+        unlist(object);
+    else
+        forget(object);
+}
+
+/* ---- Making room ---- */
+
+static void evict_one(struct size_class *blocks, const struct object *spared) {
+    for (unsigned probe = 0; probe < 2 * EVICTION_PROBES; probe++) {
+        blocks->hand = (blocks->hand + 1) % blocks->count;
+        struct object *victim = store_by_id(blocks->owners[blocks->hand]);
+        if (victim && victim != spared && (!victim->lasting || probe >= EVICTION_PROBES)) {
+            forget(victim);
+            count_loss(LOSS_OBJECTS, 1);
+            return;
+        }
+    }
+}
+
+static struct object_block *take_block(unsigned size_class) {
+    struct size_class *blocks = &store.classes[size_class];
+    if (blocks->free_count)
+        return block_at(size_class, blocks->free_blocks[--blocks->free_count]);
+    return blocks->never_used < blocks->count ? block_at(size_class, blocks->never_used++) : NULL;
+}
+
+static struct object_block *find_block(size_t steps_size, const struct object *spared, unsigned *size_class) {
+    unsigned smallest = 0;
+    while (smallest < OBJECT_CLASSES && sizeof(struct object_block) + steps_size > object_block_size(smallest))
+        smallest++;
+    if (smallest == OBJECT_CLASSES)
+        return NULL;
+    struct object_block *block = take_block(*size_class = smallest);
+    if (!block && smallest + 1 < OBJECT_CLASSES - 1) /* the largest blocks are few, and kept for what needs them */
+        block = take_block(*size_class = smallest + 1);
+    if (!block) {
+        evict_one(&store.classes[smallest], spared);
+        block = take_block(*size_class = smallest);
+    }
+    return block;
+}
+
+static void assign_block(struct object *object, struct object_block *block, unsigned size_class) {
+    object->block = block;
+    object->size_class = (uint8_t)size_class;
+    store.classes[size_class].owners[block_index(size_class, block)] = object->id;
+}
+
+struct object *store_add(uint64_t handle, uint32_t kind) {
+    struct object *object = store_find(handle, kind);
+    if (object)
+        store_retire(object);
+    unsigned size_class;
+    struct object_block *block = handle ? find_block(0, NULL, &size_class) : NULL;
+    if (!block)
+        return NULL;
+    object =
+        &store.objects[store.first_free ? store.first_free - 1 : store.never_used++]; /* there is one for each block */
+    store.first_free = store.first_free ? object->next : 0;
+    object->id = (uint32_t)++object->uses_of_index << INDEX_BITS | link_to(object);
+    object->holders = object->variety = object->used = 0;
+    object->lasting = false;
+    assign_block(object, block, size_class);
+    *block = (struct object_block){.handle = handle, .id = object->id, .kind = kind, .device = -1};
+    __atomic_store_n(&object->kind, kind, __ATOMIC_RELAXED);
+    __atomic_store_n(&object->handle, handle, __ATOMIC_RELEASE);
+    set_link(&object->next, *bucket_of(handle));
+    set_link(bucket_of(handle), link_to(object));
+    return object;
+}
+
+/* ---- Steps ---- */
+
+static void remove_step(struct object *object, uint32_t key, uint32_t *doomed) {
+    const struct object_step *step;
+    for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));) {
+        if (step->key == key) {
+            size_t size = step->size;
+            drop_links(step, doomed);
+            memmove(object_steps(object) + offset - size, object_steps(object) + offset, object->used - offset);
+            object->block->used = object->used -= size;
+            return;
+        }
+    }
+}
+
+static bool grow(struct object *object, size_t steps_size) {
+    unsigned size_class, old_class = object->size_class;
+    if (sizeof *object->block + steps_size <= object_block_size(old_class))
+        return true;
+    struct object_block *block = find_block(steps_size, object, &size_class), *old = object->block;
+    if (!block)
+        return false;
+    memcpy(block, old, sizeof *old + object->used);
+    assign_block(object, block, size_class);
+    free_block(old_class, old);
+    return true;
+}
+
+void store_put_step(struct object *object, const struct object_step *head, const struct object_link *links,
+                    const struct record *record) {
+    uint32_t doomed = 0;
+    bool stored = false;
+    if (lock_take(&object->lock)) {
+        /* The new links are counted first, so that what the old step also linked to survives. */
+        for (unsigned i = 0; i < head->link_count; i++) {
+            struct object *target = store_by_id(links[i].id);
+            if (target)
+                target->holders++;
+        }
+        remove_step(object, head->key, &doomed);
+        free_doomed(doomed);
+        if ((stored = grow(object, (size_t)object->used + head->size))) {
+            struct object_step *step = (void *)(object_steps(object) + object->used);
+            *step = *head;
+            memcpy(step + 1, links, head->link_count * sizeof *links);
+            memcpy((void *)step_record(step), record, record->size);
+            object->block->used = object->used += head->size;
+        }
+        lock_release(&object->lock);
+    }
+    if (!stored) {
+        forget(object);
+        count_loss(LOSS_OBJECTS, 1);
+    }
+}

@@ -1,0 +1,17 @@
+/* Reads memory that the job only claimed was there. */
+#pragma once
+
+#include "common/util.h"
+
+/* Protection never changes inside an aligned block of this size, whatever the real page size. */
+enum { SMALLEST_PAGE = 4096 };
+
+static inline size_t bytes_left_in_page(uintptr_t address) {
+    return SMALLEST_PAGE - address % SMALLEST_PAGE;
+}
+
+/* Copies up to `size` bytes and returns how many were readable. Costs a system call; keeps errno. */
+size_t peek(void *into, uintptr_t address, size_t size);
+
+/* The word at `address`, or 0 if it is unreadable. */
+uintptr_t peek_word(uintptr_t address);

@@ -1,0 +1,162 @@
+#include "shim/process.h"
+
+#include "common/settings.h"
+#include "shim/allocations.h"
+#include "shim/clock.h"
+#include "shim/environment.h"
+#include "shim/incident.h"
+#include "shim/lane.h"
+#include "shim/library.h"
+#include "shim/loader_lock.h"
+#include "shim/objects.h"
+#include "shim/recent.h"
+#include "shim/ring.h"
+#include "shim/system.h"
+#include "shim/thread.h"
+#include "shim/trace_file.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MADV_WIPEONFORK
+#define MADV_WIPEONFORK 18
+#endif
+
+struct process *process;
+const struct api_table *api;
+struct settings settings;
+struct launch launch;
+
+static uint32_t last_generation;
+static pid_t prepared_pid;
+
+void process_remember_launch(void) {
+    int saved_errno = errno;
+    remember_stderr();
+    if (!getcwd(launch.folder, sizeof launch.folder))
+        launch.folder[0] = '\0';
+    errno = saved_errno;
+}
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static void read_settings(void) {
+    const char *size = variable("GPUSHIM_SIZE"), *record = variable("GPUSHIM_RECORD"),
+               *quiet = variable("GPUSHIM_QUIET");
+    settings.size = DEFAULT_TRACE_SIZE;
+    if (size && !parse_size(size, &settings.size)) {
+        tell_user("GPUSHIM_SIZE=%.40s is not a size such as 64M; using 16M", size);
+        settings.size = DEFAULT_TRACE_SIZE;
+    } else if (settings.size < SMALLEST_TRACE_SIZE || settings.size > LARGEST_TRACE_SIZE) {
+        bool small = settings.size < SMALLEST_TRACE_SIZE;
+        tell_user("GPUSHIM_SIZE=%.40s is outside 4M to 64G; using %s", size, small ? "4M" : "16M");
+        settings.size = small ? SMALLEST_TRACE_SIZE : DEFAULT_TRACE_SIZE;
+    }
+    settings.record_all = record && is_word(record, "all");
+    if (record && !settings.record_all && !is_word(record, "default"))
+        tell_user("GPUSHIM_RECORD=%.40s is neither default nor all; using default", record);
+    settings.quiet =
+        quiet && !is_word(quiet, "0") && !is_word(quiet, "false") && !is_word(quiet, "no") && !is_word(quiet, "off");
+    settings.folder_chosen = chosen_trace_folder(settings.folder, sizeof settings.folder);
+}
+
+static void say_where_to_look(int status) {
+    const char *path = trace_file_path();
+    const char *quote = path[strcspn(path, " \"#$&()*;<>?[]\\`|")] ? "'" : "";
+    if (process_is_recording())
+        tell_user("exit status %d; for the cause, run: gpushim explain %s%s%s", status, quote, path, quote);
+    else if (process->cannot_record && !trace_file_told_user())
+        tell_user("exit status %d, but no trace could be written: %s", status, trace_file_problem());
+}
+
+static void on_process_exit(int status, void *unused) {
+    (void)unused;
+    struct discretion saved = discretion_begin();
+    status &= 0xff;
+    if (process_is_recording()) {
+        struct thread *self = thread_current();
+        if (self && !self->busy) {
+            self->busy = true;
+            libraries_learn_versions();
+            self->busy = false;
+        }
+        clock_calibrate();
+        trace->end_ticks = clock_ticks();
+        trace->end_code = status;
+        trace->end = END_EXITED;
+    }
+    if (status && !settings.quiet)
+        say_where_to_look(status);
+    discretion_end(saved);
+}
+
+/* MADV_WIPEONFORK does the same for _Fork() and raw clones, but only since Linux 4.14. */
+static void on_fork_in_child(void) {
+    memset(process, 0, sizeof *process);
+    loader_lock_recover();
+}
+
+static void prepare_once(void) {
+    struct api_table *table = map_private(sizeof *table);
+    struct process *page = map_private(sizeof *page);
+    if (!table || !page || !api_parse(table, api_builtin_text, strlen(api_builtin_text)) || !threads_prepare())
+        return;
+    madvise(page, sizeof *page, MADV_WIPEONFORK);
+    process = page;
+    prepared_pid = getpid();
+    if (readlink("/proc/self/exe", launch.program, sizeof launch.program - 1) < 0)
+        snprintf(launch.program, sizeof launch.program, "%s", program_invocation_name);
+    read_settings();
+    loader_lock_locate();
+    pthread_atfork(NULL, NULL, on_fork_in_child);
+    on_exit(on_process_exit, NULL);
+    api = table;
+}
+
+bool process_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_once);
+    return api != NULL;
+}
+
+static bool open_trace(void) {
+    if (!trace_file_create())
+        return false;
+    rings_start();
+    if (!lanes_start() || !objects_start() || !incidents_start())
+        return false;
+    threads_start();
+    recent_start();
+    allocations_start();
+    environment_describe_process(getpid() != prepared_pid);
+    clock_calibrate();
+    __atomic_store_n(&process->generation, ++last_generation, __ATOMIC_RELEASE);
+    libraries_publish(true);
+    return true;
+}
+
+bool process_start(void) {
+    if (process_is_recording() || __atomic_load_n(&process->cannot_record, __ATOMIC_RELAXED) ||
+        !lock_take(&process->start_lock))
+        return process_is_recording();
+    struct discretion saved = discretion_begin();
+    if (!process_is_recording() && !process->cannot_record && !open_trace())
+        __atomic_store_n(&process->cannot_record, true, __ATOMIC_RELAXED);
+    discretion_end(saved);
+    lock_release(&process->start_lock);
+    return process_is_recording();
+}
+
+void process_libraries_changed(void) {
+    if (process_is_recording())
+        libraries_publish(false);
+    else if (libraries_have_blind_spot())
+        process_start();
+}

@@ -1,0 +1,14 @@
+/* What a thread did next after a failure. This is pinned beside the failure, because the calls that show a retry or
+ * a fallback leave the ring long before the job ends. */
+#pragma once
+
+#include "common/record.h"
+#include "shim/thread.h"
+
+/* Starts the sequel of a failure that has just happened, or happened again. */
+void sequel_watch(struct thread *thread, const struct ring_place *place, const struct record *record,
+                  const struct api_function *function);
+
+/* For each outermost call that succeeds while the thread has watches. */
+void sequel_add(struct thread *thread, const struct record *record, const struct api_function *function,
+                uint64_t start);

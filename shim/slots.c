@@ -1,0 +1,72 @@
+#include "shim/slots.h"
+
+#include "common/abi.h"
+#include "shim/library.h"
+#include "shim/process.h"
+
+enum { BUCKETS = 4096 };
+
+struct slot slots[SLOT_COUNT];
+
+/* Chains of slots by real address, as index + 1. Readers take no lock. */
+static uint16_t buckets[BUCKETS], next_in_bucket[SLOT_COUNT];
+static size_t first_maybe_free;
+
+static uint16_t *bucket_of(uintptr_t real) {
+    return &buckets[hash_word(0, real) % BUCKETS];
+}
+
+/* The quiet path keeps only the integer registers, and knows of no special roles. */
+enum slot_path slot_path_for(const struct api_function *function) {
+    for (unsigned i = 0; i < function->param_count; i++)
+        if (function->params[i].word != ABI_FIRST_INT + i || i >= ABI_INT_WORDS)
+            return PATH_GENERAL;
+    return (function->flags & ~API_POLLS) == API_QUIET && !settings.record_all ? PATH_QUIET : PATH_GENERAL;
+}
+
+struct slot *slot_claim(struct library *library, const struct api_function *function, uintptr_t real) {
+    while (first_maybe_free < SLOT_COUNT && slots[first_maybe_free].library)
+        first_maybe_free++;
+    if (first_maybe_free == SLOT_COUNT)
+        return NULL;
+    size_t index = first_maybe_free;
+    slots[index] = (struct slot){real, function, library, function->id, library->id, PATH_UNUSED};
+    __atomic_store_n(&next_in_bucket[index], *bucket_of(real), __ATOMIC_RELAXED);
+    __atomic_store_n(bucket_of(real), (uint16_t)(index + 1), __ATOMIC_RELEASE);
+    return &slots[index];
+}
+
+void slots_release(const struct library *library) {
+    for (size_t index = 0; index < SLOT_COUNT; index++) {
+        if (slots[index].library != library)
+            continue;
+        uint16_t *link = bucket_of(slots[index].real);
+        while (*link && *link != index + 1)
+            link = &next_in_bucket[*link - 1];
+        __atomic_store_n(link, next_in_bucket[index], __ATOMIC_RELEASE);
+        slots[index].library = NULL;
+    }
+    first_maybe_free = 0;
+}
+
+/* The shortest name that starts with the wanted one fits best. */
+static size_t misfit(const struct slot *slot, const char *name) {
+    return starts_with(slot->function->name, name) ? strlen(slot->function->name) : SIZE_MAX;
+}
+
+const struct slot *slot_of_real(uintptr_t real, const char *name) {
+    const struct slot *best = NULL;
+    unsigned link = __atomic_load_n(bucket_of(real), __ATOMIC_ACQUIRE);
+    for (size_t steps = 0; link && steps < SLOT_COUNT; steps++) {
+        const struct slot *slot = &slots[link - 1];
+        if (slot->real == real && (!best || misfit(slot, name) < misfit(best, name)))
+            best = slot;
+        link = __atomic_load_n(&next_in_bucket[link - 1], __ATOMIC_ACQUIRE);
+    }
+    return best;
+}
+
+const struct slot *slot_of_wrapper(uintptr_t wrapper) {
+    size_t index = (wrapper - (uintptr_t)thunks) / THUNK_SIZE;
+    return index < SLOT_COUNT && slots[index].library ? &slots[index] : NULL;
+}

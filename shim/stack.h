@@ -1,0 +1,13 @@
+/* Where in the job a call came from. */
+#pragma once
+
+#include "common/note.h"
+#include "shim/thread.h"
+#include "shim/unwind.h"
+
+/* Writes the native, Python and Julia stacks, and returns a digest that tells call sites apart. */
+uint64_t stack_describe(const struct thread *thread, struct note_writer *notes);
+
+/* Each writes a "source" note for every frame, innermost first, or nothing for a version that it does not know. */
+void python_describe_stack(struct note_writer *notes);
+void julia_describe_stack(const struct native_stack *stack, struct note_writer *notes);

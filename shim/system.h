@@ -1,0 +1,35 @@
+/* The operating system, used in ways that the job cannot notice. */
+#pragma once
+
+#include "common/util.h"
+
+#include <sys/types.h>
+
+/* Brackets code that may change errno or reach a cancellation point. */
+struct discretion {
+    int saved_errno, cancel_state;
+};
+struct discretion discretion_begin(void);
+void discretion_end(struct discretion saved);
+
+/* Zeroed memory from the kernel, never from the job's allocator. NULL on failure. */
+void *map_private(size_t size);
+
+pid_t current_tid(void);
+
+/* Writing beyond this many bytes of a file would kill the process with SIGXFSZ. */
+uint64_t file_size_limit(void);
+
+/* Like openat(), but close-on-exec and never returning a standard stream that the job has closed. */
+int open_aside(int folder, const char *path, int flags, mode_t mode);
+
+/* Reads the start of a regular file, ends it with a NUL and returns its length; 0 if it cannot be read. */
+size_t read_small_file(const char *path, char *text, size_t size);
+
+/* Maps a whole regular file for reading. NULL on failure. */
+const void *map_file(const char *path, size_t *size);
+
+/* Notes which file is the job's standard error. */
+void remember_stderr(void);
+/* Prints "gpushim: ..." there as one line, unless the descriptor has since come to mean another file. */
+PRINTF_LIKE(1) void tell_user(const char *format, ...);

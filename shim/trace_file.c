@@ -1,0 +1,144 @@
+#include "shim/trace_file.h"
+
+#include "common/layout.h"
+#include "shim/clock.h"
+#include "shim/compress.h"
+#include "shim/process.h"
+#include "shim/system.h"
+#include "shim/trace_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum { NAME_SIZE = 160, MOST_NAMESAKES = 100000 };
+
+struct trace_header *trace;
+struct trace_header layout;
+
+static char path[PATH_MAX + NAME_SIZE + 1], problem[256];
+static bool told_user;
+
+const char *trace_file_path(void) {
+    return path;
+}
+
+const char *trace_file_problem(void) {
+    return *problem ? problem : NULL;
+}
+
+bool trace_file_told_user(void) {
+    return told_user;
+}
+
+static void make_name(char name[NAME_SIZE], unsigned namesakes) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-";
+    struct utsname system = {0};
+    char number[16] = "";
+    uname(&system);
+    if (namesakes)
+        snprintf(number, sizeof number, "-%u", namesakes);
+    const char *program = program_invocation_short_name + strspn(program_invocation_short_name, ".-");
+    snprintf(name, NAME_SIZE, "%.40s-%.64s-%d%s" TRACE_SUFFIX, *program ? program : "job", system.nodename, getpid(),
+             number);
+    for (char *odd = name; *(odd += strspn(odd, plain));)
+        *odd = '_';
+}
+
+/* O_EXCL neither follows a link nor opens what is already there. */
+static int create_unused(int folder, char name[NAME_SIZE]) {
+    for (unsigned namesakes = 0; namesakes < MOST_NAMESAKES; namesakes++) {
+        make_name(name, namesakes);
+        int file = open_aside(folder, name, O_RDWR | O_CREAT | O_EXCL, 0600);
+        if (file >= 0 || errno != EEXIST)
+            return file;
+    }
+    return -1;
+}
+
+/* Claims every block now, since touching a hole on a full disk raises SIGBUS. Returns the size won, or 0. */
+static uint64_t reserve(int file) {
+    uint64_t size = min_u64(settings.size, file_size_limit());
+    int reason = EFBIG;
+    for (; size >= SMALLEST_LAYOUT; size /= 4) {
+        int error;
+        do
+            error = posix_fallocate(file, 0, (off_t)round_down(size, 4 * KIB));
+        while (error == EINTR);
+        if (!error)
+            break;
+        reason = error;
+        if (ftruncate(file, 0) != 0)
+            size = 0;
+    }
+    if (size != settings.size)
+        snprintf(problem, sizeof problem, "could not reserve %llu bytes: %s", (unsigned long long)settings.size,
+                 strerror(reason));
+    errno = reason;
+    return size >= SMALLEST_LAYOUT ? size : 0;
+}
+
+static bool map_new_file(int folder) {
+    char name[NAME_SIZE];
+    int file = folder < 0 ? -1 : create_unused(folder, name);
+    void *memory = MAP_FAILED;
+    uint64_t size = file < 0 ? 0 : reserve(file);
+    if (size) {
+        fchmod(file, 0600);
+        trace_layout(&layout, size);
+        memory = mmap(NULL, layout.file_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    }
+    int reason = errno;
+    if (file >= 0 && memory == MAP_FAILED)
+        unlinkat(folder, name, 0);
+    if (file >= 0)
+        close(file);
+    if (folder >= 0)
+        close(folder);
+    errno = reason;
+    if (memory == MAP_FAILED)
+        return false;
+    snprintf(path + strlen(path), NAME_SIZE + 1, "/%s", name);
+    madvise(memory, layout.file_size, MADV_RANDOM); /* or each first touch reads ahead through the zeros */
+    trace = memory;
+    return true;
+}
+
+static bool map_somewhere(void) {
+    if (map_new_file(open_wanted_folder(path)))
+        return true;
+    int reason = errno;
+    char wanted[128];
+    snprintf(wanted, sizeof wanted, "%.120s", path);
+    bool mapped = reason != EFBIG && map_new_file(open_fallback_folder(path));
+    snprintf(problem, sizeof problem, "cannot write to %s: %s", wanted, strerror(reason));
+    /* A wrong GPUSHIM_DIR is the user's to mend. A full disk or a size limit is not, and the job stays silent. */
+    if (settings.folder_chosen && !told_user && reason != EFBIG && reason != ENOSPC && reason != EDQUOT) {
+        tell_user("GPUSHIM_DIR: %s; %s%s", problem, mapped ? "recording to " : "nothing is recorded",
+                  mapped ? path : "");
+        told_user = true;
+    }
+    return mapped;
+}
+
+bool trace_file_create(void) {
+    layout = (struct trace_header){.version = TRACE_VERSION, .pid = (uint32_t)getpid()};
+    *problem = '\0';
+    if (!map_somewhere())
+        return false;
+    memcpy(layout.magic, TRACE_MAGIC, sizeof layout.magic);
+    layout.start_ns = clock_start();
+    layout.checksum = trace_header_checksum(&layout);
+    struct compressor *compressor = compressor_borrow();
+    if (!compressor)
+        return false;
+    compress_bytes(compressor, region_start(REGION_API), layout.regions[REGION_API].size, api_builtin_text,
+                   strlen(api_builtin_text));
+    compressor_return(compressor);
+    *trace = layout;
+    return true;
+}

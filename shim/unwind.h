@@ -1,0 +1,19 @@
+/* The calling thread's native stack. */
+#pragma once
+
+#include "common/note.h"
+
+enum { MAX_NATIVE_FRAMES = 96 };
+
+struct native_stack {
+    size_t count;
+    uintptr_t addresses[MAX_NATIVE_FRAMES]; /* return addresses, innermost first */
+};
+
+void unwind_stack(struct native_stack *stack, size_t most_frames);
+
+/* Writes a "module" note for each object on the stack and a "native" note for each frame outside the shim. */
+void unwind_describe(const struct native_stack *stack, struct note_writer *notes);
+
+/* The file name of the nearest caller that is not one of NVIDIA's libraries; "" if there is none. */
+void unwind_to_framework(char *name, size_t size);

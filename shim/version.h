@@ -1,0 +1,15 @@
+/* How each library gives away its version. Numbers are major * 10000 + minor * 100 + patch, or 0 if unknown. */
+#pragma once
+
+#include "common/api.h"
+#include "shim/elf.h"
+
+/* cuDNN's sub-libraries export their version as data, which can be read before their constructors run. */
+int64_t version_stored_in(const struct elf_object *object);
+
+/* A function that answers without side effects, or 0. Call this before the object's symbols are redirected. */
+uintptr_t version_getter_of(const struct elf_object *object, enum api_family family);
+int64_t version_ask(uintptr_t getter, enum api_family family);
+
+/* The version of a library that is not loaded, from the header that NVIDIA's packages put beside it. */
+int64_t version_from_headers(const char *library_path, enum api_family family);
