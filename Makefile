@@ -14,7 +14,7 @@ DECODER_OBJS := $(filter-out $(DECODER_MAIN),$(call objects_in,decoder decoder/*
 DECODER_LIBS = $(JANSSON_LIB) $(ZSTD_LIB) -ldl -lm
 
 .PHONY: all clean
-all: $(BUILD)/libgpushim.so $(if $(wildcard decoder/main.c),$(BUILD)/gpushim)
+all: $(BUILD)/libgpushim.so $(BUILD)/gpushim
 
 # It is never unloaded, because the libraries' symbol tables point into it.
 $(BUILD)/libgpushim.so: $(SHIM_OBJS) $(COMMON_OBJS) shim/exports.map

@@ -60,7 +60,8 @@ struct trace_header {
     uint32_t version;
     uint32_t pid;
     uint64_t file_size;
-    uint64_t start_ns; /* since the Unix epoch */
+    uint64_t start_ns;   /* since the Unix epoch */
+    uint64_t api_digest; /* of the table's text */
     uint32_t lane_count, chunk_size;
     struct region regions[REGIONS];
     uint64_t checksum; /* of everything above; what follows changes while the job runs */
@@ -84,7 +85,6 @@ enum record_flag {
     RECORD_TIMED = 1 << 0,      /* a duration follows its start in the chunk's times */
     RECORD_UNRETURNED = 1 << 1, /* `status` means nothing */
     RECORD_WORDS = 1 << 2,      /* an open quiet call: each value takes 8 bytes, and there are no blobs */
-    RECORD_NO_ARGUMENTS = 1 << 3,
 };
 
 /* Followed by each parameter's value, then by blobs. */
@@ -171,7 +171,7 @@ struct frame {
     uint32_t packed_records; /* the size of the first zstd frame */
     uint64_t serial;
     uint64_t base_ticks;
-    uint64_t first_ticks; /* the earliest start of any of its calls */
+    uint64_t first_ticks, last_ticks; /* the earliest and the latest start of any of its calls */
 };
 
 enum { SEQUEL_LENGTH = 12 };
@@ -185,7 +185,7 @@ struct sequel_step {
 };
 
 /* The head of a pinned call, followed by notes. It changes when the call repeats, so no checksum covers it. */
-struct incident {
+struct incident_head {
     uint64_t count;
     uint64_t last_ticks;
     uint64_t sequel_length;
@@ -193,7 +193,7 @@ struct incident {
 };
 
 static inline size_t ring_unchecked_size(enum ring_id ring) {
-    return ring == RING_FIRST || ring == RING_RECENT ? sizeof(struct incident) : 0;
+    return ring == RING_FIRST || ring == RING_RECENT ? sizeof(struct incident_head) : 0;
 }
 
 /* `checked` is the payload after its unchecked head. */

@@ -49,7 +49,7 @@ static const char *const allowed_variables[] = {
     "TF_FORCE_GPU_ALLOW_GROWTH",
     "JULIA_CUDA_MEMORY_POOL",
     /* Which job and rank this is. */
-    "GPUSHIM_JOB",
+    "GPUSHIM_RUN",
     "RANK",
     "LOCAL_RANK",
     "WORLD_SIZE",

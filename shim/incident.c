@@ -92,7 +92,7 @@ static struct known_call *known_call_for(const struct pinning *pinning) {
 }
 
 static void count_repeat(struct pinning *pinning, const struct known_call *known) {
-    struct incident *incident = (struct incident *)known->place.payload;
+    struct incident_head *incident = (struct incident_head *)known->place.payload;
     incident->count++;
     incident->last_ticks = pinning->start;
     incident->sequel_length = 0;
@@ -119,7 +119,7 @@ static void fold_if_same_stack(struct pinning *pinning) {
 }
 
 static void store(struct pinning *pinning, const struct note_writer *notes) {
-    struct incident head = {.count = 1, .last_ticks = pinning->start};
+    struct incident_head head = {.count = 1, .last_ticks = pinning->start};
     bool keep = (*count_of_kind(pinning->record))++ < KEPT_OF_EACH_KIND;
     if (!(keep && ring_append(RING_FIRST, &head, notes->bytes, notes->size, &pinning->place)) &&
         !ring_append(RING_RECENT, &head, notes->bytes, notes->size, &pinning->place))

@@ -42,6 +42,7 @@ static inline void lane_write(struct lane *lane, const struct record *record, ui
     lane->times_used = (uint32_t)(times_end - lane->times);
     lane->previous_start = start;
     lane->frame.first_ticks = min_u64(lane->frame.first_ticks, start);
+    lane->frame.last_ticks = max_u64(lane->frame.last_ticks, start);
     lane->frame.calls++;
     lane->frame.failures += record->status != 0;
 }

@@ -37,7 +37,7 @@ static void write_step(struct watch *watch, struct sequel_step step) {
     if (!lock_take(&process->pin_lock))
         return;
     if (ring_still_holds(&watch->place)) {
-        struct incident *incident = (struct incident *)watch->place.payload;
+        struct incident_head *incident = (struct incident_head *)watch->place.payload;
         incident->sequel[watch->length - 1] = step;
         __atomic_store_n(&incident->sequel_length, watch->length, __ATOMIC_RELEASE);
     }

@@ -132,6 +132,7 @@ bool trace_file_create(void) {
         return false;
     memcpy(layout.magic, TRACE_MAGIC, sizeof layout.magic);
     layout.start_ns = clock_start();
+    layout.api_digest = hash_bytes(0, api_builtin_text, strlen(api_builtin_text));
     layout.checksum = trace_header_checksum(&layout);
     struct compressor *compressor = compressor_borrow();
     if (!compressor)

@@ -53,7 +53,7 @@ int open_wanted_folder(char path[PATH_MAX]) {
     int folder = open_aside(AT_FDCWD, path, FOLDER_FLAGS | (is_trusted_link(path) ? 0 : O_NOFOLLOW), 0);
     if (folder < 0 && !created && reason != EEXIST)
         errno = reason;
-    if (folder >= 0 && created && !settings.folder_chosen && file_size_limit() > 2)
+    if (folder >= 0 && created && same_text(file_name(path), DEFAULT_TRACE_FOLDER) && file_size_limit() > 2)
         hide_from_git(folder);
     return folder;
 }

@@ -1,0 +1,193 @@
+#include "decoder/analysis/diagnosis.h"
+
+#include "decoder/analysis/process_findings.h"
+#include "decoder/base/output.h"
+#include "decoder/model/stream.h"
+#include "decoder/rules/rule.h"
+
+#include <jansson.h>
+
+/* Each finding keeps a trace open. */
+enum { MOST_HELD_TRACES = 24 };
+
+struct urgency {
+    int tier; /* the lower the more urgent */
+    uint64_t time_ns;
+};
+
+static uint64_t time_of(const struct finding *finding) {
+    const struct call *call = &finding->call;
+    bool timed = call->record && call->start != UNKNOWN_START;
+    return trace_time_ns(finding->trace, timed ? call->start : trace_latest_ticks(finding->trace));
+}
+
+/* A parent that failed and then started a child had not been stopped by that failure. */
+static bool started_child_afterwards(const struct diagnosis *diagnosis, const struct finding *finding) {
+    const struct process_summary *own = &diagnosis->processes[finding->processes[0]];
+    for (const struct process_summary *child = diagnosis->processes;
+         child < diagnosis->processes + diagnosis->process_count; child++)
+        if (child->parent == own->pid && same_text(child->host, own->host) && child->start_ns > time_of(finding) &&
+            finding->call.record)
+            return true;
+    return false;
+}
+
+/* What stopped the job comes before what it survived, an explained failure before a bare one, and a failure before
+ * the ranks that were left waiting for it. Among equals the earliest leads. */
+static struct urgency urgency_of(const struct diagnosis *diagnosis, const struct finding *finding) {
+    const struct call *call = &finding->call;
+    bool survived = finding->rule->stage != STAGE_FATAL && finding_was_outlived(finding);
+    bool waiting = call->record && !call_returned(call) &&
+                   (finding->grade == GRADE_UNEXPLAINED || (call->function->flags & API_WAIT) ||
+                    same_text(finding->rule->id, "call.stuck"));
+    int tier = survived || started_child_afterwards(diagnosis, finding) ? 6 : waiting ? 4 : call->record ? 0 : 2;
+    if (tier == 0 && finding->grade == GRADE_UNEXPLAINED)
+        tier = 3;
+    else
+        tier += finding->grade == GRADE_UNEXPLAINED;
+    return (struct urgency){finding->grade == GRADE_WARNING ? 8 : tier, time_of(finding)};
+}
+
+static int compare_urgency(struct urgency a, struct urgency b) {
+    return a.tier != b.tier ? COMPARE(a.tier, b.tier) : COMPARE(a.time_ns, b.time_ns);
+}
+
+static int by_urgency(const void *a, const void *b, void *diagnosis) {
+    return compare_urgency(urgency_of(diagnosis, a), urgency_of(diagnosis, b));
+}
+
+static void sort_findings(struct diagnosis *diagnosis, struct finding_list *list) {
+    if (list->count > 1)
+        qsort_r(list->findings, list->count, sizeof *list->findings, by_urgency, diagnosis);
+}
+
+static size_t held_traces(const struct finding_list *list) {
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        size_t first = 0;
+        while (list->findings[first].trace != list->findings[i].trace)
+            first++;
+        count += first == i;
+    }
+    return count;
+}
+
+/* Processes are grouped only if they are peers: a parent and its child that ran out of memory are two stories. */
+static bool can_group(const struct diagnosis *diagnosis, const struct finding *group, const struct finding *finding) {
+    const struct process_summary *a = &diagnosis->processes[group->processes[0]],
+                                 *b = &diagnosis->processes[finding->processes[0]];
+    bool related = a->pid == b->parent || b->pid == a->parent;
+    return group->processes[group->process_count - 1] != finding->processes[0] &&
+           group->processes[0] != finding->processes[0] && findings_are_alike(group, finding) &&
+           (finding->routine || !related || !same_text(a->host, b->host));
+}
+
+/* The process that failed first speaks for the group. */
+static void join_group(struct diagnosis *diagnosis, struct finding *group, struct finding *finding) {
+    if (!group->routine && by_urgency(finding, group, diagnosis) < 0) {
+        struct finding later = *group;
+        *group = *finding;
+        *finding = later;
+    }
+    group->count += finding->count;
+    for (size_t i = 0; i < finding->process_count; i++)
+        APPEND(group->processes, group->process_count) = finding->processes[i];
+    finding_clear(finding);
+}
+
+static void merge_findings(struct diagnosis *diagnosis, struct finding_list *into, struct finding_list *from) {
+    for (struct finding *finding = from->findings; finding && finding < from->findings + from->count; finding++) {
+        size_t group = 0;
+        APPEND(finding->processes, finding->process_count) = diagnosis->process_count - 1;
+        while (group < into->count && !can_group(diagnosis, &into->findings[group], finding))
+            group++;
+        if (group < into->count)
+            join_group(diagnosis, &into->findings[group], finding);
+        else
+            APPEND(into->findings, into->count) = *finding;
+    }
+    free(from->findings);
+    if (held_traces(into) > MOST_HELD_TRACES)
+        sort_findings(diagnosis, into);
+    while (held_traces(into) > MOST_HELD_TRACES) {
+        finding_clear(&into->findings[--into->count]);
+        diagnosis->left_out += into == &diagnosis->findings;
+    }
+}
+
+struct diagnosis diagnose(const struct path_list *paths) {
+    struct diagnosis diagnosis = {0};
+    for (size_t i = 0; i < paths->count; i++) {
+        struct arena mark = scratch;
+        show_progress("reading traces", i, paths->count);
+        struct trace *trace = trace_open_or_warn(paths->paths[i]);
+        diagnosis.unreadable += !trace;
+        if (trace) {
+            struct process_findings own = analyse_process(trace);
+            APPEND(diagnosis.processes, diagnosis.process_count) =
+                summarise_process(trace, own.damaged_chunks, &diagnosis.arena);
+            merge_findings(&diagnosis, &diagnosis.findings, &own.findings);
+            merge_findings(&diagnosis, &diagnosis.routine, &own.routine);
+            trace_release(trace);
+        }
+        arena_rewind(&scratch, mark);
+    }
+    show_progress("", 1, 1);
+    sort_findings(&diagnosis, &diagnosis.findings);
+    for (size_t i = 0; i < diagnosis.findings.count; i++)
+        describe_ranks(&diagnosis, &diagnosis.findings.findings[i]);
+    return diagnosis;
+}
+
+void diagnosis_free(struct diagnosis *diagnosis) {
+    finding_list_free(&diagnosis->findings);
+    finding_list_free(&diagnosis->routine);
+    for (size_t i = 0; i < diagnosis->process_count; i++)
+        json_decref(diagnosis->processes[i].json);
+    free(diagnosis->processes);
+    arena_free(&diagnosis->arena);
+}
+
+bool diagnosis_has_error(const struct diagnosis *diagnosis) {
+    return diagnosis->findings.count && finding_is_error(&diagnosis->findings.findings[0]);
+}
+
+uint64_t diagnosis_calls(const struct diagnosis *diagnosis) {
+    uint64_t calls = 0;
+    for (size_t i = 0; i < diagnosis->process_count; i++)
+        calls += diagnosis->processes[i].calls;
+    return calls;
+}
+
+int diagnosis_status(const struct diagnosis *diagnosis) {
+    if (diagnosis_has_error(diagnosis))
+        return EXIT_FINDING;
+    return diagnosis->unreadable || !diagnosis_calls(diagnosis) ? EXIT_TROUBLE : 0;
+}
+
+struct call_pointers {
+    struct call **calls;
+    size_t count;
+};
+
+static void collect_calls(struct call_pointers *into, struct finding_list *list, size_t process) {
+    for (struct finding *finding = list->findings; finding && finding < list->findings + list->count; finding++) {
+        if (finding->processes[0] != process)
+            continue;
+        if (finding->call.record)
+            APPEND(into->calls, into->count) = &finding->call;
+        for (size_t i = 0; i < finding->causes.count; i++)
+            APPEND(into->calls, into->count) = &finding->causes.calls[i];
+    }
+}
+
+void diagnosis_number_calls(struct diagnosis *diagnosis) {
+    for (size_t process = 0; process < diagnosis->process_count; process++) {
+        struct call_pointers own = {0};
+        collect_calls(&own, &diagnosis->findings, process);
+        collect_calls(&own, &diagnosis->routine, process);
+        if (own.count)
+            trace_number_calls(own.calls[0]->trace, own.calls, own.count);
+        free(own.calls);
+    }
+}

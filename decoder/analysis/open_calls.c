@@ -1,0 +1,146 @@
+/* Calls that never returned: the process crashed in one, was killed in one, or is in one still. */
+#include "decoder/analysis/process_findings.h"
+#include "decoder/model/kernel.h"
+#include "decoder/model/process.h"
+#include "decoder/model/stream.h"
+#include "decoder/rules/judge.h"
+
+#include <signal.h>
+#include <time.h>
+
+enum { CALLS_LOOKED_BACK = 20000, KERNELS_SHOWN = 5 };
+#define STUCK_SECONDS 1.0
+
+RULE(crashed, .id = "call.crashed", .title = "the process ended inside a call", .grade = GRADE_LIKELY,
+     .stage = STAGE_BUILT_IN, .applies = "all libraries", .source = "measured: the call began and never returned",
+     .fix = "Check the call's pointers and lengths: the libraries follow many of them blindly.");
+
+RULE(stuck, .id = "call.stuck", .title = "the process is still inside a call", .grade = GRADE_LIKELY,
+     .stage = STAGE_BUILT_IN, .applies = "all libraries", .source = "measured: the call began and has not returned",
+     .fix = "Run explain again later. If it names the same call, the job is stuck there.");
+
+static double seconds_open(const struct call *call) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t start = call->start == UNKNOWN_START ? trace_latest_ticks(call->trace) : call->start;
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - (double)trace_time_ns(call->trace, start) / 1e9;
+}
+
+/* A busy job is nearly always inside some call. Only one that is still there a moment later counts. */
+static void keep_lasting_calls(struct trace *trace) {
+    static bool waited; /* once for a whole job */
+    struct call_list before = trace->open_calls;
+    uint64_t calls_before = trace_counts(trace)->all_calls;
+    bool young = false;
+    for (size_t i = 0; i < before.count; i++)
+        young |= before.calls[i].start == UNKNOWN_START || seconds_open(&before.calls[i]) < STUCK_SECONDS;
+    if (young && !waited) {
+        nanosleep(&(struct timespec){.tv_sec = (time_t)STUCK_SECONDS}, NULL);
+        waited = true;
+    }
+    trace->open_calls = (struct call_list){0};
+    trace_read_open_calls(trace);
+    bool idle = trace_counts(trace)->all_calls == calls_before;
+    size_t kept = 0;
+    for (size_t i = 0; i < trace->open_calls.count; i++) {
+        const struct call *call = &trace->open_calls.calls[i];
+        if (call->start == UNKNOWN_START ? idle : seconds_open(call) >= STUCK_SECONDS)
+            trace->open_calls.calls[kept++] = *call;
+    }
+    trace->open_calls.count = kept;
+    free(before.calls);
+}
+
+static void list_last_kernels(struct finding *finding) {
+    struct call launches[KERNELS_SHOWN];
+    size_t count = 0;
+    struct stream *stream = stream_open(finding->trace, 0);
+    stream_skip_to_last(stream, CALLS_LOOKED_BACK);
+    for (const struct call *call; (call = stream_next(stream));) {
+        if (call_succeeded(call) && call_is(call, "cuCtxSynchronize"))
+            count = 0;
+        if (!call_succeeded(call) || !(call->function->flags & API_LAUNCH))
+            continue;
+        size_t same = 0;
+        while (same < count && arg(&launches[same], "f") != arg(call, "f"))
+            same++;
+        count += same == count && count < KERNELS_SHOWN;
+        memmove(launches + 1, launches, min_u64(same, count - 1) * sizeof *launches);
+        launches[0] =
+            call_from_record(call->trace, arena_copy(&scratch, call->record, call->record->size), call->start);
+    }
+    stream_close(stream);
+    if (count)
+        report_detail(finding, "kernels", "launched last, newest first:");
+    for (size_t i = 0; i < count; i++) {
+        trace_link_live_objects(finding->trace, &launches[i]);
+        report_detail(finding, "", "%s", launch_subject(&launches[i]));
+    }
+}
+
+static bool is_crash_signal(int signal) {
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
+}
+
+static struct finding describe(const struct trace *trace, const struct call *call, bool waits) {
+    const char *name = function_plain_name(call->function);
+    enum fate fate = trace_fate(trace);
+    struct finding finding = finding_for(fate == FATE_RUNNING ? &stuck : &crashed, trace, call);
+    if (fate == FATE_RUNNING)
+        report(&finding, "the job is still running, and has been inside %s for %s", name,
+               duration_text(seconds_open(call)));
+    else
+        report(&finding, "%s never returned: the process %s", name, trace_fate_text(trace));
+    if (fate == FATE_SIGNALLED && !is_crash_signal(trace->file.header.end_code)) {
+        finding.grade = GRADE_UNEXPLAINED;
+        report_fix(
+            &finding,
+            "The signal came from outside, as from a time or memory limit. If the job had stalled, this is where.");
+    }
+    if (waits)
+        report_fix(&finding, "It was waiting for the GPU. Look for a kernel that does not end, such as a collective "
+                             "that another rank never joined.");
+    if (waits)
+        list_last_kernels(&finding);
+    return finding;
+}
+
+/* `end` is the index after the innermost call of the same thread. */
+static void analyse_thread(const struct trace *trace, size_t first, size_t end, struct finding_list *findings) {
+    const struct call *calls = trace->open_calls.calls;
+    bool waits = false;
+    for (size_t i = first; i < end; i++)
+        waits |= (calls[i].function->flags & API_WAIT) != 0;
+    struct finding finding = describe(trace, &calls[first], waits);
+    for (size_t i = first + 1; i < end; i++)
+        report_cause(&finding, &calls[i]);
+    struct finding_list reasons =
+        trace_fate(trace) == FATE_RUNNING ? (struct finding_list){0} : judge_call(&calls[first]);
+    if (reasons.count && reasons.findings[0].grade < GRADE_UNEXPLAINED) {
+        report_detail(&reasons.findings[0], "crash", "%s", finding.summary);
+        struct finding general = finding;
+        finding = reasons.findings[0];
+        reasons.findings[0] = general;
+    }
+    finding_list_free(&reasons);
+    if (rule_is_ignored(finding.rule))
+        finding_clear(&finding);
+    else
+        APPEND(findings->findings, findings->count) = finding;
+}
+
+void analyse_open_calls(struct trace *trace, struct finding_list *findings) {
+    enum { MOST_THREADS = 8 };
+    enum fate fate = trace_fate(trace);
+    if (fate == FATE_EXITED || !trace->open_calls.count) /* other threads may well be in a call as a program exits */
+        return;
+    if (fate == FATE_RUNNING)
+        keep_lasting_calls(trace);
+    for (size_t first = 0, end = 0, threads = 0; first < trace->open_calls.count && threads < MOST_THREADS;
+         first = end, threads++) {
+        while (end < trace->open_calls.count &&
+               trace->open_calls.calls[end].record->tid == trace->open_calls.calls[first].record->tid)
+            end++;
+        analyse_thread(trace, first, end, findings);
+    }
+}

@@ -1,0 +1,192 @@
+#include "decoder/analysis/process_findings.h"
+
+#include "decoder/model/stack.h"
+#include "decoder/model/stream.h"
+#include "decoder/rules/judge.h"
+
+/* Beyond this many different findings in one process, more add nothing that a reader could use. */
+enum { MOST_FINDINGS = 200 };
+
+bool finding_was_outlived(const struct finding *finding) {
+    const struct call *call = &finding->call;
+    const struct api_table *api = finding->trace->file.api;
+    for (size_t i = 0; call->record && call->incident && i < call->incident->head.sequel_length; i++) {
+        uint32_t id = call->incident->head.sequel[i].function;
+        const struct api_function *function = id < api->count ? &api->functions[id] : NULL;
+        if (function && ((function->flags & API_LAUNCH) ||
+                         (function->family != API_CUDA && !function->changes &&
+                          !(function->flags & (API_INSTANT | API_QUIET)) && function->results == API_NONE)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_same_call(const struct finding *a, const struct finding *b) {
+    if (!a->call.record || !b->call.record)
+        return !a->call.record && !b->call.record;
+    return same_text(call_name(&a->call), call_name(&b->call)) && a->call.record->status == b->call.record->status;
+}
+
+bool findings_are_alike(const struct finding *a, const struct finding *b) {
+    return a->rule == b->rule && a->grade == b->grade && a->routine == b->routine && is_same_call(a, b);
+}
+
+static const char *place_of(const struct finding *finding) {
+    struct stack stack = finding->call.record ? call_stack(&finding->call, false) : (struct stack){0};
+    return stack.user ? stack_frame_text(finding->trace, stack.user) : NULL;
+}
+
+/* Within a process, one fault at two places in the program is two things to mend. */
+static bool is_repeat(const struct finding *earlier, const struct finding *later) {
+    if (!findings_are_alike(earlier, later))
+        return false;
+    if (earlier->routine)
+        return true;
+    struct arena mark = scratch;
+    const char *first = place_of(earlier), *second = place_of(later);
+    bool same_place = !first || !second || same_text(first, second);
+    arena_rewind(&scratch, mark);
+    return same_place;
+}
+
+/* Takes over `finding`. Of a fault that was survived at first and fatal later, the later call is shown. */
+static void fold_into(struct finding_list *list, struct finding *finding) {
+    for (struct finding *earlier = list->findings; earlier && earlier < list->findings + list->count; earlier++) {
+        if (!is_repeat(earlier, finding))
+            continue;
+        uint64_t count = earlier->count + finding->count;
+        if (!earlier->routine && finding_was_outlived(earlier)) {
+            struct finding older = *earlier;
+            *earlier = *finding;
+            *finding = older;
+        }
+        earlier->count = count;
+        finding_clear(finding);
+        return;
+    }
+    if (list->count == MOST_FINDINGS) /* the newest may be the fatal one, so it replaces the one before */
+        finding_clear(&list->findings[--list->count]);
+    APPEND(list->findings, list->count) = *finding;
+}
+
+static bool take_strongest(struct finding_list list, struct finding *finding) {
+    bool any = list.count != 0;
+    if (any) {
+        *finding = list.findings[0];
+        list.findings[0] = (struct finding){0};
+    }
+    for (size_t i = 1; i < list.count && i <= 2; i++)
+        if (list.findings[i].grade != GRADE_WARNING)
+            report_detail(finding, "also", "%s [%s]", list.findings[i].summary, list.findings[i].rule->id);
+    finding_list_free(&list);
+    return any;
+}
+
+static void add_routine(struct process_findings *result, const struct call *call, struct finding *routine) {
+    struct finding diagnosis;
+    if (routine->rule->keeps_diagnosis && take_strongest(judge_call(call), &diagnosis)) {
+        if (diagnosis.grade != GRADE_UNEXPLAINED) {
+            mark_routine(&diagnosis, routine->rule, routine->summary);
+            finding_clear(routine);
+            *routine = diagnosis;
+        } else {
+            finding_clear(&diagnosis);
+        }
+    }
+    fold_into(&result->routine, routine);
+}
+
+static bool add_if_echo(struct process_findings *result, struct finding *finding) {
+    for (size_t i = 0; i < result->findings.count; i++) {
+        const struct finding *earlier = &result->findings.findings[i];
+        const char *reason = is_repeat(earlier, finding) ? NULL : echo_reason(earlier, finding);
+        if (reason) {
+            struct finding echo = finding_for(&echo_rule, finding->trace, &finding->call);
+            report(&echo, "%s", reason);
+            mark_routine(&echo, &echo_rule, reason);
+            finding_clear(finding);
+            fold_into(&result->routine, &echo);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A job that runs out of memory fails again and again. The last time is the one that it reported. */
+static void supersede_earlier(struct finding_list *list, struct finding *finding) {
+    for (size_t i = list->count; finding->rule->latest_counts && i-- > 0;) {
+        struct finding *earlier = &list->findings[i];
+        if (earlier->rule == finding->rule) {
+            finding->count += findings_are_alike(earlier, finding) ? earlier->count : 0;
+            finding_clear(earlier);
+            memmove(earlier, earlier + 1, (--list->count - i) * sizeof *earlier);
+        }
+    }
+}
+
+static void analyse_call(struct process_findings *result, const struct call *call) {
+    struct arena mark = scratch;
+    struct finding finding;
+    if (judge_routine(call, &finding)) {
+        add_routine(result, call, &finding);
+    } else if (take_strongest(judge_call(call), &finding) && !add_if_echo(result, &finding)) {
+        supersede_earlier(&result->findings, &finding);
+        fold_into(&result->findings, &finding);
+    }
+    arena_rewind(&scratch, mark);
+}
+
+static bool has_incident_like(const struct trace *trace, const struct call *call) {
+    for (size_t i = 0; i < trace->incident_count; i++)
+        if (trace->incidents[i]->call.function == call->function &&
+            trace->incidents[i]->call.record->status == call->record->status)
+            return true;
+    return false;
+}
+
+/* Where pinned failures are damaged or lost, the ring may still hold the bare calls. */
+static void analyse_unpinned(struct process_findings *result, struct trace *trace, struct stream *stream) {
+    uint64_t last_kind = 0;
+    unsigned taken = 0;
+    for (const struct call *call; taken < MOST_FINDINGS && (call = stream_next(stream));) {
+        uint64_t kind = (uint64_t)call->function->id << 32 | (uint32_t)call->record->status;
+        if (!call_failed(call) || call->record->depth || call->incident || kind == last_kind)
+            continue;
+        last_kind = kind;
+        if (!has_incident_like(trace, call)) {
+            struct call kept =
+                call_from_record(trace, arena_copy(&trace->arena, call->record, call->record->size), call->start);
+            analyse_call(result, &kept);
+            taken++;
+        }
+    }
+}
+
+struct process_findings analyse_process(struct trace *trace) {
+    struct process_findings result = {0};
+    for (size_t i = 0; i < trace->incident_count; i++) {
+        const struct incident *incident = trace->incidents[i];
+        const struct call *call = &incident->call;
+        if (call->record->depth == 0 &&
+            (call_failed(call) || incident->inner.count || record_found_nothing(call->record, call->function)))
+            analyse_call(&result, call);
+    }
+    struct stream *stream = stream_open(trace, 0);
+    if (trace->damaged_entries || trace->file.header.losses[LOSS_OVERWRITTEN_INCIDENTS])
+        analyse_unpinned(&result, trace, stream);
+    result.damaged_chunks = stream_damage(stream);
+    stream_close(stream);
+    analyse_open_calls(trace, &result.findings);
+    bool has_error = false;
+    for (size_t i = 0; i < result.findings.count; i++)
+        has_error |= result.findings.findings[i].grade < GRADE_UNEXPLAINED &&
+                     !finding_was_outlived(&result.findings.findings[i]);
+    /* These guess from circumstances, so they speak only where no failed call has been explained. */
+    struct finding_list general = judge_process(trace);
+    for (size_t i = 0; i < general.count && !has_error; i++) {
+        APPEND(result.findings.findings, result.findings.count) = general.findings[i];
+        general.findings[i] = (struct finding){0};
+    }
+    finding_list_free(&general);
+    return result;
+}

@@ -1,0 +1,26 @@
+/* What went wrong in one process: its failures told apart from their echoes and from routine ones. */
+#pragma once
+
+#include "decoder/rules/finding.h"
+
+struct process_findings {
+    struct finding_list findings, routine; /* each folded, and in no order */
+    uint64_t damaged_chunks;
+};
+
+struct process_findings analyse_process(struct trace *trace);
+
+/* Whether the failing thread went on to do real work on the GPU. */
+bool finding_was_outlived(const struct finding *finding);
+
+/* Whether two findings are the same trouble, so that one can stand for both. */
+bool findings_are_alike(const struct finding *a, const struct finding *b);
+
+/* ---- The parts ---- */
+
+/* If `later` only follows from an earlier finding, says how; else NULL. */
+const char *echo_reason(const struct finding *earlier, const struct finding *later);
+extern const struct rule echo_rule;
+
+/* Adds a finding for a call that the process crashed in, was killed in or is stuck in. */
+void analyse_open_calls(struct trace *trace, struct finding_list *findings);

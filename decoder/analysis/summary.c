@@ -1,0 +1,84 @@
+/* What the diagnosis keeps of each process. */
+#include "decoder/analysis/diagnosis.h"
+#include "decoder/model/incident.h"
+#include "decoder/model/library.h"
+#include "decoder/model/process.h"
+#include "decoder/report/json.h"
+
+static const char *keep(struct arena *arena, const char *line) {
+    return line ? arena_copy(arena, line, strlen(line) + 1) : NULL;
+}
+
+static void add_setup(struct process_summary *summary, struct arena *arena, const char *what, const char *value) {
+    if (value)
+        summary->setup[summary->setup_count++] = (struct detail){keep(arena, what), keep(arena, value)};
+}
+
+static void describe_setup(struct process_summary *summary, const struct trace *trace, struct arena *arena) {
+    const struct note *device = notes_first(&trace->environment, "device");
+    summary->setup = arena_allocate(arena, (trace->library_count + 2) * sizeof *summary->setup);
+    for (size_t i = 0; i < trace->library_count; i++) {
+        const struct library *library = &trace->libraries[i];
+        add_setup(summary, arena, library->soname, text("%s at %s", library_version_text(library), library->path));
+    }
+    add_setup(summary, arena, "GPU", device ? device_text(device) : NULL);
+    add_setup(summary, arena, "kernel module", kernel_module_release(trace));
+}
+
+static json_t *describe_losses(struct process_summary *summary, const struct trace *trace, uint64_t damaged_chunks,
+                               struct arena *arena) {
+    size_t count;
+    const struct loss *losses = trace_losses(trace, damaged_chunks, &count);
+    const char *gaps = NULL;
+    json_t *json = json_object();
+    for (const struct loss *loss = losses; loss < losses + count; loss++) {
+        json_object_set_new(json, loss->key, json_unsigned(loss->count));
+        if (loss->count && matches("damaged_* missing_* dropped_* overwritten_failures", loss->key))
+            gaps = joined(gaps, "; ", text("%s: %s", loss->noun, number((int64_t)loss->count)));
+    }
+    summary->gaps = keep(arena, gaps);
+    return json;
+}
+
+static json_t *describe_blind_spots(struct process_summary *summary, const struct trace *trace, struct arena *arena) {
+    const char **spots = trace_blind_spots(trace, &summary->blind_spot_count);
+    json_t *json = json_array();
+    summary->blind_spots = arena_allocate(arena, summary->blind_spot_count * sizeof *spots);
+    for (size_t i = 0; i < summary->blind_spot_count; i++) {
+        summary->blind_spots[i] = keep(arena, spots[i]);
+        json_array_append_new(json, json_text(spots[i]));
+    }
+    return json;
+}
+
+struct process_summary summarise_process(const struct trace *trace, uint64_t damaged_chunks, struct arena *arena) {
+    static const char *const states[] = {"exited", "signalled", "vanished", "running", "unknown"};
+    const struct trace_header *header = &trace->file.header;
+    const struct call_counts *counts = trace_counts(trace);
+    enum fate fate = trace_fate(trace);
+    struct process_summary summary = {.path = keep(arena, trace->path),
+                                      .label = keep(arena, trace_label(trace)),
+                                      .host = keep(arena, trace_process_text(trace, "host")),
+                                      .fate = keep(arena, trace_fate_text(trace)),
+                                      .pid = header->pid,
+                                      .parent = (uint32_t)trace_process_int(trace, "parent"),
+                                      .rank = trace_rank(trace),
+                                      .start_ns = header->start_ns,
+                                      .calls = counts->all_calls,
+                                      .failures = counts->all_failures,
+                                      .ended_badly = trace_ended_badly(trace),
+                                      .ended_well = fate == FATE_EXITED && header->end_code == 0};
+    describe_setup(&summary, trace, arena);
+    json_t *losses = describe_losses(&summary, trace, damaged_chunks, arena),
+           *blind_spots = describe_blind_spots(&summary, trace, arena);
+    summary.json = json_pack(
+        "{s:I, s:o, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "pid", (json_int_t)header->pid,
+        "name", json_text(trace_process_text(trace, "name")), "host", json_text(summary.host), "job",
+        json_text(trace_job(trace)), "rank", summary.rank < 0 ? json_null() : json_integer(summary.rank), "path",
+        json_text(trace->path), "state", states[fate], "exit_status",
+        fate == FATE_EXITED ? json_integer(header->end_code) : json_null(), "signal",
+        fate == FATE_SIGNALLED ? json_integer(header->end_code) : json_null(), "calls", json_unsigned(summary.calls),
+        "failures", json_unsigned(summary.failures), "losses", losses, "blind_spots", blind_spots, "trace_problem",
+        json_text(note_text(notes_first(&trace->environment, "system"), "trace_problem", NULL)));
+    return summary;
+}

@@ -1,0 +1,26 @@
+/* Writing for people. A trace may come from a stranger, so nothing in it may act on a terminal. */
+#pragma once
+
+#include "common/util.h"
+
+#include <stdio.h>
+
+enum { EXIT_FINDING = 1, EXIT_TROUBLE = 2 };
+
+/* A copy in `scratch` with control characters, direction marks and invalid UTF-8 written as \xNN. */
+const char *printable(const char *raw);
+
+/* Writes one line, made printable. */
+PRINTF_LIKE(2) void print_line(FILE *out, const char *format, ...);
+
+/* "gpushim: ..." on standard error. fail() then exits with EXIT_TROUBLE. */
+PRINTF_LIKE(1) void warn_user(const char *format, ...);
+PRINTF_LIKE(1) _Noreturn void fail(const char *format, ...);
+
+enum style { STYLE_ERROR, STYLE_WARNING, STYLE_STRONG, STYLE_LABEL };
+
+/* Writes printable text without a line end; in colour only on a terminal, and never under NO_COLOR. */
+void print_styled(FILE *out, enum style style, const char *raw);
+
+/* Shows how far a long job has come, on standard error if that is a terminal. done == total clears it. */
+void show_progress(const char *what, size_t done, size_t total);

@@ -1,0 +1,106 @@
+#include "decoder/base/text.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+char *text(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    char *result = arena_vformat(&scratch, format, values);
+    va_end(values);
+    return result;
+}
+
+const char *number(int64_t value) {
+    const char *digits = text("%" PRId64, value);
+    char *grouped = arena_allocate(&scratch, 32), *end = grouped;
+    for (; *digits; digits++) {
+        *end++ = *digits;
+        if (*digits != '-' && strlen(digits) % 3 == 1 && digits[1])
+            *end++ = ',';
+    }
+    return grouped;
+}
+
+const char *counted(int64_t count, const char *noun) {
+    return text("%s %s%s", number(count), noun, count == 1 ? "" : ends_with(noun, "s") ? "es" : "s");
+}
+
+const char *size_text(uint64_t bytes) {
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    if (bytes < KIB)
+        return counted((int64_t)bytes, "byte");
+    double value = (double)bytes / KIB;
+    size_t unit = 0;
+    for (; value >= KIB; unit++)
+        value /= KIB;
+    return text("%.*f %s", value == (double)(int)value ? 0 : 1, value, units[unit]);
+}
+
+const char *duration_text(double seconds) {
+    if (seconds < 1)
+        return text("%.*f ms", seconds < 0.01 ? 2 : 0, seconds * 1e3);
+    if (seconds < 120)
+        return text("%.1f s", seconds);
+    return seconds < 7200 ? text("%.0f min", seconds / 60) : text("%.1f h", seconds / 3600);
+}
+
+const char *version_text(int64_t version) {
+    if (version <= 0)
+        return "unknown";
+    return text("%" PRId64 ".%" PRId64 ".%" PRId64, version / 10000, version / 100 % 100, version % 100);
+}
+
+const char *joined(const char *list, const char *separator, const char *item) {
+    return list && *list ? text("%s%s%s", list, separator, item) : item;
+}
+
+const char *shortened(const char *whole, size_t longest) {
+    if (strlen(whole) <= longest)
+        return whole;
+    while (longest && (whole[longest] & 0xc0) == 0x80)
+        longest--;
+    return text("%.*s...", (int)longest, whole);
+}
+
+const char *folder_of(const char *path) {
+    char *folder = text("%s ", path), *end = folder;
+    for (const char *part = path, *slash; (slash = strchr(part, '/')); part = slash + 1) {
+        size_t length = (size_t)(slash - part);
+        char *parent = memrchr(folder, '/', (size_t)(end - folder));
+        if (length == 2 && starts_with(part, "..") && parent) {
+            end = parent;
+        } else if (length && !(length == 1 && *part == '.')) {
+            if (end > folder || *path == '/')
+                *end++ = '/';
+            end = mempcpy(end, part, length);
+        }
+    }
+    *end = '\0';
+    return *folder ? folder : *path == '/' ? "/" : ".";
+}
+
+bool matches(const char *patterns, const char *name) {
+    for (const char *at = patterns; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
+        char pattern[128];
+        size_t length = min_u64(strcspn(at, " "), sizeof pattern - 1);
+        *(char *)mempcpy(pattern, at, length) = '\0';
+        if (fnmatch(pattern, name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+size_t utf8_decode(const char *at, uint32_t *character) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)at;
+    size_t length = bytes[0] < 0x80 ? 1 : bytes[0] < 0xc0 ? 0 : bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    *character = length == 1 ? bytes[0] : bytes[0] & (0xffU >> (length + 1));
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *character = *character << 6 | (bytes[i] & 0x3f);
+    }
+    bool surrogate = *character >= 0xd800 && *character < 0xe000;
+    return bytes[0] >= 0xf8 || *character < smallest[length] || *character > 0x10ffff || surrogate ? 0 : length;
+}

@@ -1,0 +1,31 @@
+/* Building text. Every result lives in `scratch`, so copy what must outlast the current call or command. */
+#pragma once
+
+#include "decoder/base/memory.h"
+
+#include <inttypes.h>
+
+PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *text(const char *format, ...);
+
+/* "2,147,483,648" */
+const char *number(int64_t value);
+/* "1 call", "2 calls" */
+const char *counted(int64_t count, const char *noun);
+/* "1.5 GiB" */
+const char *size_text(uint64_t bytes);
+/* "3.2 s", "4 min" */
+const char *duration_text(double seconds);
+/* "9.19.0" for 91900, and "unknown" for 0. */
+const char *version_text(int64_t version);
+/* `list`, the separator and `item`; just `item` if the list is "" or NULL. */
+const char *joined(const char *list, const char *separator, const char *item);
+/* At most about `longest` bytes of it, with "..." where it was cut. */
+const char *shortened(const char *whole, size_t longest);
+/* A path without its last part, and with "." and ".." worked out by spelling alone. */
+const char *folder_of(const char *path);
+
+/* Whether `name` matches any of the blank-separated shell patterns. */
+bool matches(const char *patterns, const char *name);
+
+/* The length of the valid UTF-8 character at `at`, which is stored in `*character`; 0 if there is none. */
+size_t utf8_decode(const char *at, uint32_t *character);

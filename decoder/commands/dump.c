@@ -1,0 +1,112 @@
+#include "decoder/commands/command.h"
+#include "decoder/model/merge.h"
+#include "decoder/report/call_text.h"
+#include "decoder/report/json.h"
+
+#include <fnmatch.h>
+#include <time.h>
+
+static bool as_json, only_failed;
+static const char *thread_word, *last_word;
+static struct text_list function_patterns;
+
+struct dump {
+    uint64_t thread, last, seen, printed;
+    char **kept; /* the last lines, as a ring */
+    size_t kept_count;
+    bool several;
+};
+
+static bool has_wanted_name(const struct call *call) {
+    for (size_t i = 0; i < function_patterns.count; i++) {
+        char *rest = text("%s", function_patterns.items[i]);
+        for (const char *pattern; (pattern = strsep(&rest, ","));) {
+            /* A whole name means that function alone, and not the longer names that begin with it. */
+            bool exact = strpbrk(pattern, "*?[") || api_find(call->trace->file.api, pattern);
+            const char *wanted = exact ? pattern : text("*%s*", pattern);
+            if (*pattern && (fnmatch(wanted, call_name(call), FNM_CASEFOLD) == 0 || call_is(call, wanted)))
+                return true;
+        }
+    }
+    return !function_patterns.count;
+}
+
+static void print_call(FILE *out, const struct call *call, bool several) {
+    if (as_json) {
+        print_json_line(out, json_call(call));
+        return;
+    }
+    uint64_t time_ns = trace_time_ns(call->trace, call->start);
+    time_t seconds = (time_t)(time_ns / 1000000000);
+    struct tm local = {0};
+    localtime_r(&seconds, &local);
+    const char *who =
+        several ? text("%u/%u", call->trace->file.header.pid, call->record->tid) : text("%u", call->record->tid);
+    print_line(out, "%02d:%02d:%02d.%06u [%s] %*s%s = %s", local.tm_hour, local.tm_min, local.tm_sec,
+               (unsigned)(time_ns / 1000 % 1000000), who, 2 * call->record->depth, "", call_text(call, false),
+               call_returned(call) ? call_status_name(call) : "? (did not return)");
+    size_t count = 0;
+    const char **objects = call_succeeded(call) ? NULL : object_lines(call, &count);
+    for (size_t i = 0; i < count; i++)
+        print_line(out, "%20s%s", "", objects[i]);
+}
+
+static void keep_call(struct dump *dump, const struct call *call) {
+    char *line = NULL;
+    size_t size;
+    FILE *out = open_memstream(&line, &size);
+    if (!out)
+        fail("out of memory");
+    print_call(out, call, dump->several);
+    fclose(out);
+    if (dump->kept_count < dump->last) {
+        APPEND(dump->kept, dump->kept_count) = line;
+    } else {
+        free(dump->kept[dump->printed % dump->last]);
+        dump->kept[dump->printed % dump->last] = line;
+    }
+}
+
+static void visit(const struct call *call, void *context) {
+    struct dump *dump = context;
+    dump->seen++;
+    if ((only_failed && call_succeeded(call)) || (thread_word && call->record->tid != dump->thread) ||
+        !has_wanted_name(call))
+        return;
+    if (!last_word)
+        print_call(stdout, call, dump->several);
+    else if (dump->last)
+        keep_call(dump, call);
+    dump->printed++;
+}
+
+static int run(int count, char **arguments) {
+    struct dump dump = {.thread = thread_word ? parse_count("--thread", thread_word) : 0,
+                        .last = last_word ? parse_count("--last", last_word) : 0};
+    struct path_list paths = find_traces(count, arguments);
+    bool filtered = only_failed || thread_word || function_patterns.count;
+    dump.several = paths.count > 1;
+    bool all_read = merge_calls(
+        &paths, &(struct merge_options){.last = filtered ? 0 : dump.last, .visit = visit, .context = &dump});
+    for (size_t i = 0; i < dump.kept_count; i++) {
+        char *line = dump.kept[(dump.printed + i) % dump.kept_count];
+        fputs(line, stdout);
+        free(line);
+    }
+    if (!dump.seen)
+        warn_user("no call was logged; quiet calls are only counted (`gpushim stats`), unless GPUSHIM_RECORD=all");
+    free(dump.kept);
+    path_list_free(&paths);
+    return all_read && dump.seen ? 0 : EXIT_TROUBLE;
+}
+
+COMMAND(dump_command, .name = "dump", .arguments = "[PATH...]", .position = 30, .run = run,
+        .summary = "List every recorded call, oldest first",
+        .details = PATH_HELP "\nCalls that a library made inside another call are indented.",
+        .options = (const struct command_option[]){
+            {"failed", NULL, "only calls that failed or never returned", .flag = &only_failed},
+            {"function", "NAME", "only this function; also part of a name, or a pattern", .list = &function_patterns},
+            {"thread", "TID", "only this thread's calls", .text = &thread_word},
+            {"last", "N", "only the last N of those", .text = &last_word, .letter = 'n'},
+            {"json", NULL, "one JSON object a line", .flag = &as_json},
+            {0}});

@@ -1,0 +1,120 @@
+#include "common/settings.h"
+#include "decoder/base/install.h"
+#include "decoder/base/job.h"
+#include "decoder/commands/command.h"
+#include "decoder/report/diagnosis_report.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char *keep = "all";
+
+/* LD_PRELOAD splits at blanks and colons, so a shim in such a folder is reached through LD_LIBRARY_PATH. */
+static void preload_shim(void) {
+    const char *shim = shim_path(), *others = getenv("LD_PRELOAD");
+    if (strchr(shim, ':'))
+        fail("the loader cannot preload %s, because its path holds a colon; install gpushim elsewhere", shim);
+    if (strchr(shim, ' ')) {
+        setenv("LD_LIBRARY_PATH", joined(getenv("LD_LIBRARY_PATH"), ":", folder_of(shim)), true);
+        shim = file_name(shim);
+    }
+    if (!others || !strstr(others, "libgpushim"))
+        setenv("LD_PRELOAD", joined(others, ":", shim), true);
+}
+
+/* Keeps the traces together when the job changes directory before it starts its workers. */
+static void fix_trace_folder(void) {
+    char folder[PATH_MAX], here[PATH_MAX];
+    struct stat status;
+    bool chosen = chosen_trace_folder(folder, sizeof folder);
+    bool default_usable = lstat(DEFAULT_TRACE_FOLDER, &status) == 0
+                              ? S_ISDIR(status.st_mode) && access(DEFAULT_TRACE_FOLDER, W_OK) == 0
+                              : access(".", W_OK) == 0;
+    if (getcwd(here, sizeof here) && (chosen ? *folder != '/' : default_usable))
+        setenv("GPUSHIM_DIR", text("%s/%s", here, chosen ? folder : DEFAULT_TRACE_FOLDER), true);
+}
+
+/* The shim installs no signal handler, so only a parent can say how such a process ended. */
+static void record_signal(const struct path_list *paths, struct job_outcome outcome) {
+    for (size_t i = 0; i < paths->count; i++) {
+        struct trace_header header;
+        int file = open(paths->paths[i], O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+        if (file < 0)
+            continue;
+        const struct {
+            uint32_t end;
+            int32_t code;
+        } end = {END_SIGNALLED, WTERMSIG(outcome.wait_status)};
+        if (pread(file, &header, sizeof header, 0) == sizeof header && header.pid == (uint32_t)outcome.pid &&
+            pwrite(file, &end, sizeof end, offsetof(struct trace_header, end)) < 0)
+            warn_user("%s: cannot note the signal", paths->paths[i]);
+        close(file);
+    }
+}
+
+static const char *where(const struct path_list *paths) {
+    return paths->count == 1 ? paths->paths[0]
+                             : text("%s in %s", counted((int64_t)paths->count, "trace"), folder_of(paths->paths[0]));
+}
+
+static void review(const struct path_list *paths, bool job_failed) {
+    struct diagnosis diagnosis = diagnose(paths);
+    bool has_error = diagnosis_has_error(&diagnosis),
+         kept = same_text(keep, "all") || has_error || diagnosis.unreadable;
+    if (job_failed) {
+        fputc('\n', stderr);
+        print_diagnosis(stderr, &diagnosis, false);
+        if (kept)
+            print_line(stderr, "Recorded: %s", where(paths));
+    } else if (has_error) {
+        warn_user("the job succeeded, but a GPU call failed: %s. `gpushim explain` says more",
+                  diagnosis.findings.findings[0].summary);
+    }
+    for (size_t i = 0; i < paths->count && !kept; i++)
+        unlink(paths->paths[i]);
+    diagnosis_free(&diagnosis);
+}
+
+static int run(int count, char **arguments) {
+    if (count == 0)
+        fail("run needs a command, as in `gpushim run -- python train.py`");
+    if (!matches("all failed", keep))
+        fail("--keep takes all or failed, not \"%s\"", keep);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const char *job = text("run-%d-%lld.%09ld", getpid(), (long long)now.tv_sec, now.tv_nsec);
+    const char *quiet = getenv("GPUSHIM_QUIET");
+    bool silent = quiet && is_word(quiet, "1");
+    preload_shim();
+    fix_trace_folder();
+    setenv("GPUSHIM_RUN", job, true);
+    setenv("GPUSHIM_QUIET", "1", true);
+
+    struct job_outcome outcome = job_run(arguments);
+
+    int signal_number = WIFSIGNALED(outcome.wait_status) ? WTERMSIG(outcome.wait_status) : 0;
+    bool failed = outcome.wait_status != 0 && signal_number != SIGPIPE;
+    struct path_list paths = find_traces_of_run(job, (uint64_t)now.tv_sec * 1000000000);
+    signal(SIGPIPE, SIG_IGN); /* the job's status must not be lost to a closed pipe */
+    if (signal_number)
+        record_signal(&paths, outcome);
+    if (paths.count && (failed || !silent || same_text(keep, "failed")))
+        review(&paths, failed);
+    else if (failed)
+        warn_user("nothing was recorded: the job made no call to a shared CUDA driver, cuDNN or cuBLAS, or its trace "
+                  "could not be written");
+    job_mirror_exit(outcome.wait_status);
+}
+
+COMMAND(run_subcommand, .name = "run", .arguments = "[--] COMMAND...", .position = 10, .run = run,
+        .options_come_first = true, .summary = "Run a command under the shim, and explain if it fails",
+        .details = "The command's streams, signals and exit status are passed on. The report goes to standard error.",
+        .options = (const struct command_option[]){
+            {"keep", "WHICH", "all (the default), or failed: remove the traces of a run with no finding",
+             .text = &keep},
+            {0}});

@@ -1,0 +1,151 @@
+#include "decoder/model/process.h"
+
+#include "common/process_status.h"
+#include "decoder/base/text.h"
+#include "decoder/model/library.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+const char *trace_process_text(const struct trace *trace, const char *key) {
+    return note_text(notes_first(&trace->environment, "process"), key, "");
+}
+
+int64_t trace_process_int(const struct trace *trace, const char *key) {
+    return note_int(notes_first(&trace->environment, "process"), key, 0);
+}
+
+static const char *variable_value(const struct trace *trace, const char *name, bool at_launch) {
+    const char *value = NULL;
+    for (const struct note *note = NULL; (note = notes_next(&trace->environment, "variable", note));)
+        if (same_text(note_text(note, "name", ""), name) &&
+            (!at_launch || same_text(note_text(note, "when", ""), "launch")))
+            value = note_text(note, "value", NULL);
+    return value;
+}
+
+const char *trace_first_variable(const struct trace *trace, const char *name) {
+    return variable_value(trace, name, true);
+}
+
+const char *trace_variable(const struct trace *trace, const char *name) {
+    return variable_value(trace, name, false);
+}
+
+/* Everything typed in one interactive allocation shares its id, so that makes a job only where there are peers. */
+static bool is_slurm_job(const struct trace *trace) {
+    const char *tasks = trace_variable(trace, "SLURM_NTASKS");
+    return trace_variable(trace, "SLURM_JOB_ID") && trace_rank(trace) >= 0 &&
+           (trace_variable(trace, "RANK") || !tasks || !same_text(tasks, "1"));
+}
+
+/* A launcher comes first, because it may have started each rank under a `gpushim run` of its own. */
+const char *trace_job(const struct trace *trace) {
+    const char *run = trace_variable(trace, "GPUSHIM_RUN"), *step = trace_variable(trace, "SLURM_STEP_ID");
+    const char *mpi = trace_variable(trace, "PMIX_NAMESPACE"), *torchrun = trace_variable(trace, "TORCHELASTIC_RUN_ID");
+    if (is_slurm_job(trace))
+        return text("slurm %s.%s", trace_variable(trace, "SLURM_JOB_ID"), step ? step : "batch");
+    if (mpi)
+        return text("mpi %s", mpi);
+    if (torchrun && !same_text(torchrun, "none"))
+        return text("torchrun %s", torchrun);
+    if (run)
+        return run;
+    return text("process %" PRId64 ".%" PRId64 " on %s", trace_process_int(trace, "root"),
+                trace_process_int(trace, "root_started"), trace_process_text(trace, "host"));
+}
+
+int64_t trace_rank(const struct trace *trace) {
+    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = trace_variable(trace, names[i]);
+        char *end;
+        int64_t rank = value ? strtoll(value, &end, 10) : -1;
+        if (rank >= 0 && end != value)
+            return rank;
+    }
+    return -1;
+}
+
+const char *trace_label(const struct trace *trace) {
+    const char *name = trace_process_text(trace, "name");
+    uint32_t pid = trace->file.header.pid;
+    if (trace_rank(trace) < 0)
+        return text("%s (pid %u)", *name ? name : "a process", pid);
+    return text("rank %" PRId64 " (%s, pid %u on %s)", trace_rank(trace), name, pid, trace_process_text(trace, "host"));
+}
+
+/* Whether the trace's pid means anything to this process. */
+static bool ran_here(const struct trace *trace) {
+    char boot[64] = "";
+    struct stat space;
+    FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+    if (file) {
+        if (fgets(boot, sizeof boot, file))
+            boot[strcspn(boot, "\n")] = '\0';
+        fclose(file);
+    }
+    return *boot && same_text(boot, trace_process_text(trace, "boot")) && stat("/proc/self/ns/pid", &space) == 0 &&
+           (int64_t)space.st_ino == trace_process_int(trace, "pid_space");
+}
+
+enum fate trace_fate(const struct trace *trace) {
+    struct process_status now;
+    if (trace->file.header.end == END_EXITED || trace->file.header.end == END_SIGNALLED)
+        return trace->file.header.end == END_EXITED ? FATE_EXITED : FATE_SIGNALLED;
+    if (!ran_here(trace))
+        return FATE_UNKNOWN;
+    bool alive = process_status_read(&now, (pid_t)trace->file.header.pid) && now.state != 'Z' &&
+                 (int64_t)now.started == trace_process_int(trace, "started");
+    return alive ? FATE_RUNNING : FATE_VANISHED;
+}
+
+const char *trace_fate_text(const struct trace *trace) {
+    int code = trace->file.header.end_code;
+    switch (trace_fate(trace)) {
+    case FATE_EXITED:
+        return text("exited with status %d", code);
+    case FATE_SIGNALLED:
+        return text("died of signal %d (%s)", code, strsignal(code));
+    case FATE_VANISHED:
+        return "ended without exiting (a crash, a kill or _exit)";
+    case FATE_RUNNING:
+        return "is still running";
+    default:
+        return "has recorded no exit (it crashed, was killed or is running elsewhere)";
+    }
+}
+
+bool trace_ended_badly(const struct trace *trace) {
+    enum fate fate = trace_fate(trace);
+    return fate == FATE_SIGNALLED || (fate == FATE_EXITED && trace->file.header.end_code != 0);
+}
+
+const struct loss *trace_losses(const struct trace *trace, uint64_t damaged_chunks, size_t *count) {
+    const uint64_t *counters = trace->file.header.losses;
+    const struct loss losses[] = {
+        {"overwritten_calls", "older calls that the ring overwrote", counters[LOSS_OVERWRITTEN_CALLS]},
+        {"dropped_calls", "calls that could not be written", counters[LOSS_DROPPED_CALLS]},
+        {"overwritten_failures", "pinned failures that later ones overwrote", counters[LOSS_OVERWRITTEN_INCIDENTS]},
+        {"failure_contexts", "failures without their whole context", counters[LOSS_FAILURE_CONTEXTS]},
+        {"environment_notes", "facts about the environment", counters[LOSS_ENVIRONMENT_NOTES]},
+        {"objects", "descriptors or kernel names", counters[LOSS_OBJECTS]},
+        {"threads", "threads whose calls in flight cannot be seen", counters[LOSS_THREADS]},
+        {"damaged_facts", "damaged facts or pinned failures", trace->damaged_entries},
+        {"damaged_chunks", "damaged chunks of calls", damaged_chunks},
+        {"missing_bytes", "bytes cut off the end of the file",
+         trace->file.truncated ? trace->file.header.file_size - trace->file.size : 0},
+    };
+    *count = COUNT_OF(losses);
+    return arena_copy(&scratch, losses, sizeof losses);
+}
+
+const char **trace_blind_spots(const struct trace *trace, size_t *count) {
+    const char **spots = arena_allocate(&scratch, (trace->library_count + 1) * sizeof *spots);
+    *count = 0;
+    for (const struct library *library = trace->libraries; library && library < trace->libraries + trace->library_count;
+         library++)
+        if (library->blind_spot)
+            spots[(*count)++] = text("calls to %s were not recorded: %s", library->path, library->blind_spot);
+    return spots;
+}

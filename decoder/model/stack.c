@@ -1,0 +1,73 @@
+#include "decoder/model/stack.h"
+
+#include "decoder/base/text.h"
+#include "decoder/model/process.h"
+#include "decoder/model/symbols.h"
+
+enum { MOST_FRAMES = 256, MOST_SYMBOLIZED = 24 };
+
+#define PYTHON_LIBRARIES "*/site-packages/* */dist-packages/* */lib/python3*/* */lib64/python3*/* <frozen*"
+#define JULIA_LIBRARIES "*/packages/*/src/* */packages/*/lib/* */packages/*/ext/* */share/julia/* */stdlib/*"
+#define NATIVE_LIBRARIES "libcu* libnv* libc.so* libc-* libpthread* libstdc++* libgcc* libffi* libpython* ld-*"
+
+static bool is_users(const struct stack_frame *frame) {
+    if (same_text(frame->language, "python"))
+        return !matches(PYTHON_LIBRARIES, frame->file);
+    if (same_text(frame->language, "julia")) /* Base's files have relative names */
+        return (*frame->file == '/' && !matches(JULIA_LIBRARIES, frame->file)) ||
+               matches("REPL* In[[]* none", frame->file);
+    return !matches(NATIVE_LIBRARIES, file_name(frame->file)) &&
+           !matches("/usr/include/* */include/cuda*", frame->file) && *frame->file;
+}
+
+static struct stack with_user_frame(struct stack stack) {
+    for (size_t i = stack.count; i-- > 0;)
+        stack.user = is_users(&stack.frames[i]) ? &stack.frames[i] : stack.user;
+    stack.user = stack.user || !stack.count ? stack.user : stack.frames;
+    return stack;
+}
+
+static struct stack source_stack(const struct note_list *notes) {
+    struct stack_frame *frames = arena_allocate(&scratch, MOST_FRAMES * sizeof *frames);
+    struct stack stack = {.frames = frames};
+    for (const struct note *note = NULL; stack.count < MOST_FRAMES && (note = notes_next(notes, "source", note));) {
+        if (!note_text(note, "file", NULL))
+            continue;
+        frames[stack.count++] = (struct stack_frame){note_text(note, "file", ""), note_text(note, "function", ""),
+                                                     note_int(note, "line", 0), note_text(note, "language", ""), 0};
+        stack.from_main_thread |= note_int(note, "main_thread", 0) != 0;
+    }
+    return with_user_frame(stack);
+}
+
+struct stack call_native_stack(const struct call *call, bool symbolize) {
+    const struct note_list *notes = call->incident ? &call->incident->notes : NULL;
+    struct stack_frame *frames = arena_allocate(&scratch, MOST_FRAMES * sizeof *frames);
+    struct stack stack = {.frames = frames};
+    size_t symbolized = 0;
+    for (const struct note *note = NULL;
+         notes && stack.count + MOST_INLINED < MOST_FRAMES && (note = notes_next(notes, "native", note));) {
+        const struct note *module = notes_find(notes, "module", "id", note_int(note, "module", 0));
+        struct stack_frame *frame = &frames[stack.count];
+        *frame = (struct stack_frame){note_text(module, "path", ""), "", 0, "native",
+                                      (uint64_t)note_int(note, "address", 0) - (uint64_t)note_int(module, "base", 0)};
+        bool wanted = symbolize && module && is_users(frame) && symbolized++ < MOST_SYMBOLIZED;
+        stack.count += wanted ? symbolize_frame(module, frame) : 1;
+    }
+    return with_user_frame(stack);
+}
+
+struct stack call_stack(const struct call *call, bool symbolize) {
+    struct stack source = source_stack(call->incident ? &call->incident->notes : NULL);
+    return source.count ? source : call_native_stack(call, symbolize);
+}
+
+const char *stack_frame_text(const struct trace *trace, const struct stack_frame *frame) {
+    const char *folder = text("%s/", trace_process_text(trace, "folder"));
+    const char *file =
+        strlen(folder) > 2 && starts_with(frame->file, folder) ? frame->file + strlen(folder) : frame->file;
+    const char *place = frame->line > 0 || !same_text(frame->language, "native")
+                            ? text("%s:%" PRId64, file, frame->line)
+                            : text("%s+0x%" PRIx64, file, frame->offset);
+    return *frame->function ? text("%s in %s", place, shortened(frame->function, 100)) : place;
+}

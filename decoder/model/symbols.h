@@ -1,0 +1,10 @@
+/* Source lines for native frames, from addr2line. */
+#pragma once
+
+#include "decoder/model/stack.h"
+
+enum { MOST_INLINED = 8 };
+
+/* Fills in `frame` and, for inlined calls, up to MOST_INLINED - 1 frames after it. Returns how many there now are.
+ * A module that has been rebuilt since the trace was made is left alone: its lines would be wrong. */
+size_t symbolize_frame(const struct note *module, struct stack_frame *frame);

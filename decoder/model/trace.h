@@ -1,0 +1,93 @@
+/* One process's trace: its facts and pinned calls. The calls in its ring come from model/stream.h. */
+#pragma once
+
+#include "common/note.h"
+#include "decoder/model/object.h"
+#include "decoder/read/file.h"
+
+struct note_list {
+    struct note *notes;
+    size_t count;
+};
+
+/* The first note of a kind after `previous`, which is NULL to begin with. NULL at the end. */
+const struct note *notes_next(const struct note_list *list, const char *kind, const struct note *previous);
+
+static inline const struct note *notes_first(const struct note_list *list, const char *kind) {
+    return notes_next(list, kind, NULL);
+}
+
+/* The last note of a kind whose integer field `key` is `value`. */
+const struct note *notes_find(const struct note_list *list, const char *kind, const char *key, int64_t value);
+
+struct call_list {
+    struct call *calls;
+    size_t count;
+};
+
+/* A pinned call with its context. docs/trace-format.md lists the notes. */
+struct incident {
+    uint64_t id;
+    struct incident_head head; /* how often it happened, and what followed the last time */
+    struct call call;
+    struct call_list inner;    /* calls that failed inside it, first first */
+    struct call_list launches; /* for a dead context, newest first */
+    struct call_list waits;
+    struct call_list contexts; /* the creation of each context that was alive */
+    struct object_set objects;
+    struct note_list notes;
+};
+
+struct trace {
+    char *path;
+    struct trace_file file;
+    unsigned holders;
+    struct arena arena;
+    struct note_list environment;
+    struct library *libraries;
+    size_t library_count;
+    struct incident **incidents; /* oldest first */
+    struct incident **incidents_by_id;
+    size_t incident_count;
+    struct call_list open_calls; /* in flight when the trace was read, or when the process ended */
+    struct object_set *live_objects;
+    uint64_t damaged_entries;
+};
+
+/* Returns NULL and sets `*problem` if the file cannot be read at all. */
+struct trace *trace_open(const char *path, const char **problem);
+/* Reads only the header and the environment. */
+struct trace *trace_open_facts(const char *path, const char **problem);
+/* Like trace_open(), but says on standard error why a file cannot be read. */
+struct trace *trace_open_or_warn(const char *path);
+
+/* A trace is freed when everyone who opened or held it has released it. */
+struct trace *trace_hold(const struct trace *trace);
+void trace_release(struct trace *trace);
+
+uint64_t trace_time_ns(const struct trace *trace, uint64_t ticks);
+double trace_seconds(const struct trace *trace, uint64_t ticks);
+
+/* The latest moment that the header knows of: the exit, or else the last look at the clock. */
+uint64_t trace_latest_ticks(const struct trace *trace);
+
+const struct incident *trace_incident(const struct trace *trace, uint64_t id);
+
+/* The objects as they were when the trace was read. They are loaded on first use. */
+const struct object_set *trace_live_objects(const struct trace *trace);
+/* Links a call to those of them that have not changed since it began. */
+void trace_link_live_objects(const struct trace *trace, struct call *call);
+
+/* Reads the calls in flight again, for a job that is still running. */
+void trace_read_open_calls(struct trace *trace);
+
+/* Exact counts for every function in the trace's table, quiet ones too, whatever the ring has lost. */
+struct call_counts {
+    uint64_t calls[TRACE_COUNTERS], failures[TRACE_COUNTERS];
+    uint64_t all_calls, all_failures;
+};
+
+/* In `scratch`. */
+const struct call_counts *trace_counts(const struct trace *trace);
+/* The sum for the functions that match; see function_is(). */
+uint64_t trace_count_of(const struct trace *trace, const char *functions);

@@ -1,0 +1,176 @@
+#include "decoder/read/chunks.h"
+
+#include "common/record.h"
+#include "common/varint.h"
+#include "decoder/base/memory.h"
+
+#include <zstd.h>
+
+enum { MOST_CHUNKS = 4 * 1024 * 1024 };
+
+/* ---- Decoding ---- */
+
+/* Calls are written as they return, so an outer call follows its inner ones. Records break ties by position. */
+static int by_start(const void *left, const void *right) {
+    const struct timed_record *a = left, *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->record, b->record);
+}
+
+static void split_records(struct chunk_calls *calls, const struct api_table *api, size_t records_size,
+                          size_t times_size, uint64_t start) {
+    const uint8_t *times = calls->bytes + records_size, *times_end = times + times_size;
+    bool sorted = true;
+    size_t offset = 0;
+    calls->calls = allocate(min_u64(records_size / sizeof(struct record), times_size) * sizeof *calls->calls);
+    while (offset < records_size && record_is_valid(api, calls->bytes + offset, records_size - offset)) {
+        const struct record *record = (const void *)(calls->bytes + offset);
+        uint64_t step, duration = 0;
+        if (!(times = varint_get(times, times_end, &step)) ||
+            ((record->flags & RECORD_TIMED) && !(times = varint_get(times, times_end, &duration))))
+            break;
+        sorted &= !calls->count || start + unzigzag(step) >= start;
+        start += unzigzag(step);
+        calls->calls[calls->count++] = (struct timed_record){record, start, duration};
+        offset += record->size;
+    }
+    calls->damaged = offset != records_size;
+    if (!sorted)
+        sort_array(calls->calls, calls->count, sizeof *calls->calls, by_start);
+}
+
+static bool unpack(const struct ring_entry *entry, uint8_t *into, size_t *records_size, size_t *times_size) {
+    static ZSTD_DCtx *context;
+    struct frame frame;
+    if (entry->size < sizeof frame || (!context && !(context = ZSTD_createDCtx())))
+        return false;
+    memcpy(&frame, entry->payload, sizeof frame);
+    const uint8_t *packed = entry->payload + sizeof frame;
+    size_t packed_size = entry->size - sizeof frame;
+    if (frame.packed_records > packed_size)
+        return false;
+    *records_size = ZSTD_decompressDCtx(context, into, TRACE_MAX_CHUNK, packed, frame.packed_records);
+    if (ZSTD_isError(*records_size))
+        return false;
+    *times_size = ZSTD_decompressDCtx(context, into + *records_size, lane_times_size(TRACE_MAX_CHUNK),
+                                      packed + frame.packed_records, packed_size - frame.packed_records);
+    return !ZSTD_isError(*times_size);
+}
+
+void chunk_decode(struct chunk_calls *calls, const struct chunk *chunk, const struct trace_file *file) {
+    static uint8_t packed[LARGEST_ENTRY], unpacked[TRACE_MAX_CHUNK + TRACE_MAX_CHUNK / 8];
+    size_t records_size = chunk->records_size, times_size = chunk->times_size;
+    struct ring_entry entry;
+    *calls = (struct chunk_calls){.damaged = true};
+    /* A running job may have put another frame there since it was listed. */
+    if (!chunk->raw && !(trace_file_entry(file, RING_FRAMES, chunk->offset, packed, &entry) &&
+                         unpack(&entry, unpacked, &records_size, &times_size) &&
+                         memcmp(entry.payload, &chunk->frame, sizeof chunk->frame) == 0))
+        return;
+    calls->bytes = copy_bytes(chunk->raw ? chunk->raw : unpacked, records_size + times_size);
+    split_records(calls, file->api, records_size, times_size, chunk->frame.base_ticks);
+}
+
+void chunk_calls_free(struct chunk_calls *calls) {
+    free(calls->bytes);
+    free(calls->calls);
+}
+
+/* ---- Listing ---- */
+
+static bool describe_raw_chunk(struct chunk *chunk, const struct trace_file *file) {
+    struct chunk_calls calls;
+    chunk_decode(&calls, chunk, file);
+    chunk->frame.calls = (uint32_t)calls.count;
+    for (size_t i = 0; i < calls.count; i++)
+        chunk->frame.failures += calls.calls[i].record->status != 0;
+    if (calls.count) {
+        chunk->frame.first_ticks = calls.calls[0].start;
+        chunk->frame.last_ticks = calls.calls[calls.count - 1].start;
+    }
+    chunk_calls_free(&calls);
+    return !calls.damaged;
+}
+
+static void read_lane(struct chunk_index *index, const struct trace_file *file, uint32_t lane) {
+    struct {
+        uint64_t used, serial, base_ticks;
+    } before, after;
+    size_t chunk_size = file->header.chunk_size;
+    uint64_t at = lane * lane_size(chunk_size), records_at = at + sizeof(struct lane_header);
+    trace_file_read(file, REGION_LANES, at, &before, sizeof before);
+    struct chunk chunk = {.frame = {.lane = lane, .serial = before.serial, .base_ticks = before.base_ticks},
+                          .records_size = (uint32_t)min_u64((uint32_t)before.used, chunk_size),
+                          .times_size = (uint32_t)min_u64(before.used >> 32, lane_times_size(chunk_size))};
+    if (!before.used)
+        return;
+    chunk.raw = allocate((size_t)chunk.records_size + chunk.times_size);
+    trace_file_read(file, REGION_LANES, records_at, chunk.raw, chunk.records_size);
+    trace_file_read(file, REGION_LANES, records_at + chunk_size, chunk.raw + chunk.records_size, chunk.times_size);
+    trace_file_read(file, REGION_LANES, at, &after, sizeof after);
+    if (after.serial != before.serial || after.used < before.used) { /* sealed as we read: it is a frame now */
+        free(chunk.raw);
+        return;
+    }
+    index->damaged += !describe_raw_chunk(&chunk, file);
+    APPEND(index->chunks, index->count) = chunk;
+}
+
+static void add_frame(const struct ring_entry *entry, void *context) {
+    struct chunk_index *index = context;
+    struct chunk chunk = {.offset = entry->offset};
+    if (entry->size < sizeof chunk.frame || index->count == MOST_CHUNKS) {
+        index->damaged++;
+        return;
+    }
+    memcpy(&chunk.frame, entry->payload, sizeof chunk.frame);
+    APPEND(index->chunks, index->count) = chunk;
+}
+
+/* Of a sealed chunk and its raw twin, the sealed one comes first. */
+static int by_lane_and_serial(const void *left, const void *right) {
+    const struct chunk *a = left, *b = right;
+    if (a->frame.lane != b->frame.lane)
+        return COMPARE(a->frame.lane, b->frame.lane);
+    return a->frame.serial != b->frame.serial ? COMPARE(a->frame.serial, b->frame.serial) : COMPARE(!!a->raw, !!b->raw);
+}
+
+static int by_first_call(const void *left, const void *right) {
+    const struct chunk *a = left, *b = right;
+    return a->frame.first_ticks != b->frame.first_ticks ? COMPARE(a->frame.first_ticks, b->frame.first_ticks)
+                                                        : by_lane_and_serial(left, right);
+}
+
+static void drop_twins_and_find_gaps(struct chunk_index *index) {
+    size_t kept = 0;
+    sort_array(index->chunks, index->count, sizeof *index->chunks, by_lane_and_serial);
+    for (const struct chunk *chunk = index->chunks; chunk && chunk < index->chunks + index->count; chunk++) {
+        const struct frame *previous = kept ? &index->chunks[kept - 1].frame : NULL;
+        uint64_t expected = previous && previous->lane == chunk->frame.lane ? previous->serial + 1 : 0;
+        if (chunk->frame.serial < expected || !chunk->frame.calls) {
+            free(chunk->raw);
+            continue;
+        }
+        if (chunk->frame.serial > expected)
+            index->complete_from = max_u64(index->complete_from, chunk->frame.base_ticks);
+        index->calls += chunk->frame.calls;
+        index->chunks[kept++] = *chunk;
+    }
+    index->count = kept;
+}
+
+/* Lanes come first: a chunk that a running job seals in between is then found among the frames. */
+void chunk_index_read(struct chunk_index *index, const struct trace_file *file) {
+    *index = (struct chunk_index){0};
+    for (uint32_t lane = 0; lane < file->header.lane_count; lane++)
+        read_lane(index, file, lane);
+    uint64_t missing = trace_file_scan(file, RING_FRAMES, add_frame, index);
+    index->damaged += missing;
+    drop_twins_and_find_gaps(index);
+    sort_array(index->chunks, index->count, sizeof *index->chunks, by_first_call);
+}
+
+void chunk_index_free(struct chunk_index *index) {
+    for (size_t i = 0; i < index->count; i++)
+        free(index->chunks[i].raw);
+    free(index->chunks);
+}

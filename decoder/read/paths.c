@@ -1,0 +1,152 @@
+#include "decoder/read/paths.h"
+
+#include "common/settings.h"
+#include "decoder/base/output.h"
+#include "decoder/base/text.h"
+#include "decoder/model/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int is_trace_name(const struct dirent *entry) {
+    return ends_with(entry->d_name, TRACE_SUFFIX);
+}
+
+static bool add_folder(struct path_list *list, const char *folder) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_trace_name, versionsort);
+    for (int i = 0; i < count; i++) {
+        APPEND(list->paths, list->count) =
+            copy_text(text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name));
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+    return count >= 0;
+}
+
+/* The shim falls back to a private folder where it cannot write to the usual one. */
+static void add_fallback_folder(struct path_list *list) {
+    char folder[PATH_MAX];
+    struct stat status;
+    fallback_trace_folder(folder, sizeof folder);
+    if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
+        add_folder(list, folder);
+}
+
+static const char *usual_folder(void) {
+    char folder[PATH_MAX];
+    return chosen_trace_folder(folder, sizeof folder) ? text("%s", folder) : DEFAULT_TRACE_FOLDER;
+}
+
+struct membership {
+    uint64_t job; /* a digest of its name; 0 if the trace cannot be read */
+    uint64_t start_ns;
+    bool from_here;
+};
+
+static uint64_t job_digest(const char *name) {
+    return hash_bytes(0, name, strlen(name)) | 1;
+}
+
+static struct membership membership_of(const char *path, const char *(*job_of)(const struct trace *)) {
+    struct arena mark = scratch;
+    char here[PATH_MAX];
+    struct membership membership = {0};
+    struct trace *trace = trace_open_facts(path, &(const char *){NULL});
+    if (trace) {
+        membership =
+            (struct membership){job_digest(job_of(trace)), trace->file.header.start_ns,
+                                getcwd(here, sizeof here) && same_text(here, trace_process_text(trace, "folder"))};
+        trace_release(trace);
+    }
+    arena_rewind(&scratch, mark);
+    return membership;
+}
+
+static void keep_job(struct path_list *list, const struct membership *members, uint64_t job) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (members[i].job == job)
+            list->paths[kept++] = list->paths[i];
+        else
+            free(list->paths[i]);
+    }
+    list->count = kept;
+}
+
+static struct path_list newest_job(void) {
+    struct path_list list = {0};
+    const char *folder = usual_folder();
+    add_folder(&list, folder);
+    size_t usual_count = list.count;
+    if (access(folder, W_OK) != 0 || !usual_count)
+        add_fallback_folder(&list);
+    struct membership *members = allocate(list.count * sizeof *members), newest = {0};
+    for (size_t i = 0; i < list.count; i++) {
+        show_progress("finding the newest job", i, list.count);
+        members[i] = membership_of(list.paths[i], trace_job);
+        if (i >= usual_count && !members[i].from_here) /* the fallback folder serves every working directory */
+            members[i].job = UINT64_MAX - 1;
+        else if (members[i].start_ns > newest.start_ns)
+            newest = members[i];
+    }
+    show_progress("", 1, 1);
+    keep_job(&list, members, newest.job); /* if none can be read, all stay, and the command says why */
+    free(members);
+    if (!list.count)
+        fail("nothing was recorded: %s holds no traces. Run the job with `gpushim run -- COMMAND`, or name a trace",
+             folder);
+    return list;
+}
+
+struct path_list find_traces(int count, char **arguments) {
+    struct path_list list = {0};
+    if (count == 0)
+        return newest_job();
+    for (int i = 0; i < count; i++) {
+        struct stat status;
+        size_t before = list.count;
+        if (stat(arguments[i], &status) != 0 || (S_ISDIR(status.st_mode) && !add_folder(&list, arguments[i])))
+            fail("%s: %s", arguments[i], strerror(errno));
+        if (!S_ISDIR(status.st_mode))
+            APPEND(list.paths, list.count) = copy_text(arguments[i]);
+        else if (list.count == before) /* people also name the folder that the job ran in */
+            add_folder(&list, text("%s/" DEFAULT_TRACE_FOLDER, arguments[i]));
+        if (list.count == before)
+            fail("nothing was recorded: %s holds no traces", arguments[i]);
+    }
+    return list;
+}
+
+static const char *run_of(const struct trace *trace) {
+    const char *run = trace_variable(trace, "GPUSHIM_RUN");
+    return run ? run : "";
+}
+
+struct path_list find_traces_of_run(const char *job, uint64_t since_ns) {
+    enum { CLOCK_SKEW_SECONDS = 3600 }; /* a file server keeps its own time */
+    struct path_list list = {0};
+    add_folder(&list, usual_folder());
+    add_fallback_folder(&list);
+    struct membership *members = allocate(list.count * sizeof *members);
+    for (size_t i = 0; i < list.count; i++) {
+        struct stat status;
+        if (stat(list.paths[i], &status) == 0 &&
+            (uint64_t)status.st_mtime + CLOCK_SKEW_SECONDS >= since_ns / 1000000000)
+            members[i] = membership_of(list.paths[i], run_of);
+    }
+    keep_job(&list, members, job_digest(job));
+    free(members);
+    return list;
+}
+
+void path_list_free(struct path_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->paths[i]);
+    free(list->paths);
+    *list = (struct path_list){0};
+}

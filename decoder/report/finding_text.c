@@ -1,0 +1,134 @@
+#include "decoder/report/finding_text.h"
+
+#include "decoder/base/output.h"
+#include "decoder/model/stack.h"
+#include "decoder/report/call_text.h"
+#include "decoder/rules/rule.h"
+
+enum { MOST_LINES = 1024, OBJECT_LINES = 8, LABEL_WIDTH = 7, LINE_WIDTH = 110 };
+
+struct lines {
+    struct detail *lines;
+    size_t count;
+};
+
+static void add(struct lines *lines, const char *label, const char *line) {
+    if (lines->count < MOST_LINES && line && *line)
+        lines->lines[lines->count++] = (struct detail){label, line};
+}
+
+const char *finding_heading(const struct finding *finding) {
+    const char *kind = finding->routine ? "routine" : finding->grade == GRADE_WARNING ? "warning" : "error";
+    return text("%s[%s]%s", kind, finding->rule->id,
+                finding->grade == GRADE_LIKELY && !finding->routine ? " (likely)" : "");
+}
+
+static void add_place(struct lines *lines, const struct finding *finding, enum verbosity verbosity) {
+    struct stack stack = call_stack(&finding->call, !finding->routine);
+    if (!stack.user)
+        return;
+    add(lines, "at",
+        text("%s%s", stack_frame_text(finding->trace, stack.user),
+             stack.from_main_thread ? " (the main thread; the call came from a thread that runs no Python)" : ""));
+    for (size_t i = 0; verbosity == VERBOSITY_ALL && !finding->routine && i < stack.count; i++)
+        add(lines, i ? "" : "stack", stack_frame_text(finding->trace, &stack.frames[i]));
+}
+
+static void add_call(struct lines *lines, const char *label, const struct call *call, const char *remark) {
+    const char *called = call_text(call, true), *outcome = text("%s%s", call_outcome_text(call), remark);
+    if (strlen(called) + strlen(outcome) < LINE_WIDTH - LABEL_WIDTH - 4) {
+        add(lines, label, text("%s %s", called, outcome));
+    } else {
+        add(lines, label, called);
+        add(lines, "", outcome);
+    }
+}
+
+static void add_objects(struct lines *lines, const struct call *call, bool all) {
+    size_t count, first = 0;
+    const char **objects = object_lines(call, &count);
+    /* The shapes of a backend graph are at its leaves, which come last. */
+    if (!all && count > OBJECT_LINES && call_is(call, "cudnnBackend*"))
+        first = count - OBJECT_LINES;
+    size_t end = all ? count : min_u64(count, first + OBJECT_LINES), indent = SIZE_MAX;
+    for (size_t i = first; i < end; i++)
+        indent = min_u64(indent, strspn(objects[i], " "));
+    for (size_t i = first; i < end; i++)
+        add(lines, i == first ? "with" : "", objects[i] + indent);
+    if (end - first < count)
+        add(lines, "", text("and %s (--all shows them)", counted((int64_t)(count - (end - first)), "more descriptor")));
+}
+
+static void add_causes(struct lines *lines, const struct finding *finding) {
+    for (const struct call *cause = finding->causes.calls;
+         cause && cause < finding->causes.calls + finding->causes.count; cause++) {
+        const struct call *call = finding->call.record ? &finding->call : NULL;
+        bool inside = call && cause->record->depth > call->record->depth && cause->start >= call->start;
+        const char *when = inside ? ", inside that call" : "";
+        if (call && cause->start < call->start && call->start != UNKNOWN_START)
+            when = text(", %s earlier", duration_text(trace_seconds(finding->trace, call->start - cause->start)));
+        add_call(lines, "cause", cause, when);
+        struct stack stack = !inside && cause->incident && (!call || cause->incident != call->incident)
+                                 ? call_stack(cause, true)
+                                 : (struct stack){0};
+        if (stack.user)
+            add(lines, "", text("at %s", stack_frame_text(finding->trace, stack.user)));
+    }
+}
+
+/* The driver repeats itself, and adds a line that only restates the status. */
+static void add_driver_message(struct lines *lines, const struct call *call) {
+    enum { MOST_SHOWN = 3 };
+    char *rest = text("%s", note_text(call_note(call, "message"), "text", ""));
+    const char *shown = "";
+    size_t count = 0;
+    for (const char *line; count < MOST_SHOWN && (line = strsep(&rest, "\n"));) {
+        if (*line && !starts_with(line, "Returning ") && !strstr(shown, line)) {
+            add(lines, count++ ? "" : "driver", line);
+            shown = joined(shown, "\n", line);
+        }
+    }
+}
+
+const struct detail *finding_lines(const struct finding *finding, enum verbosity verbosity, size_t *count) {
+    struct lines lines = {arena_allocate(&scratch, MOST_LINES * sizeof *lines.lines), 0};
+    const struct call *call = finding->call.record ? &finding->call : NULL;
+    bool whole = verbosity != VERBOSITY_BRIEF && !finding->routine;
+    if (call)
+        add_place(&lines, finding, verbosity);
+    if (call && (verbosity != VERBOSITY_BRIEF || !lines.count))
+        add_call(&lines, "call", call,
+                 finding->count > 1 ? text(" (%s like it)", counted((int64_t)finding->count - 1, "more call")) : "");
+    if (finding->routine && finding->routine != finding->rule)
+        add(&lines, "routine", finding->routine_reason);
+    if (whole) {
+        if (call)
+            add_objects(&lines, call, verbosity == VERBOSITY_ALL || finding->grade == GRADE_UNEXPLAINED);
+        add_causes(&lines, finding);
+        if (call)
+            add_driver_message(&lines, call);
+        for (size_t i = 0; i < finding->detail_count; i++)
+            if (!same_text(finding->details[i].label, "replay"))
+                add(&lines, finding->details[i].label, finding->details[i].text);
+        add(&lines, "source", finding->grade == GRADE_UNEXPLAINED ? NULL : finding->source);
+        for (size_t i = 0, shown = 0; i < finding->detail_count; i++)
+            if (same_text(finding->details[i].label, "replay"))
+                add(&lines, shown++ ? "" : "replay", finding->details[i].text);
+        add(&lines, "fix", finding->fix);
+    }
+    *count = lines.count;
+    return lines.lines;
+}
+
+void print_finding(FILE *out, const struct finding *finding, enum verbosity verbosity) {
+    size_t count;
+    const struct detail *lines = finding_lines(finding, verbosity, &count);
+    print_styled(out, finding_is_error(finding) ? STYLE_ERROR : STYLE_WARNING, finding_heading(finding));
+    fputs(": ", out);
+    print_styled(out, STYLE_STRONG, finding->summary);
+    fputc('\n', out);
+    for (size_t i = 0; i < count; i++) {
+        print_styled(out, STYLE_LABEL, text("  %-*s ", LABEL_WIDTH, lines[i].label));
+        print_line(out, "%s", lines[i].text);
+    }
+}

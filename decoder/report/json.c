@@ -1,0 +1,230 @@
+#include "decoder/report/json.h"
+
+#include "decoder/model/kernel.h"
+#include "decoder/model/types.h"
+#include "decoder/rules/rule.h"
+
+#include <math.h>
+
+enum { MOST_OBJECTS = 512, DEEPEST_OBJECT = 12, MOST_ELEMENTS = 128 };
+
+static const char *as_utf8(const char *raw) {
+    char *valid = arena_allocate(&scratch, 4 * strlen(raw) + 1), *end = valid;
+    while (*raw) {
+        size_t length = utf8_decode(raw, &(uint32_t){0});
+        end = length ? mempcpy(end, raw, length) : end + sprintf(end, "\\x%02x", (unsigned char)*raw);
+        raw += length ? length : 1;
+    }
+    return valid;
+}
+
+json_t *json_text(const char *raw) {
+    return raw ? json_string_nocheck(as_utf8(raw)) : json_null();
+}
+
+/* For keys that come from a trace. */
+static void put(json_t *object, const char *key, json_t *value) {
+    json_object_set_new_nocheck(object, as_utf8(key), value);
+}
+
+json_t *json_unsigned(uint64_t value) {
+    return value <= INT64_MAX ? json_integer((json_int_t)value) : json_text(text("%" PRIu64, value));
+}
+
+static json_t *json_address(uint64_t address) {
+    return json_string_nocheck(text("0x%" PRIx64, address));
+}
+
+static json_t *json_scalar(struct value value, size_t i) {
+    double real = value_real(value, i);
+    switch (value.type->base) {
+    case API_INT:
+    case API_ENUM:
+        return json_integer(value_int(value, i));
+    case API_UINT:
+    case API_BYTES:
+        return json_unsigned((uint64_t)value_int(value, i));
+    case API_FLOAT:
+        return isfinite(real) ? json_real(real) : json_text(isnan(real) ? "NaN" : real > 0 ? "Infinity" : "-Infinity");
+    default:
+        return json_address((uint64_t)value_int(value, i));
+    }
+}
+
+/* An opaque struct gives its bytes in hexadecimal. */
+static json_t *json_element(struct value value, size_t i) {
+    if (value.type->base != API_STRUCT)
+        return json_scalar(value, i);
+    size_t count;
+    const struct api_param *fields = struct_fields(value.type->type_name, &count);
+    json_t *object = json_object();
+    for (size_t f = 0; f < count; f++)
+        put(object, fields[f].name, json_scalar(value_field(value, i, fields[f].name), 0));
+    if (!count) {
+        char *digits = arena_allocate(&scratch, 2 * (size_t)value.type->size + 1);
+        for (size_t at = 0; at < value.type->size; at++)
+            sprintf(digits + 2 * at, "%02x", value.bytes[i * value.type->size + at]);
+        put(object, "bytes", json_text(digits));
+    }
+    return object;
+}
+
+json_t *json_value(struct value value) {
+    if (value.type->base == API_IMAGE)
+        return json_address(value.address);
+    if (!value.bytes)
+        return json_null();
+    if (value.type->base == API_STR)
+        return json_text(text("%.*s", (int)value.count, (const char *)value.bytes));
+    if (!value.is_array)
+        return json_element(value, 0);
+    json_t *array = json_array();
+    for (size_t i = 0; i < value.count; i++)
+        json_array_append_new(array, json_element(value, i));
+    return array;
+}
+
+/* ---- Objects ---- */
+
+static json_t *json_object_contents(const struct object *object, int depth, size_t *budget);
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static json_t *json_expanded(const struct call *call, unsigned index, int depth, size_t *budget) {
+    struct value value = call_value(call, index);
+    if (value.type->base != API_OBJ || !value.bytes || value.count > MOST_ELEMENTS)
+        return json_value(value);
+    json_t *array = json_array();
+    for (size_t i = 0; i < value.count; i++) {
+        const struct object *object = *budget && depth < DEEPEST_OBJECT ? call_object_at(call, index, i) : NULL;
+        json_array_append_new(array, object ? json_object_contents(object, depth + 1, budget) : json_scalar(value, i));
+    }
+    json_t *result = json_incref(value.is_array ? array : json_array_get(array, 0));
+    json_decref(array);
+    return result;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static json_t *json_object_contents(const struct object *object, int depth, size_t *budget) {
+    json_t *contents = json_object();
+    size_t count;
+    const struct object_field *fields = object_fields(object, &count);
+    const char *kernel = kernel_name(object);
+    --*budget;
+    for (size_t i = 0; i < count; i++)
+        put(contents, fields[i].name, json_expanded(fields[i].step, fields[i].index, depth, budget));
+    put(contents, "address", json_address(object->handle));
+    put(contents, "created_by", json_text(object_creation(object) ? call_name(object_creation(object)) : NULL));
+    if (object->device >= 0)
+        put(contents, "device", json_integer(object->device));
+    if (kernel)
+        put(contents, "kernel_name", json_text(demangled(kernel)));
+    return contents;
+}
+
+static void add_context(json_t *result, const struct call *call) {
+    json_t *objects = json_object(), *pointers = json_object();
+    size_t budget = MOST_OBJECTS;
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const struct api_param *param = &call->function->params[i];
+        struct pointer_facts pointer = param->base == API_BUF || param->base == API_SCALAR
+                                           ? call_pointer(call, param->name)
+                                           : (struct pointer_facts){0};
+        if (call_object_at(call, i, 0))
+            put(objects, param->name, json_expanded(call, i, 0, &budget));
+        if (pointer.alignment && param->shape == API_BY_VALUE && arg_address(call, param->name))
+            put(pointers, param->name,
+                json_pack("{s:s, s:I, s:o}", "memory", memory_place_text(pointer.place), "alignment",
+                          (json_int_t)pointer.alignment, "device",
+                          pointer.device < 0 ? json_null() : json_integer(pointer.device)));
+    }
+    put(result, "objects", objects);
+    put(result, "pointers", pointers);
+    if (call_note(call, "message") && call->record->depth == 0)
+        put(result, "message", json_text(note_text(call_note(call, "message"), "text", "")));
+}
+
+/* ---- Calls and findings ---- */
+
+json_t *json_call(const struct call *call) {
+    const struct record *record = call->record;
+    json_t *result = json_object(), *arguments = json_object();
+    for (unsigned i = 0; i < call->function->param_count; i++)
+        put(arguments, call->function->params[i].name, json_value(call_value(call, i)));
+    put(result, "seq", call->seq == NO_SEQ ? json_null() : json_unsigned(call->seq));
+    put(result, "time_ns",
+        json_unsigned(
+            trace_time_ns(call->trace, call->start == UNKNOWN_START ? trace_latest_ticks(call->trace) : call->start)));
+    put(result, "pid", json_integer(call->trace->file.header.pid));
+    put(result, "tid", json_integer(record->tid));
+    put(result, "depth", json_integer(record->depth));
+    put(result, "function", json_text(call_name(call)));
+    put(result, "args", arguments);
+    put(result, "status", call_returned(call) ? json_integer(record->status) : json_null());
+    put(result, "status_name", json_text(call_status_name(call)));
+    if (call->duration)
+        put(result, "duration_ns",
+            json_unsigned(trace_time_ns(call->trace, call->duration) - trace_time_ns(call->trace, 0)));
+    struct module_image image = call->function->changes && call_is(call, "cuModuleLoad* cuLibraryLoad*")
+                                    ? call_module_image(call)
+                                    : (struct module_image){0};
+    if (image.count)
+        put(result, "built_for", json_text(image_targets_text(image.targets, image.count)));
+    if (!call_succeeded(call) || record_found_nothing(record, call->function))
+        add_context(result, call);
+    return result;
+}
+
+static json_t *json_frame(const struct stack_frame *frame) {
+    json_t *result = json_pack("{s:o, s:I, s:o, s:o}", "file", json_text(frame->file), "line", (json_int_t)frame->line,
+                               "function", json_text(frame->function), "language", json_text(frame->language));
+    if (frame->offset)
+        put(result, "offset", json_address(frame->offset));
+    return result;
+}
+
+json_t *json_stack(struct stack stack) {
+    json_t *frames = json_array();
+    for (size_t i = 0; i < stack.count; i++)
+        json_array_append_new(frames, json_frame(&stack.frames[i]));
+    return frames;
+}
+
+json_t *json_finding(const struct finding *finding, bool symbolize) {
+    json_t *causes = json_array(), *details = json_array();
+    struct stack stack = finding->call.record ? call_stack(&finding->call, symbolize) : (struct stack){0};
+    for (size_t i = 0; i < finding->causes.count; i++)
+        json_array_append_new(causes, json_call(&finding->causes.calls[i]));
+    for (size_t i = 0; i < finding->detail_count; i++)
+        json_array_append_new(details, json_pack("{s:o, s:o}", "label", json_text(finding->details[i].label), "text",
+                                                 json_text(finding->details[i].text)));
+    json_t *result = json_pack(
+        "{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:I}", "rule", finding->rule->id, "grade",
+        grade_name(finding->grade), "summary", json_text(finding->summary), "fix", json_text(finding->fix), "source",
+        json_text(finding->source), "call", finding->call.record ? json_call(&finding->call) : json_null(), "causes",
+        causes, "stack", json_stack(stack), "at", stack.user ? json_frame(stack.user) : json_null(), "details", details,
+        "count", json_unsigned(finding->count), "pid", (json_int_t)finding->trace->file.header.pid);
+    if (stack.from_main_thread)
+        put(result, "stack_is_main_thread", json_true());
+    if (finding->routine) {
+        put(result, "routine", json_text(finding->routine->id));
+        put(result, "routine_reason", json_text(finding->routine_reason));
+    }
+    if (finding->replay)
+        put(result, "replay", json_incref(finding->replay));
+    return result;
+}
+
+static void print_json(FILE *out, json_t *value, size_t flags) {
+    char *whole = json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    fprintf(out, "%s\n", whole ? whole : "null");
+    free(whole);
+    json_decref(value);
+}
+
+void print_json_line(FILE *out, json_t *value) {
+    print_json(out, value, 0);
+}
+
+void print_json_document(FILE *out, json_t *value) {
+    print_json(out, value, JSON_INDENT(2));
+}

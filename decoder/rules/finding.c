@@ -1,0 +1,74 @@
+#include "decoder/rules/finding.h"
+
+#include "decoder/rules/rule.h"
+
+#include <jansson.h>
+
+const char *grade_name(enum grade grade) {
+    static const char *const names[] = {"proven", "likely", "unexplained", "warning"};
+    return names[grade];
+}
+
+struct finding finding_for(const struct rule *rule, const struct trace *trace, const struct call *call) {
+    return (struct finding){.rule = rule,
+                            .grade = rule->grade,
+                            .summary = "",
+                            .fix = rule->fix ? rule->fix : "",
+                            .source = rule->source,
+                            .trace = trace_hold(trace),
+                            .call = call ? *call : (struct call){0},
+                            .count = call && call->incident ? call->incident->head.count : 1};
+}
+
+void finding_clear(struct finding *finding) {
+    free(finding->causes.calls);
+    free(finding->details);
+    free(finding->processes);
+    json_decref(finding->replay);
+    arena_free(&finding->arena);
+    trace_release(finding->trace);
+    *finding = (struct finding){0};
+}
+
+#define FORMAT_INTO(target)                                                                                            \
+    do {                                                                                                               \
+        va_list values;                                                                                                \
+        va_start(values, format);                                                                                      \
+        (target) = arena_vformat(&finding->arena, format, values);                                                     \
+        va_end(values);                                                                                                \
+    } while (0)
+
+bool report(struct finding *finding, const char *format, ...) {
+    FORMAT_INTO(finding->summary);
+    return true;
+}
+
+void report_fix(struct finding *finding, const char *format, ...) {
+    FORMAT_INTO(finding->fix);
+}
+
+void report_source(struct finding *finding, const char *format, ...) {
+    FORMAT_INTO(finding->source);
+}
+
+void report_detail(struct finding *finding, const char *label, const char *format, ...) {
+    struct detail detail = {arena_copy(&finding->arena, label, strlen(label) + 1), NULL};
+    FORMAT_INTO(detail.text);
+    APPEND(finding->details, finding->detail_count) = detail;
+}
+
+void report_cause(struct finding *finding, const struct call *cause) {
+    if (!cause || (finding->call.record && call_is_same(cause, &finding->call)))
+        return;
+    for (size_t i = 0; i < finding->causes.count; i++)
+        if (call_is_same(cause, &finding->causes.calls[i]))
+            return;
+    APPEND(finding->causes.calls, finding->causes.count) = *cause;
+}
+
+void finding_list_free(struct finding_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        finding_clear(&list->findings[i]);
+    free(list->findings);
+    *list = (struct finding_list){0};
+}

@@ -1,0 +1,63 @@
+/* A finding: what one rule concluded. Rules fill these in and print nothing. */
+#pragma once
+
+#include "decoder/base/text.h"
+#include "decoder/model/trace.h"
+
+/* Strongest first. */
+enum grade {
+    GRADE_PROVEN, /* the recorded values break a documented or measured limit, or the driver gave the cause */
+    GRADE_LIKELY, /* a known pattern */
+    GRADE_UNEXPLAINED,
+    GRADE_WARNING, /* the call succeeded, but is wrong or close to a limit */
+};
+
+const char *grade_name(enum grade grade);
+
+/* One more line of a report. An empty label continues the line before as a list. */
+struct detail {
+    const char *label, *text;
+};
+
+struct finding {
+    const struct rule *rule;
+    enum grade grade;
+    const char *summary, *fix, *source;
+    struct trace *trace; /* held */
+    struct call call;    /* `call.record` is NULL if no call failed */
+    struct call_list causes;
+    struct detail *details;
+    size_t detail_count;
+    const struct rule *routine; /* the rule by which the failure is harmless, or NULL */
+    const char *routine_reason;
+    uint64_t count;    /* of the failed calls folded into it */
+    size_t *processes; /* those with this finding, as indexes into the diagnosis; its own comes first */
+    size_t process_count;
+    struct json_t *replay; /* the outcome as `replay --json` gives it, or NULL */
+    struct arena arena;
+};
+
+/* A finding with the rule's grade, fix and source, and no summary yet. `call` may be NULL. */
+struct finding finding_for(const struct rule *rule, const struct trace *trace, const struct call *call);
+void finding_clear(struct finding *finding);
+
+/* Sets the summary, which stands alone: the offending values and the limit. Returns true, for a rule to return. */
+PRINTF_LIKE(2) bool report(struct finding *finding, const char *format, ...);
+/* These two replace the rule's own text. */
+PRINTF_LIKE(2) void report_fix(struct finding *finding, const char *format, ...);
+PRINTF_LIKE(2) void report_source(struct finding *finding, const char *format, ...);
+PRINTF_LIKE(3) void report_detail(struct finding *finding, const char *label, const char *format, ...);
+/* Adds an inner or earlier call that led to the failure. Ignores NULL, and the finding's own call. */
+void report_cause(struct finding *finding, const struct call *cause);
+
+/* Whether it makes `explain` and `check` exit with 1. */
+static inline bool finding_is_error(const struct finding *finding) {
+    return finding->grade != GRADE_WARNING && !finding->routine;
+}
+
+struct finding_list {
+    struct finding *findings;
+    size_t count;
+};
+
+void finding_list_free(struct finding_list *list);

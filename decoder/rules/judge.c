@@ -1,0 +1,225 @@
+#include "decoder/rules/judge.h"
+
+#include <fnmatch.h>
+#include <uthash.h>
+
+DECLARE_REGISTRY(rules, struct rule);
+
+RULE(unexplained, .id = "call.unexplained", .title = "a call failed and no rule fits", .grade = GRADE_UNEXPLAINED,
+     .stage = STAGE_BUILT_IN, .applies = "all libraries", .source = "measured: the status that the call returned",
+     .fix = "Run `gpushim replay`: it searches for a change that passes, and shows the library's own log.");
+
+/* ---- The catalogue ---- */
+
+static const struct rule **ignored;
+static size_t ignored_count;
+
+static int by_id(const void *left, const void *right) {
+    return strcmp((*(const struct rule *const *)left)->id, (*(const struct rule *const *)right)->id);
+}
+
+const struct rule *const *all_rules(size_t *count) {
+    static const struct rule **sorted;
+    *count = REGISTERED_COUNT(rules);
+    if (!sorted) {
+        sorted = copy_bytes(REGISTERED(rules), *count * sizeof(void *));
+        sort_array(sorted, *count, sizeof(void *), by_id);
+    }
+    return sorted;
+}
+
+const struct rule *rule_by_id(const char *id) {
+    for (size_t i = 0; i < REGISTERED_COUNT(rules); i++)
+        if (same_text(REGISTERED(rules)[i]->id, id))
+            return REGISTERED(rules)[i];
+    return NULL;
+}
+
+bool rules_ignore(const char *pattern) {
+    size_t before = ignored_count;
+    for (size_t i = 0; i < REGISTERED_COUNT(rules); i++)
+        if (fnmatch(pattern, REGISTERED(rules)[i]->id, FNM_CASEFOLD) == 0)
+            APPEND(ignored, ignored_count) = REGISTERED(rules)[i];
+    return ignored_count > before;
+}
+
+bool rule_is_ignored(const struct rule *rule) {
+    for (size_t i = 0; i < ignored_count; i++)
+        if (ignored[i] == rule)
+            return true;
+    return false;
+}
+
+/* The rules for one function, found once. */
+struct rule_set {
+    const struct api_function *function;
+    const struct rule **rules;
+    size_t count;
+    bool watches_success;
+    UT_hash_handle hh;
+};
+
+static const struct rule_set *rules_for(const struct api_function *function) {
+    static struct rule_set *sets;
+    struct rule_set *set;
+    HASH_FIND_PTR(sets, &function, set); // NOLINT(clang-analyzer-*)
+    if (set)
+        return set;
+    size_t count;
+    const struct rule *const *rules = all_rules(&count);
+    set = allocate(sizeof *set);
+    set->function = function;
+    for (size_t i = 0; i < count; i++) {
+        if (rules[i]->check && (!rules[i]->functions || function_is(function, rules[i]->functions))) {
+            APPEND(set->rules, set->count) = rules[i];
+            set->watches_success |= rules[i]->stage > STAGE_FATAL && rules[i]->stage < STAGE_ROUTINE &&
+                                    rules[i]->statuses && strstr(rules[i]->statuses, "SUCCESS");
+        }
+    }
+    HASH_ADD_PTR(sets, function, set);
+    return set;
+}
+
+bool rules_watch_success(const struct call *call) {
+    return rules_for(call->function)->watches_success;
+}
+
+/* ---- Calls ---- */
+
+static bool applies_to(const struct rule *rule, const struct call *call) {
+    return rule->statuses ? call_status_is(call, rule->statuses) : call_failed(call);
+}
+
+static bool try_rule(const struct rule *rule, const struct call *call, struct finding *finding) {
+    *finding = finding_for(rule, call->trace, call);
+    if (rule->check(finding, call))
+        return true;
+    finding_clear(finding);
+    return false;
+}
+
+static int by_strength(const void *left, const void *right) {
+    const struct finding *a = left, *b = right;
+    if (a->grade != b->grade)
+        return COMPARE(a->grade, b->grade);
+    return a->rule->stage != b->rule->stage ? COMPARE(a->rule->stage, b->rule->stage)
+                                            : strcmp(a->rule->id, b->rule->id);
+}
+
+static void apply_stages(struct finding_list *list, const struct call *call, enum stage first, enum stage last) {
+    const struct rule_set *set = rules_for(call->function);
+    struct finding finding;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->rules[i]->stage >= first && set->rules[i]->stage <= last && applies_to(set->rules[i], call) &&
+            try_rule(set->rules[i], call, &finding))
+            APPEND(list->findings, list->count) = finding;
+}
+
+static bool explains(const struct finding_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->findings[i].grade != GRADE_WARNING)
+            return true;
+    return false;
+}
+
+/* A library may have recovered from an inner failure and then failed for another reason, so this is never proof. */
+static void blame_inner_failure(struct finding_list *list, const struct call *call) {
+    struct call_list inner = call_inner_failures(call);
+    for (size_t i = inner.count; i-- > 0 && !explains(list);) {
+        size_t before = list->count;
+        apply_stages(list, &inner.calls[i], STAGE_STATE, STAGE_ARGUMENTS);
+        for (struct finding *finding = list->findings + before;
+             before < list->count && finding < list->findings + list->count; finding++) {
+            finding->call = *call;
+            finding->grade = finding->grade == GRADE_PROVEN ? GRADE_LIKELY : finding->grade;
+            report(finding, "inside %s, %s", function_plain_name(call->function), finding->summary);
+            report_cause(finding, &inner.calls[i]);
+        }
+    }
+}
+
+static void report_unexplained(struct finding_list *list, const struct call *call) {
+    const struct rule_set *set = rules_for(call->function);
+    struct finding finding = finding_for(&unexplained, call->trace, call);
+    struct call_list inner = call_inner_failures(call);
+    const char *checked = NULL;
+    report(&finding, "%s returned %s, and no rule says why", function_plain_name(call->function),
+           call_status_name(call));
+    for (size_t i = 0; i < inner.count; i++)
+        report_cause(&finding, &inner.calls[i]);
+    for (size_t i = 0; i < set->count; i++)
+        if (set->rules[i]->stage < STAGE_LAST_RESORT && set->rules[i]->grade != GRADE_WARNING &&
+            applies_to(set->rules[i], call))
+            checked = joined(checked, "; ", set->rules[i]->title);
+    if (checked)
+        report_detail(&finding, "ruled out", "as far as the trace shows: %s", checked);
+    if (!call_note(call, "current"))
+        report_detail(&finding, "note", "the device's state was not recorded for this call");
+    APPEND(list->findings, list->count) = finding;
+}
+
+static void drop_ignored(struct finding_list *list) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (rule_is_ignored(list->findings[i].rule))
+            finding_clear(&list->findings[i]);
+        else
+            list->findings[kept++] = list->findings[i];
+    }
+    list->count = kept;
+    sort_array(list->findings, list->count, sizeof *list->findings, by_strength);
+}
+
+struct finding_list judge_call(const struct call *call) {
+    struct finding_list list = {0};
+    apply_stages(&list, call, STAGE_FATAL, STAGE_FATAL);
+    if (!list.count)
+        apply_stages(&list, call, STAGE_STATE, STAGE_ENVIRONMENT);
+    if (call_failed(call)) {
+        blame_inner_failure(&list, call);
+        if (!explains(&list))
+            apply_stages(&list, call, STAGE_LAST_RESORT, STAGE_LAST_RESORT);
+        if (!explains(&list))
+            report_unexplained(&list, call);
+    }
+    drop_ignored(&list);
+    return list;
+}
+
+bool judge_routine(const struct call *call, struct finding *finding) {
+    const struct rule_set *set = rules_for(call->function);
+    if (call_sticky_failure(call))
+        return false;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct rule *rule = set->rules[i];
+        if (rule->stage == STAGE_ROUTINE && !rule_is_ignored(rule) && applies_to(rule, call) &&
+            try_rule(rule, call, finding)) {
+            finding->routine = rule;
+            finding->routine_reason = finding->summary;
+            return true;
+        }
+    }
+    return false;
+}
+
+void mark_routine(struct finding *diagnosis, const struct rule *rule, const char *reason) {
+    diagnosis->routine = rule;
+    diagnosis->routine_reason = arena_copy(&diagnosis->arena, reason, strlen(reason) + 1);
+}
+
+struct finding_list judge_process(const struct trace *trace) {
+    struct finding_list list = {0};
+    size_t count;
+    const struct rule *const *rules = all_rules(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (!rules[i]->check_process)
+            continue;
+        struct finding finding = finding_for(rules[i], trace, NULL);
+        if (rules[i]->check_process(&finding, trace))
+            APPEND(list.findings, list.count) = finding;
+        else
+            finding_clear(&finding);
+    }
+    drop_ignored(&list);
+    return list;
+}

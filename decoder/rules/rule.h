@@ -1,0 +1,49 @@
+/* A rule is one condition and one report. Defining it with RULE() in any file of decoder/ is all it takes. */
+#pragma once
+
+#include "decoder/base/registry.h"
+#include "decoder/model/incident.h"
+#include "decoder/model/library.h"
+#include "decoder/rules/finding.h"
+
+/* Between findings of one grade, the earlier stage wins. */
+enum stage {
+    STAGE_FATAL,       /* the process is beyond help, whatever the call's arguments */
+    STAGE_STATE,       /* the driver, the device or the job's state */
+    STAGE_ARGUMENTS,   /* the call's own values and descriptors */
+    STAGE_ENVIRONMENT, /* the libraries that were loaded */
+    STAGE_LAST_RESORT, /* says little more than the status does; used only if nothing else fits */
+    STAGE_ROUTINE,     /* not a cause: the evidence that a failure was harmless */
+    STAGE_BUILT_IN,    /* reported by decoder/analysis itself, and listed here for the catalogue */
+};
+
+struct rule {
+    const char *id;    /* stable for good */
+    const char *title; /* the condition in a few words, such as "a leading dimension is too small" */
+    enum grade grade;  /* a check may weaken it */
+    enum stage stage;
+    const char *functions; /* shell patterns, as for function_is(); NULL means all */
+    /* The statuses that the condition can cause, as for call_status_is(); NULL means any failure. A call that breaks
+     * the condition but returned something else failed for another reason first. */
+    const char *statuses;
+    const char *applies; /* to which versions and devices */
+    const char *source;  /* begins with "documented", "measured" or "reported" */
+    const char *fix;
+    /* One of these returns report(...) if the condition holds, and false otherwise. */
+    bool (*check)(struct finding *finding, const struct call *call);
+    bool (*check_process)(struct finding *finding, const struct trace *trace);
+    bool keeps_diagnosis; /* of a routine rule: why the call failed is still worth showing */
+    bool latest_counts;   /* in one process, a later finding of this rule replaces the earlier ones */
+};
+
+#define RULE(name, ...)                                                                                                \
+    const struct rule name = {__VA_ARGS__};                                                                            \
+    REGISTER(rules, name)
+
+/* Every rule, by id. */
+const struct rule *const *all_rules(size_t *count);
+const struct rule *rule_by_id(const char *id);
+
+/* Silences the rules whose id matches a shell pattern. Returns false if there is none. */
+bool rules_ignore(const char *pattern);
+bool rule_is_ignored(const struct rule *rule);

@@ -1,0 +1,158 @@
+/* Failures that healthy jobs have all the time. Each needs evidence; a failure without any is a finding. */
+#include "decoder/model/process.h"
+#include "decoder/rules/rule.h"
+
+/* Freeing a large cache before a retry, or compiling a fallback, can take seconds. */
+#define AT_ONCE_SECONDS 5.0
+#define COMPILING_SECONDS 120.0
+
+#define ALLOCATORS "cuMemAlloc* cuMemCreate cuMemHostAlloc"
+#define GEMMS "cublas*[gG]em[mv]* cublasLtMatmul"
+
+static const char *name_of(const struct call *call) {
+    return function_plain_name(call->function);
+}
+
+/* ---- Questions whose answer is a status ---- */
+
+static const struct {
+    const char *functions, *statuses, *question;
+} probes[] = {
+    {"cuCtxGetDevice cuCtxGetCurrent cuCtxGetApiVersion cuCtxGetId cuCtxGetFlags cuStreamGetCtx cuStreamIsCapturing",
+     "INVALID_CONTEXT NOT_INITIALIZED CONTEXT_IS_DESTROYED", "whether the thread has a context yet"},
+    {"cuDevicePrimaryCtxGetState", "NOT_INITIALIZED", "whether the driver has been started"},
+    {"cuPointerGetAttribute* cuMemGetAddressRange cuMemHostGet* cuMemRetainAllocationHandle",
+     "INVALID_VALUE NOT_FOUND INVALID_CONTEXT", "what kind of memory a pointer is"},
+    {"cuGetProcAddress", "NOT_FOUND INVALID_VALUE", "whether this driver has a function"},
+    {"cuDeviceGetAttribute cuDeviceGet*Uuid cuDeviceGetLuid cuDeviceGetP2PAttribute cuMemGetHandleForAddressRange",
+     "INVALID_VALUE NOT_SUPPORTED", "whether the device has a feature"},
+    {"cuCtxEnablePeerAccess", "PEER_ACCESS_ALREADY_ENABLED", "for peer access that it already had"},
+    {"cuCtxDisablePeerAccess", "PEER_ACCESS_NOT_ENABLED", "to end peer access that it did not have"},
+    {"cuDevicePrimaryCtxSetFlags", "PRIMARY_CONTEXT_ACTIVE", "to set up a context that already was"},
+    {"cuMemHostRegister", "HOST_MEMORY_ALREADY_REGISTERED", "to pin memory that already was"},
+    {"cuProfilerStart cuProfilerStop", "PROFILER_*", "for a profiler that is not there"},
+};
+
+static bool check_probe(struct finding *finding, const struct call *call) {
+    for (size_t i = 0; i < COUNT_OF(probes); i++)
+        if (call_is(call, probes[i].functions) && call_status_is(call, probes[i].statuses))
+            return report(finding, "%s only asked %s", name_of(call), probes[i].question);
+    return false;
+}
+
+RULE(probe, .id = "routine.probe", .title = "a question that the driver answers with a status", .grade = GRADE_LIKELY,
+     .stage = STAGE_ROUTINE, .functions = "cu[A-Z]*", .applies = "all drivers",
+     .source = "measured: healthy PyTorch, JAX and CuPy jobs", .check = check_probe);
+
+static bool check_teardown(struct finding *finding, const struct call *call) {
+    return call_driver_failure(call, "DEINITIALIZED") &&
+           report(finding, "%s ran after the driver had shut down, as the process exited", name_of(call));
+}
+
+RULE(teardown, .id = "routine.teardown", .title = "a call made while the process exits", .grade = GRADE_LIKELY,
+     .stage = STAGE_ROUTINE, .applies = "all drivers", .source = "documented: cuda.h, CUDA_ERROR_DEINITIALIZED",
+     .check = check_teardown);
+
+static bool check_inner(struct finding *finding, const struct call *call) {
+    struct call_list inner = call_inner_failures(call);
+    if (!inner.count || record_found_nothing(call->record, call->function))
+        return false;
+    finding->call = inner.calls[0];
+    report_cause(finding, call);
+    return report(finding, "%s failed inside %s, which succeeded", name_of(&inner.calls[0]), name_of(call));
+}
+
+RULE(inner_failure, .id = "routine.inner", .title = "a failure inside a call that succeeded", .grade = GRADE_LIKELY,
+     .stage = STAGE_ROUTINE, .statuses = "SUCCESS", .applies = "all libraries",
+     .source = "measured: the outer call's status", .check = check_inner);
+
+/* ---- Retries and fallbacks ---- */
+
+static const struct sequel_step *soon_after(const struct call *call, const char *functions, double seconds,
+                                            const struct api_function **function) {
+    const struct sequel_step *step = call_sequel(call, functions, function);
+    return step && trace_seconds(call->trace, step->ticks - min_u64(step->ticks, call->incident->head.last_ticks)) <=
+                       seconds
+               ? step
+               : NULL;
+}
+
+/* A much smaller allocation is no retry: it is whatever the program did next, perhaps while handling the error. */
+static bool check_retry(struct finding *finding, const struct call *call) {
+    enum { SMALLEST_SHARE = 4 };
+    const struct api_function *next;
+    bool allocates = call_is(call, ALLOCATORS);
+    const struct sequel_step *step = soon_after(call, allocates ? ALLOCATORS : call_name(call), AT_ONCE_SECONDS, &next);
+    if (!step)
+        return false;
+    if (allocates)
+        return step->amount >= record_amount(call->record, call->function) / SMALLEST_SHARE &&
+               report(finding, "%s was tried again at once, and got %s", name_of(call), size_text(step->amount));
+    bool short_of_memory =
+        call_driver_failure(call, "OUT_OF_MEMORY") || call_status_is(call, "ALLOC_FAILED *_ALLOCATION_FAILED");
+    bool had_no_context = call_status_is(call, "INVALID_CONTEXT") && call->function->family == API_CUDA;
+    bool same_work = step->amount == record_amount(call->record, call->function) && !has_arg(call, "dev");
+    return ((short_of_memory && same_work) || had_no_context ||
+            call_is(call, "cudnnCreate cublasCreate cublasLtCreate")) &&
+           report(finding, "%s was tried again at once, and succeeded", name_of(call));
+}
+
+RULE(retry, .id = "routine.retry", .title = "a failure that a retry put right at once", .grade = GRADE_LIKELY,
+     .stage = STAGE_ROUTINE, .applies = "all libraries", .keeps_diagnosis = true, .check = check_retry,
+     .source = "reported: PyTorch, TensorFlow and CUDA.jl free memory or ask for less, and try again");
+
+static unsigned algorithms_tried(const struct call *call) {
+    uint64_t amount = record_amount(call->record, call->function);
+    unsigned others = 0;
+    for (size_t i = 0; i < call->trace->incident_count; i++) {
+        const struct call *other = &call->trace->incidents[i]->call;
+        others += other->function == call->function && call_failed(other) && other->record->tid == call->record->tid &&
+                  record_amount(other->record, other->function) == amount && arg(other, "algo") != arg(call, "algo");
+    }
+    return others + 1;
+}
+
+/* A later GEMM of another size is the job's next piece of work, unless this one was one of a series of algorithms. */
+static bool is_gemm_fallback(const struct call *call, const struct sequel_step *step) {
+    uint64_t amount = record_amount(call->record, call->function);
+    if (!amount || !step->amount) /* cuBLASLt keeps its sizes in descriptors */
+        return call_is(call, "cublasLt*");
+    return step->amount == amount || algorithms_tried(call) > 2;
+}
+
+static const struct {
+    const char *failed, *succeeded;
+    double seconds;
+} fallbacks[] = {
+    {"cudnnBackendFinalize", "cudnnBackendFinalize cudnnBackendExecute", COMPILING_SECONDS},
+    {"cudnnBackendExecute", "cudnnBackendExecute", AT_ONCE_SECONDS},
+    {"cudnnBackendGetAttribute", "cudnnBackendGetAttribute cudnnBackendExecute", COMPILING_SECONDS},
+    {"cudnnGetConvolution*WorkspaceSize", "cudnnGetConvolution*WorkspaceSize cudnnConvolution*", AT_ONCE_SECONDS},
+    {"cudnnConvolutionBiasActivationForward cudnnMakeFusedOpsPlan", "cudnnConvolution*Forward", AT_ONCE_SECONDS},
+    {"cublasLtMatmul cublasLtMatmulAlgo*", GEMMS " cublasLtMatmulAlgoCheck cublasLtMatmulAlgoInit", AT_ONCE_SECONDS},
+    {"cublas*[gG]em[mv]*", GEMMS, AT_ONCE_SECONDS},
+    {"cuGraphExecUpdate", "cuGraphInstantiate*", AT_ONCE_SECONDS},
+};
+
+static bool check_fallback(struct finding *finding, const struct call *call) {
+    if (call_succeeded(call) && !record_found_nothing(call->record, call->function))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(fallbacks); i++) {
+        const struct api_function *next;
+        const struct sequel_step *step = call_is(call, fallbacks[i].failed)
+                                             ? soon_after(call, fallbacks[i].succeeded, fallbacks[i].seconds, &next)
+                                             : NULL;
+        if (step && (call->function->family != API_CUBLAS || is_gemm_fallback(call, step)) &&
+            (!call_is(call, "cudnnBackendFinalize") ||
+             matches("ENGINE* EXECUTION_PLAN OPERATIONGRAPH", object_backend_type(call_object(call, "descriptor")))))
+            return report(finding, "after %s the job tried another way at once, and %s succeeded", name_of(call),
+                          function_plain_name(next));
+    }
+    return false;
+}
+
+RULE(fallback, .id = "routine.fallback", .title = "an engine or algorithm that the job tried before one that worked",
+     .grade = GRADE_LIKELY, .stage = STAGE_ROUTINE, .statuses = "* SUCCESS", .applies = "all libraries",
+     .functions = "cudnnBackend* cudnn*Convolution* cudnnMakeFusedOpsPlan cublas* cuGraphExecUpdate",
+     .keeps_diagnosis = true, .source = "reported: PyTorch tries cuDNN plans in turn, and XLA every GEMM algorithm",
+     .check = check_fallback);
