@@ -47,3 +47,22 @@ def run_unchanged(job: Job, *command, notes=0, bare_preload=(), **options):
     assert [line for line in lines if not line.startswith("gpushim")] == bare.stderr.splitlines()
     assert len(lines) <= len(bare.stderr.splitlines()) + notes, shimmed.stderr
     return shimmed
+
+
+# Python jobs for a simulated machine.
+BF16_GEMM = """
+    from simgpu import *
+    handle, buffer = new(cublas.cublasCreate_v2), alloc()
+    a = b = c = (buffer, 14, 64, 4096)
+    print(cublas.cublasGemmStridedBatchedEx(handle, 0, 0, 64, 64, 64, ONE, *a, *b, ZERO, *c, 8, 68, 99))
+"""
+
+# Creates a context on each device that its arguments name.
+CONTEXTS = """\
+    import sys
+    from simgpu import *
+    def create(device):
+        return cuda.cuCtxCreate_v2(byref(c_void_p()), 0, int(device))
+    ok(cuda.cuInit(0))
+    print(*map(create, sys.argv[1:]))
+"""

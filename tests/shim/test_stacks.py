@@ -1,0 +1,91 @@
+"""A failure's stack leads to the user's own line."""
+
+import pytest
+
+from shim.common import TOO_LARGE, cudnn, failing_line, steps
+from support import real, sim
+from support.paths import TESTS
+
+FAIL = """\
+import ctypes, sys, threading
+library = getattr(ctypes, sys.argv[2])(sys.argv[1])
+def größe():
+    library.cudnnSetTensor4dDescriptor(None, 0, 0, 1, 1, 1, 1)
+class Model:
+    def forward(self):
+        for _ in self.layers():
+            pass
+    def layers(self):
+        yield größe()
+if sys.argv[3] == "worker":
+    threading.Thread(target=Model().forward).start()
+else:
+    Model().forward()
+"""
+
+
+def frames_in(finding, file_name):
+    frames = [frame for frame in finding["stack"] if (frame["file"] or "").endswith(file_name)]
+    return [(frame["function"], frame["line"]) for frame in frames]
+
+
+@pytest.mark.parametrize("version", real.PYTHON_VERSIONS)
+@pytest.mark.parametrize(("loader", "thread"), [("CDLL", "main"), ("PyDLL", "main"), ("CDLL", "worker")])
+def test_python(job, version, loader, thread):
+    """CDLL releases the GIL for the call, and PyDLL holds it."""
+    result = job.python(FAIL, sim.library("cudnn"), loader, thread, interpreter=real.python(version))
+    assert result.stdout + result.stderr == ""
+    callers = [("<module>", 14)] if thread == "main" else []
+    assert frames_in(job.root_cause(), "job.py") == [("größe", 4), ("layers", 10), ("forward", 7), *callers]
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.14"])
+def test_a_very_deep_python_stack_keeps_its_innermost_frames(job, version):
+    code = """\
+        import ctypes, sys
+        def recurse(depth):
+            if depth:
+                return recurse(depth - 1)
+            ctypes.CDLL(sys.argv[1]).cudnnSetTensor4dDescriptor(None, 0, 0, 1, 1, 1, 1)
+        recurse(900)
+    """
+    job.python(code, sim.library("cudnn"), interpreter=real.python(version))
+    assert frames_in(job.root_cause(), "job.py")[:2] == [("recurse", 5), ("recurse", 4)]
+
+
+@pytest.mark.parametrize("version", real.PYTHON_VERSIONS)
+def test_a_failure_on_a_thread_that_python_does_not_know(job, version):
+    """The thread's function is cudnnCreate itself, and its argument NULL."""
+    code = """
+        from simgpu import *
+        libc = Library("libc.so.6")
+        ok(libc.pthread_join(new(libc.pthread_create, None, cudnn.load().cudnnCreate, None), None))
+    """
+    job.simulate().python(code, interpreter=real.python(version))
+    call = job.root_cause()["call"]
+    assert call["function"] == "cudnnCreate"
+    assert call["tid"] != call["pid"]
+
+
+def test_the_report_leads_with_the_users_line_not_the_frameworks(job):
+    package = job.folder / "lib" / "site-packages"
+    package.mkdir(parents=True)
+    (package / "framework.py").write_text(
+        "import ctypes, sys\ndef softmax():\n"
+        "    ctypes.CDLL(sys.argv[1]).cudnnSetTensor4dDescriptor(None, 0, 0, 1, 1, 1, 1)\n"
+    )
+    job.python("import framework\nframework.softmax()", sim.library("cudnn"), env={"PYTHONPATH": package})
+    report = job.gpushim("explain", job.trace_dir, status=1).stdout
+    assert "job.py:2" in report.partition("framework.py")[0]
+
+
+def test_julia(job):
+    job.run(real.julia(), "--startup-file=no", TESTS / "programs/softmax.jl", cudnn(9), status=1)
+    assert frames_in(job.root_cause(), "softmax.jl")[0] == ("scores", failing_line("softmax.jl"))
+
+
+def test_native(job):
+    job.run(steps(9), TOO_LARGE)
+    innermost, caller = frames_in(job.root_cause(), "steps.c")
+    assert innermost == ("step_scores", failing_line("steps.c"))
+    assert caller[0] == "main"
