@@ -4,12 +4,12 @@ import json
 
 from support import build, sim
 
-LATE_CUDNN = """
+LATE_CUBLAS = """
     import os
     from simgpu import *
     os.environ["CUDA_VISIBLE_DEVICES"] = "1"
     context()
-    cudnn.cudnnGetVersion()
+    new(cublas.cublasCreate_v2)
 """
 
 
@@ -19,14 +19,14 @@ def environments(job):
 
 def test_it_shows_devices_libraries_and_when_variables_changed(job):
     job.simulate(devices=2, name="Test GPU", cc=8.6, total_mib=2048, compute_mode=3)
-    job.python(LATE_CUDNN, "--epochs", 3, env={"CUDA_VISIBLE_DEVICES": "0,1", "HF_TOKEN": "hf_secret"})
+    job.python(LATE_CUBLAS, "--epochs", 3, env={"CUDA_VISIBLE_DEVICES": "0,1", "HF_TOKEN": "hf_secret"})
     [found] = environments(job)
     assert found["arguments"][-2:] == ["--epochs", "3"]
     assert [(device["name"], device["memory"]) for device in found["devices"]] == [("Test GPU", 2 << 30)]
-    driver, cudnn = found["libraries"]
+    driver, cublas = found["libraries"]
     assert (driver["soname"], driver["driver_release"]) == ("libcuda.so.1", "580.65.06")
-    assert (cudnn["version"], cudnn["origin_variable"]) == ("9.19.0", "LD_LIBRARY_PATH")
-    assert (driver["after_first_call"], cudnn["after_first_call"]) == (False, True)
+    assert (cublas["version"], cublas["origin_variable"]) == ("13.1.0", "LD_LIBRARY_PATH")
+    assert (driver["after_first_call"], cublas["after_first_call"]) == (False, True)
     assert found["variables"]["CUDA_VISIBLE_DEVICES"] == "1"
     assert found["variable_changes"] == [{"name": "CUDA_VISIBLE_DEVICES", "value": "1", "before": "first call"}]
     report = job.gpushim("env").stdout
@@ -37,12 +37,12 @@ def test_it_shows_devices_libraries_and_when_variables_changed(job):
 
 
 def test_it_names_the_copy_that_a_library_shadows(job):
-    own = sim.install(job.folder / "own", "cudnn", "9.19.0")
-    source = "long cudnnGetVersion(void);\nint main(void) { return !cudnnGetVersion(); }"
+    own = sim.install(job.folder / "own", "cublas", "13.1.0")
+    source = "int cublasCreate_v2(void **);\nint main(void) { void *h; return cublasCreate_v2(&h); }"
     program = build.program(source, "-Wl,--enable-new-dtags", *build.link(own))
-    job.simulate(sim.folder(cudnn="9.1.0")).run(program)
-    [cudnn] = [library for library in environments(job)[0]["libraries"] if library["soname"] == own.name]
-    assert (cudnn["version"], cudnn["at_start_up"], cudnn["shadows"]["path"]) == ("9.1.0", True, str(own))
+    job.simulate(sim.folder(cublas="13.0.2")).run(program)
+    [cublas] = [library for library in environments(job)[0]["libraries"] if library["soname"] == own.name]
+    assert (cublas["version"], cublas["at_start_up"], cublas["shadows"]["path"]) == ("13.0.2", True, str(own))
     assert f"{own}, which {program} expects" in job.gpushim("env").stdout
 
 
