@@ -1,17 +1,78 @@
-/* cuDNN's tensor setters. */
-#include "decoder/rules/rule.h"
+/* The dimensions given to cuDNN's tensor and filter setters. span.c has the limit on their product. */
+#include "decoder/rules/cudnn/cudnn.h"
 
-static bool check_span(struct finding *finding, const struct call *call) {
-    struct ints dims = arg_ints(call, "dimA");
-    int64_t elements = 1;
-    for (size_t i = 0; i < dims.count; i++)
-        if (dims.at[i] <= 0 || __builtin_mul_overflow(elements, dims.at[i], &elements))
-            return false;
-    return dims.count <= 8 && elements > INT32_MAX &&
-           report(finding, "the tensor has %s elements; cuDNN accepts at most %s", number(elements), number(INT32_MAX));
+static bool check_tensor_empty(struct finding *finding, const struct call *call) {
+    struct shape shape;
+    if (!setter_shape(call, &shape) || first_empty_dim(&shape) == shape.rank)
+        return false;
+    size_t i = first_empty_dim(&shape);
+    if (shape.dims[i] < 0) {
+        report_fix(finding, "Check how that size is computed: an input smaller than a window, an unresolved -1 and "
+                            "a 32-bit overflow all give negative sizes.");
+        return report(finding, "dimension %zu of the tensor %s is negative (%s); every dimension must be at least 1", i,
+                      dims_text(&shape), number(shape.dims[i]));
+    }
+    if (i > 0)
+        report_fix(finding, "Find the step that left this dimension empty, such as a slice, or an input too small "
+                            "for the layers before.");
+    if (has_arg(call, "n"))
+        report_docs_differ(finding, "forbids only negative sizes");
+    const char *what = i == 0 ? "the batch is empty" : i == 1 ? "there are no channels" : "the tensor is empty";
+    return report(finding, "%s: dimension %zu of %s is 0, and every dimension must be at least 1", what, i,
+                  dims_text(&shape));
 }
 
-RULE(tensor_span, .id = "cudnn.tensor.span", .title = "the tensor is too large", .grade = GRADE_PROVEN,
-     .stage = STAGE_ARGUMENTS, .functions = "cudnnSetTensorNdDescriptorEx", .statuses = "NOT_SUPPORTED",
-     .applies = "cuDNN 8 and 9", .source = "measured on cuDNN 8.4 to 9.20",
-     .fix = "Split the batch. More GPU memory will not help.", .check = check_span);
+CUDNN_RULE(tensor_empty, .id = "cudnn.tensor.empty", .title = "a tensor dimension is 0 or negative",
+           .grade = GRADE_PROVEN, .functions = TENSOR_SETTERS, .statuses = "BAD_PARAM", .applies = CUDNN_8_AND_9,
+           .source = MEASURED_SETTERS,
+           .fix = "Skip empty batches. They come from a filter that kept nothing, or a last batch split among GPUs.",
+           .check = check_tensor_empty);
+
+static bool check_filter_empty(struct finding *finding, const struct call *call) {
+    struct shape shape;
+    if (!setter_shape(call, &shape) || first_empty_dim(&shape) == shape.rank)
+        return false;
+    size_t i = first_empty_dim(&shape);
+    if (shape.dims[i] == 0)
+        report_docs_differ(finding, "forbids only negative sizes");
+    const char *what = i == 0 ? "output channel count" : i == 1 ? "input channel count" : "kernel size";
+    return report(finding, "the %s of the filter %s is %s; it must be at least 1", what, dims_text(&shape),
+                  number(shape.dims[i]));
+}
+
+CUDNN_RULE(filter_empty, .id = "cudnn.filter.empty", .title = "a filter dimension is 0 or negative",
+           .grade = GRADE_PROVEN, .functions = FILTER_SETTERS, .statuses = "BAD_PARAM", .applies = CUDNN_8_AND_9,
+           .source = MEASURED_SETTERS,
+           .fix = "Check the layer's channels and kernel size. More groups than channels also gives 0.",
+           .check = check_filter_empty);
+
+static bool check_vectors(struct finding *finding, const struct call *call) {
+    struct shape shape;
+    int64_t type = arg(call, "dataType"), width = type == TYPE_INT8x32 ? 32 : 4;
+    if (arg(call, "format") != FORMAT_VECTORS)
+        return false;
+    if (!call_is(call, "cudnnSetTensorNdDescriptorEx") && type != TYPE_INT8x4 && type != TYPE_UINT8x4 &&
+        type != TYPE_INT8x32)
+        return report(finding, "the format NCHW_VECT_C needs the type INT8x4, UINT8x4 or INT8x32, not %s",
+                      type_text(type));
+    return setter_shape(call, &shape) && shape.rank > 1 && shape.dims[1] > 0 && shape.dims[1] % width &&
+           call_is(call, TENSOR_SETTERS) &&
+           report(finding, "%s channels are not a multiple of %s, which NCHW_VECT_C needs for %s",
+                  number(shape.dims[1]), number(width), type_text(type));
+}
+
+CUDNN_RULE(tensor_vectors, .id = "cudnn.tensor.vectors", .title = "NCHW_VECT_C does not fit the type or the channels",
+           .grade = GRADE_PROVEN, .functions = TENSOR_SETTERS " " FILTER_SETTERS, .statuses = "BAD_PARAM",
+           .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
+           .fix = "Use NCHW or NHWC, or a vector type with the channels padded to a multiple of its width.",
+           .check = check_vectors);
+
+static bool check_flat_nhwc(struct finding *finding, const struct call *call) {
+    return call_major(call) >= 9 && arg(call, "nbDims") == 2 && arg(call, "format") == FORMAT_NHWC &&
+           report(finding, "the tensor has 2 dimensions and the format NHWC, which cuDNN 9 refuses at random");
+}
+
+CUDNN_RULE(tensor_flat_nhwc, .id = "cudnn.tensor.flat_nhwc", .title = "an NHWC tensor has only 2 dimensions",
+           .grade = GRADE_LIKELY, .functions = "cudnnSetTensorNdDescriptorEx", .statuses = "BAD_PARAM NOT_SUPPORTED",
+           .applies = "cuDNN 9", .source = "measured on cuDNN 9.2 and 9.19",
+           .fix = "Add dimensions of size 1 until there are 4, or use NCHW.", .check = check_flat_nhwc);

@@ -1,0 +1,150 @@
+/* The limit on a legacy tensor's size, and the 32-bit arithmetic around it. */
+#include "decoder/rules/cudnn/cudnn.h"
+
+/* A tensor as cuDNN lays it out. */
+struct extent {
+    struct shape shape;
+    int64_t span;        /* from its first element to its last, had nothing overflowed */
+    int64_t sample_span; /* the same for a batch of one */
+    int64_t batch_stride;
+    bool is_packed;
+    bool has_zero_stride; /* on a dimension above 1 */
+};
+
+/* Packed strides, by the wrapping 32-bit products that cuDNN and most of its callers use. */
+static void pack(const struct shape *shape, bool channels_last, int64_t *strides) {
+    uint32_t step = 1;
+    if (channels_last && shape->rank > 1) {
+        strides[1] = step;
+        step *= (uint32_t)shape->dims[1];
+    }
+    for (size_t i = shape->rank; i-- > 0;) {
+        if (i == 1 && channels_last)
+            continue;
+        strides[i] = (int32_t)step;
+        step *= (uint32_t)shape->dims[i];
+    }
+}
+
+static bool is_packed_as(const struct shape *shape, bool channels_last) {
+    int64_t packed[MOST_DIMS];
+    pack(shape, channels_last, packed);
+    for (size_t i = 0; i < shape->rank; i++)
+        if (shape->dims[i] > 1 && shape->strides[i] != packed[i])
+            return false;
+    return true;
+}
+
+static int64_t strided_span(const struct shape *shape, size_t first) {
+    int64_t span = 1;
+    for (size_t i = first; i < shape->rank; i++)
+        if (__builtin_add_overflow(span, llabs(shape->strides[i]) * (shape->dims[i] - 1), &span))
+            return INT64_MAX;
+    return span;
+}
+
+static bool measure(const struct call *setter, struct extent *extent) {
+    struct shape *shape = &extent->shape;
+    if (!setter_shape(setter, shape))
+        return false;
+    if (shape->format == FORMAT_VECTORS && shape->rank > 1)
+        shape->dims[1] /= shape->type == TYPE_INT8x32 ? 32 : 4;
+    if (first_empty_dim(shape) < shape->rank)
+        return false;
+    if (shape->format != FORMAT_STRIDED)
+        pack(shape, shape->format == FORMAT_NHWC, shape->strides);
+    extent->is_packed = shape->format != FORMAT_STRIDED || is_packed_as(shape, false) || is_packed_as(shape, true);
+    extent->span = extent->is_packed ? shape_elements(shape, 0) : strided_span(shape, 0);
+    extent->sample_span = extent->is_packed ? shape_elements(shape, 1) : strided_span(shape, 1);
+    extent->batch_stride = extent->is_packed ? extent->sample_span : llabs(shape->strides[0]);
+    extent->has_zero_stride = false;
+    for (size_t i = 0; i < shape->rank; i++)
+        extent->has_zero_stride |= shape->dims[i] > 1 && shape->strides[i] == 0;
+    return true;
+}
+
+/* 0 if not even one sample fits. */
+static int64_t largest_batch(const struct extent *extent) {
+    if (extent->sample_span > MOST_ELEMENTS)
+        return 0;
+    return extent->batch_stride ? (MOST_ELEMENTS - extent->sample_span) / extent->batch_stride + 1 : INT32_MAX;
+}
+
+static const char *size_phrase(const struct extent *extent) {
+    const struct shape *shape = &extent->shape;
+    if (extent->is_packed)
+        return text("the tensor has %s %s", capped_number(extent->span),
+                    shape->format == FORMAT_VECTORS ? "vector elements" : "elements");
+    return text("the tensor %s with strides %s spans %s elements, gaps included", dims_text(shape),
+                ints_text((struct ints){shape->strides, shape->rank}), capped_number(extent->span));
+}
+
+static bool advise(struct finding *finding, const struct extent *extent) {
+    int64_t batch = largest_batch(extent);
+    if (!extent->is_packed && shape_elements(&extent->shape, 0) <= MOST_ELEMENTS / 2)
+        report_fix(finding, "Make the tensor contiguous. With these strides the largest batch that fits is %s.",
+                   number(batch));
+    else if (batch)
+        report_fix(finding, "%s The largest batch that fits is %s.", finding->fix, number(batch));
+    else
+        report_fix(finding,
+                   "Split the tensor along another dimension: one sample alone has %s elements. More GPU "
+                   "memory will not help.",
+                   capped_number(extent->sample_span));
+    return true;
+}
+
+static bool check_span(struct finding *finding, const struct call *call) {
+    struct extent extent;
+    if (!measure(call, &extent) || extent.span <= MOST_ELEMENTS)
+        return false;
+    if (is_bad_param(call)) {
+        if (!extent.is_packed || !extent.has_zero_stride)
+            return false;
+        report_detail(finding, "note", "the status is BAD_PARAM because a 32-bit stride wrapped around to 0");
+    }
+    report(finding, "%s; cuDNN accepts at most %s", size_phrase(&extent), number(MOST_ELEMENTS));
+    return advise(finding, &extent);
+}
+
+CUDNN_RULE(tensor_span, .id = "cudnn.tensor.span", .title = "the tensor is too large", .grade = GRADE_PROVEN,
+           .functions = TENSOR_SETTERS, .statuses = "NOT_SUPPORTED BAD_PARAM", .applies = CUDNN_8_AND_9,
+           .source = MEASURED_SETTERS, .fix = "Split the batch. More GPU memory will not help.", .check = check_span);
+
+static bool check_zero_stride(struct finding *finding, const struct call *call) {
+    struct extent extent;
+    return measure(call, &extent) && extent.has_zero_stride && !extent.is_packed &&
+           report(finding, "the tensor %s has strides %s; a dimension above 1 cannot have a stride of 0",
+                  dims_text(&extent.shape), ints_text((struct ints){extent.shape.strides, extent.shape.rank})) &&
+           report_docs_differ(finding, "forbids only negative strides, which the library accepts");
+}
+
+CUDNN_RULE(tensor_stride, .id = "cudnn.tensor.stride", .title = "a stride is 0", .grade = GRADE_PROVEN,
+           .functions = TENSOR_SETTERS, .statuses = "BAD_PARAM", .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
+           .fix = "This is a broadcast (expanded) view. Make it contiguous, or give that dimension a size of 1.",
+           .check = check_zero_stride);
+
+static bool check_wrapped(struct finding *finding, const struct call *call) {
+    struct extent extent;
+    return measure(call, &extent) && extent.span > MOST_ELEMENTS &&
+           report(finding, "%s, above cuDNN's limit of %s; the call passed only because a 32-bit stride wrapped around",
+                  size_phrase(&extent), number(MOST_ELEMENTS)) &&
+           advise(finding, &extent);
+}
+
+CUDNN_RULE(tensor_wrapped, .id = "cudnn.tensor.wrapped", .title = "an oversized tensor passed as its strides wrapped",
+           .grade = GRADE_WARNING, .functions = TENSOR_SETTERS, .statuses = "SUCCESS", .applies = CUDNN_8_AND_9,
+           .source = MEASURED_SETTERS, .fix = "Do not trust results from this tensor. Split the batch.",
+           .check = check_wrapped);
+
+static bool check_near_limit(struct finding *finding, const struct call *call) {
+    struct extent extent;
+    return measure(call, &extent) && extent.span > MOST_ELEMENTS / 2 && extent.span <= MOST_ELEMENTS &&
+           report(finding, "%s, %d%% of cuDNN's limit of %s; the largest batch that fits is %s", size_phrase(&extent),
+                  (int)(extent.span * 100 / MOST_ELEMENTS), number(MOST_ELEMENTS), number(largest_batch(&extent)));
+}
+
+CUDNN_RULE(tensor_near_limit, .id = "cudnn.tensor.near_limit", .title = "a tensor is over half the size limit",
+           .grade = GRADE_WARNING, .functions = TENSOR_SETTERS, .statuses = "SUCCESS", .applies = CUDNN_8_AND_9,
+           .source = MEASURED_SETTERS, .fix = "Cap the batch or the input's length, or split larger inputs.",
+           .check = check_near_limit);
