@@ -1,0 +1,74 @@
+"""New rows from a seed. Most are legal or nearly so. None has a negative batch, which can hang a GPU."""
+
+import random
+from collections.abc import Iterator
+
+from measured.rows import COMPUTE_TYPES, TYPE_SIZES, TYPES, Gemm, Matmul
+
+EX_FUNCTIONS = ("cublasGemmEx", "cublasGemmStridedBatchedEx", "cublasGemmBatchedEx")
+F32, F16, BF16, I8, I32, E4M3, E5M2 = "R_32F", "R_16F", "R_16BF", "R_8I", "R_32I", "R_8F_E4M3", "R_8F_E5M2"
+
+# Input, output and compute types.
+_USUAL = [(F32, F32, "32F"), (F32, F32, "32F_FAST_TF32"), (F16, F16, "32F"), (F16, F16, "16F"), (BF16, BF16, "32F")]
+_USUAL += [(BF16, F32, "32F"), ("R_64F", "R_64F", "64F"), ("C_32F", "C_32F", "32F"), (I8, F32, "32F")]
+_USUAL += [(I8, I32, "32I")] * 2
+
+# A, B, C, D, compute and scale types.
+_FP8_OUTPUTS = [(BF16, BF16), (F16, F16), (F32, F32), (BF16, E4M3), (F16, E5M2), (E4M3, E4M3)]
+_LT_TYPES = [(a, b, *out, "32F", F32) for a in (E4M3, E5M2) for b in (E4M3, E5M2) for out in _FP8_OUTPUTS]
+_LT_TYPES += [(a, a, c, c, "32F", F32) for a, c in ((F16, F16), (BF16, BF16), (F32, F32), (F16, F32), (BF16, F16))] * 3
+_LT_TYPES += [(I8, I8, I32, I32, "32I", I32), (I8, I8, I8, I8, "32I", F32)] * 5
+_LT_TYPES += [(F16, BF16, F32, F32, "32F", F32), (F16, F16, F16, F16, "16F", F32), (F16, F16, F16, F16, "16F", F16)]
+
+
+def _pick(rng: random.Random, *weighted: tuple):
+    values, weights = zip(*weighted, strict=True)
+    return rng.choices(values, weights)[0]
+
+
+def _size(rng: random.Random) -> int:
+    return _pick(rng, (rng.choice((16, 32, 64)), 60), (rng.choice((4, 8, 24)), 8), (rng.randint(1, 70), 28))
+
+
+def _leading_dimension(rng: random.Random, least: int) -> int:
+    padded = (least + 16) // 16 * 16
+    return _pick(rng, (least, 40), (least + 1, 6), (least + 4, 6), (padded, 20), (least - 1, 4), (0, 1))
+
+
+def gemm_shapes(seed: int, count: int) -> Iterator[Gemm]:
+    """Usual types, with any transposition, size, leading dimension, alignment and algorithm."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        function, (inputs, output, compute) = rng.choice(EX_FUNCTIONS), rng.choice(_USUAL)
+        transa, transb = (_pick(rng, (0, 45), (1, 45), (2, 9), (7, 1)) for _ in range(2))
+        m, n, k = (_pick(rng, (_size(rng), 96), (0, 3), (-1, 1)) for _ in range(3))
+        lds = [_leading_dimension(rng, least) for least in (k if transa else m, n if transb else k, m)]
+        batch = _pick(rng, (1, 30), (3, 64), (0, 6)) if "Batched" in function else 1
+        # Behind an array of pointers cuBLAS cannot see a misaligned matrix, and its kernel would fault.
+        offset = 0 if function == "cublasGemmBatchedEx" else TYPE_SIZES[inputs] * _pick(rng, (0, 8), (1, 1), (4, 1))
+        algo = _pick(rng, (-1, 70), (99, 26), (3, 3), (555, 1))
+        yield Gemm(function, transa, transb, m, n, k, *lds, inputs, inputs, output, compute, batch, offset, algo)
+
+
+def gemm_types(seed: int, count: int) -> Iterator[Gemm]:
+    """A legal shape, and a usual set of types with up to two of them replaced."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        inputs, output, compute = rng.choice(_USUAL)
+        types = {"Atype": inputs, "Btype": inputs, "Ctype": output, "compute": compute}
+        for name in rng.sample(sorted(types), rng.randint(0, 2)):
+            types[name] = rng.choice(sorted(COMPUTE_TYPES if name == "compute" else TYPES))
+        yield Gemm(rng.choice(EX_FUNCTIONS), **types)
+
+
+def lt_matmuls(seed: int, count: int) -> Iterator[Matmul]:
+    """Mostly FP8 and int8, by transposition, size and alignment."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        types = rng.choice(_LT_TYPES)
+        layout = _pick(rng, ((1, 0), 6), ((0, 0), 1), ((0, 1), 1), ((1, 1), 1))
+        offset = _pick(rng, (0, 8), (16, 1), (1, 1)) if TYPE_SIZES[types[0]] == 1 else 0
+        yield Matmul(*layout, _size(rng), _size(rng), _size(rng), *types, offset)
+
+
+GENERATORS = {"gemm-shapes": gemm_shapes, "gemm-types": gemm_types, "lt-matmul": lt_matmuls}
