@@ -1,0 +1,168 @@
+#include "decoder/rules/cublas/product.h"
+
+#include "decoder/model/object.h"
+
+static const struct {
+    const char *matrix, *ld, *type, *stride, *layout;
+} names[MATRIX_COUNT] = {
+    {"A", "lda", "Atype", "strideA", "Adesc"},
+    {"B", "ldb", "Btype", "strideB", "Bdesc"},
+    {"C", "ldc", "Ctype", "strideC", "Cdesc"},
+    {"D", "ldd", NULL, NULL, "Ddesc"},
+};
+
+/* ---- GEMMs ---- */
+
+/* The type that the S, D, C, Z or H after "cublas" stands for. */
+static int64_t type_in_name(const struct call *call) {
+    switch (call_name(call)[strlen("cublas")]) {
+    case 'D':
+        return F64;
+    case 'C':
+        return C32;
+    case 'Z':
+        return C64;
+    case 'H':
+        return F16;
+    default:
+        return F32;
+    }
+}
+
+static int64_t arg_or(const struct call *call, const char *name, int64_t otherwise) {
+    return has_arg(call, name) ? arg(call, name) : otherwise;
+}
+
+enum { TRANSA, TRANSB, M, N, K, LDA, LDB, LDC, BATCH, SHAPE_COUNT };
+
+static const struct {
+    const char *single, *grouped;
+} shape_names[SHAPE_COUNT] = {
+    {"transa", "transa_array"}, {"transb", "transb_array"}, {"m", "m_array"},
+    {"n", "n_array"},           {"k", "k_array"},           {"lda", "lda_array"},
+    {"ldb", "ldb_array"},       {"ldc", "ldc_array"},       {"batchCount", "group_size"},
+};
+
+static struct product gemm_product(const struct call *call, const int64_t shape[SHAPE_COUNT]) {
+    int64_t type = type_in_name(call), m = shape[M], n = shape[N], k = shape[K];
+    int64_t rows[] = {shape[TRANSA] ? k : m, shape[TRANSB] ? n : k, m};
+    int64_t columns[] = {shape[TRANSA] ? m : k, shape[TRANSB] ? k : n, n};
+    struct product product = {.call = call, .transa = shape[TRANSA], .transb = shape[TRANSB], .m = m, .n = n, .k = k};
+    product.compute = arg_or(call, "computeType", plain_compute(type));
+    for (int i = A; i <= C; i++)
+        product.matrices[i] = (struct matrix){.name = names[i].matrix,
+                                              .ld_name = names[i].ld,
+                                              .type = arg_or(call, names[i].type, type),
+                                              .rows = rows[i],
+                                              .columns = columns[i],
+                                              .ld = shape[LDA + i],
+                                              .batch = shape[BATCH],
+                                              .stride = arg(call, names[i].stride),
+                                              .address = arg_address(call, names[i].matrix)};
+    product.matrices[D] = product.matrices[C];
+    return product;
+}
+
+static bool check_gemm(struct finding *finding, const struct call *call, product_check *check) {
+    int64_t shape[SHAPE_COUNT];
+    for (size_t i = 0; i < SHAPE_COUNT; i++)
+        shape[i] = i == BATCH ? arg_or(call, shape_names[i].single, 1) : arg(call, shape_names[i].single);
+    struct product product = gemm_product(call, shape);
+    return check(finding, &product);
+}
+
+static bool check_groups(struct finding *finding, const struct call *call, product_check *check) {
+    struct value arrays[SHAPE_COUNT];
+    size_t count = SIZE_MAX;
+    for (size_t i = 0; i < SHAPE_COUNT; i++) {
+        arrays[i] = arg_value(call, shape_names[i].grouped);
+        count = min_u64(count, arrays[i].bytes ? arrays[i].count : 0);
+    }
+    for (size_t group = 0; group < count; group++) {
+        int64_t shape[SHAPE_COUNT];
+        for (size_t i = 0; i < SHAPE_COUNT; i++)
+            shape[i] = value_int(arrays[i], group);
+        struct product product = gemm_product(call, shape);
+        if (check(finding, &product))
+            return report(finding, "in group %zu, %s", group, finding->summary);
+    }
+    return false;
+}
+
+/* ---- cuBLASLt ---- */
+
+int64_t attribute_or(const struct object *object, const char *attribute, int64_t otherwise) {
+    struct value value = object_attribute(object, attribute);
+    return value.bytes ? value_int(value, 0) : otherwise;
+}
+
+static bool read_layout(const struct call *call, int index, struct matrix *matrix) {
+    const struct object *layout = call_object(call, names[index].layout);
+    const struct call *made = object_creation(layout);
+    if (!made)
+        return false;
+    *matrix = (struct matrix){.name = names[index].matrix,
+                              .ld_name = names[index].ld,
+                              .type = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_TYPE", arg(made, "type")),
+                              .order = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_ORDER", ORDER_COL),
+                              .rows = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_ROWS", arg(made, "rows")),
+                              .columns = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_COLS", arg(made, "cols")),
+                              .ld = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_LD", arg(made, "ld")),
+                              .batch = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT", 1),
+                              .stride = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET", 0),
+                              .address = arg_address(call, names[index].matrix)};
+    return true;
+}
+
+static bool check_lt(struct finding *finding, const struct call *call, product_check *check) {
+    const struct object *operation = call_object(call, has_arg(call, "computeDesc") ? "computeDesc" : "operationDesc");
+    const struct call *made = object_creation(operation);
+    struct product product = {.call = call, .operation = operation};
+    if (!made)
+        return false;
+    for (int i = A; i <= D; i++)
+        if (!read_layout(call, i, &product.matrices[i]))
+            return false;
+    product.compute = attribute_or(operation, "CUBLASLT_MATMUL_DESC_COMPUTE_TYPE", arg(made, "computeType"));
+    product.scale = attribute_or(operation, "CUBLASLT_MATMUL_DESC_SCALE_TYPE", arg(made, "scaleType"));
+    product.transa = attribute_or(operation, "CUBLASLT_MATMUL_DESC_TRANSA", OP_N);
+    product.transb = attribute_or(operation, "CUBLASLT_MATMUL_DESC_TRANSB", OP_N);
+    product.m = product.transa ? product.matrices[A].columns : product.matrices[A].rows;
+    product.k = product.transa ? product.matrices[A].rows : product.matrices[A].columns;
+    product.n = product.transb ? product.matrices[B].rows : product.matrices[B].columns;
+    return check(finding, &product);
+}
+
+/* ---- Either ---- */
+
+bool check_products(struct finding *finding, const struct call *call, product_check *check) {
+    bool came_back_empty = call_succeeded(call) && record_found_nothing(call->record, call->function);
+    if (call_succeeded(call) && (finding->grade == GRADE_WARNING) == came_back_empty)
+        return false;
+    bool found = call->function->family == API_CUBLASLT ? check_lt(finding, call, check)
+                 : has_arg(call, "group_count")         ? check_groups(finding, call, check)
+                                                        : check_gemm(finding, call, check);
+    if (found && came_back_empty) /* the preference may have ruled out every algorithm first */
+        finding->grade = GRADE_LIKELY;
+    return found;
+}
+
+bool product_is_empty(const struct product *product) {
+    return product->m <= 0 || product->n <= 0 || product->k <= 0 || product->matrices[D].batch <= 0;
+}
+
+const char *sizes_text(const struct product *product) {
+    return text("m = %s, n = %s, k = %s", number(product->m), number(product->n), number(product->k));
+}
+
+const char *layout_text(const struct product *product) {
+    return text("%c%c", product->transa ? 'T' : 'N', product->transb ? 'T' : 'N');
+}
+
+const char *rows_name(const struct product *product, int matrix) {
+    if (matrix == A)
+        return product->transa ? "k" : "m";
+    if (matrix == B)
+        return product->transb ? "n" : "k";
+    return "m";
+}

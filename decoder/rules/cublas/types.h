@@ -1,0 +1,60 @@
+/* cuBLAS's data types and compute types, and which of them go together. */
+#pragma once
+
+#include "common/util.h"
+
+/* cudaDataType */
+enum {
+    F32 = 0,
+    F64 = 1,
+    F16 = 2,
+    I8 = 3,
+    C32 = 4,
+    C64 = 5,
+    C16 = 6,
+    CI8 = 7,
+    I32 = 10,
+    BF16 = 14,
+    CBF16 = 15,
+    E4M3 = 28,
+    E5M2 = 29,
+    FP4 = 33,
+};
+
+/* cublasComputeType_t. Each pedantic form is the plain one plus 1. */
+enum {
+    COMPUTE_16F = 64,
+    COMPUTE_32F = 68,
+    COMPUTE_64F = 70,
+    COMPUTE_32I = 72,
+    COMPUTE_FAST_16F = 74,
+    COMPUTE_FAST_16BF = 75,
+    COMPUTE_FAST_TF32 = 77,
+    COMPUTE_32F_EMULATED = 78,
+    COMPUTE_64F_EMULATED = 79,
+};
+
+static inline bool is_fp8(int64_t type) {
+    return type == E4M3 || type == E5M2;
+}
+
+/* As users say it, such as "bf16"; the header's name for a rare type. */
+const char *element_text(int64_t type);
+/* In bytes; 0 for a type that is unknown or narrower than a byte. */
+int64_t element_size(int64_t type);
+
+/* The header's name, for a cudaDataType too. */
+const char *compute_text(int64_t compute);
+/* The plain compute type behind a pedantic, fast or emulated one, or behind the cudaDataType that cuBLAS 10 took in
+ * its place. 0 for any other value. */
+int64_t plain_compute(int64_t compute);
+
+/* A row of the manual's table for cublasGemmEx. */
+struct type_row {
+    int64_t compute, scale, input, output;
+};
+
+/* The row for a plain compute type, or NULL. */
+const struct type_row *find_type_row(int64_t compute, int64_t input, int64_t output);
+/* "fp16 with CUBLAS_COMPUTE_16F or ..." for every row with this input; NULL if there is none. */
+const char *type_rows_text(int64_t input);
