@@ -10,8 +10,9 @@ EMBED_TEXT(api_builtin_text, "common/api/functions.txt");
 /* In the order of the flags' bits. */
 static const char *const param_flag_names[] = {"out",    "direct",  "creates", "sets",     "fills",  "destroys", "key",
                                                "amount", "results", "element", "capacity", "module", NULL};
-static const char *const function_flag_names[] = {"quiet", "instant",   "lookup", "version",  "polls", "launch",
-                                                  "wait",  "allocates", "frees",  "landmark", "bound", NULL};
+static const char *const function_flag_names[] = {"quiet",  "instant",  "lookup",    "version", "polls",
+                                                  "launch", "wait",     "allocates", "frees",   "landmark",
+                                                  "bound",  "computes", NULL};
 
 static const struct {
     const char *name;

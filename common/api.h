@@ -58,6 +58,7 @@ enum api_function_flag {
     API_FREES = 1 << 8,
     API_LANDMARK = 1 << 9,
     API_BOUND = 1 << 10,
+    API_COMPUTES = 1 << 11,
 };
 
 struct api_param {

@@ -9,8 +9,6 @@
 #include "shim/process.h"
 #include "shim/recent.h"
 
-/* What the calls below may need; cuDNN's own take more. */
-#define STACK_FOR_DRIVER (48 * KIB)
 #define STACK_FOR_NVML (256 * KIB)
 #define NEARLY_FULL (512 * MIB)
 
@@ -55,29 +53,25 @@ static int device_concerned(const struct driver *driver, const struct record *re
     return param != API_NONE ? (int)record_word(record, &function->params[param]) : current < 0 ? 0 : current;
 }
 
-static void ask_driver(const struct thread *thread, const struct record *record, struct symptoms symptoms, bool urgent,
-                       struct snapshot *snapshot) {
+static void ask_driver(const struct thread *thread, const struct driver *driver, const struct record *record,
+                       struct symptoms symptoms, bool urgent, struct note_writer *notes) {
     const struct api_function *function = &api->functions[record->function];
-    struct note_writer *notes = snapshot->notes;
-    struct driver driver;
-    if (!driver_find(&driver))
-        return;
-    int device = device_concerned(&driver, record, function, notes);
-    bool restricted = driver_describe_device(&driver, device, notes);
+    int device = device_concerned(driver, record, function, notes);
+    bool restricted = driver_describe_device(driver, device, notes);
     if (function->family == API_CUDA && (function->flags & API_QUIET) && !symptoms.memory)
         return; /* mostly probes, and frequent */
-    driver_describe_pointers(&driver, record, function, notes);
+    driver_describe_pointers(driver, record, function, notes);
     if (function->flags & API_LAUNCH)
-        driver_describe_kernel(&driver, record, function, device, notes);
-    if (function->family != API_CUDA && !(function->flags & (API_INSTANT | API_QUIET)) && !symptoms.dead_context)
-        symptoms.memory |= driver_describe_memory(&driver, notes) < NEARLY_FULL && (function->flags & API_BOUND);
-    else if (symptoms.memory || (function->flags & API_BOUND))
-        symptoms.memory |= driver_describe_memory(&driver, notes) < NEARLY_FULL && function->family != API_CUDA;
+        driver_describe_kernel(driver, record, function, device, notes);
+    /* A library that cannot make its handle on a nearly full GPU rarely says that memory is why. */
+    bool makes_handle = function->family != API_CUDA && (function->flags & API_BOUND);
+    if (symptoms.memory || makes_handle)
+        symptoms.memory |= driver_describe_memory(driver, notes) < NEARLY_FULL;
     if (symptoms.memory)
         allocations_describe(notes);
     if ((symptoms.memory || (restricted && (makes_context(function) || thread->inner_count))) &&
         thread_has_stack(thread, STACK_FOR_NVML))
-        nvml_describe(&driver, device, urgent, notes);
+        nvml_describe(driver, device, urgent, notes);
 }
 
 void context_gather(const struct thread *thread, const struct record *record, bool urgent, struct snapshot *snapshot) {
@@ -91,9 +85,11 @@ void context_gather(const struct thread *thread, const struct record *record, bo
     if ((!fruitless && !symptoms.dead_context) || shutting_down)
         return;
     clock_calibrate();
-    if (thread_has_stack(thread, STACK_FOR_DRIVER)) {
+    struct driver driver = {0};
+    if (thread_has_stack(thread, STACK_FOR_LIBRARY_CALL)) {
         libraries_learn_versions();
-        ask_driver(thread, record, symptoms, urgent, snapshot);
+        if (driver_find(&driver))
+            ask_driver(thread, &driver, record, symptoms, urgent, snapshot->notes);
         if (symptoms.module) {
             snapshot_images(snapshot);
             environment_describe_ptxas();
@@ -102,5 +98,5 @@ void context_gather(const struct thread *thread, const struct record *record, bo
     if (makes_context(function) || thread->inner_count)
         snapshot_contexts(snapshot);
     if (symptoms.dead_context)
-        recent_snapshot(snapshot);
+        recent_snapshot(snapshot, &driver);
 }

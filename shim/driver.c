@@ -121,7 +121,7 @@ bool driver_describe_device(const struct driver *driver, int device, struct note
         {"max_threads", 1},    {"max_block_x", 2},      {"max_block_y", 3},
         {"max_block_z", 4},    {"max_grid_x", 5},       {"max_grid_y", 6},
         {"max_grid_z", 7},     {"max_shared", 8},       {"max_shared_optin", 97},
-        {"max_registers", 12}, {"multiprocessors", 16},
+        {"max_registers", 12}, {"multiprocessors", 16}, {"reads_pageable_memory", 88},
     };
     int count = -1, value = 0, mode = 0;
     char name[128] = "";
@@ -186,7 +186,7 @@ void driver_describe_pointers(const struct driver *driver, const struct record *
         uint64_t address = (uint64_t)record_word(record, param);
         if (address && param->shape == API_BY_VALUE && (param->base == API_BUF || param->base == API_SCALAR)) {
             note_begin(notes, "pointer");
-            note_add_int(notes, "param", i);
+            note_add_int(notes, "address", (int64_t)address);
             describe_pointer(driver, address, notes);
         }
     }

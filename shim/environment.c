@@ -207,3 +207,24 @@ void environment_describe_process(bool forked) {
     ptxas_described = false;
     environment_describe_variables("first call");
 }
+
+static bool note_if_framework(const struct elf_object *object, void *context) {
+    static const char *const names[] = {"xla_cuda_plugin", "libtensorflow_framework", "libtorch_cuda.so",
+                                        "libonnxruntime_providers_cuda"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (starts_with(file_name(object->path), names[i])) {
+            note_begin(context, "framework");
+            note_add_text(context, "path", object->path);
+        }
+    }
+    return false;
+}
+
+void environment_describe_frameworks(void) {
+    if (!lock_take(&process->variables_lock))
+        return;
+    struct note_writer notes = note_writer_for(note_buffer, sizeof note_buffer);
+    elf_for_each(note_if_framework, &notes);
+    environment_append(notes.bytes, notes.size);
+    lock_release(&process->variables_lock);
+}

@@ -11,3 +11,6 @@ void environment_describe_variables(const char *when);
 
 /* Notes the version of the ptxas on PATH, once. That means reading through the whole program. */
 void environment_describe_ptxas(void);
+
+/* Notes which frameworks are loaded, since that says which GPU libraries ought to be. */
+void environment_describe_frameworks(void);

@@ -104,6 +104,7 @@ struct library *library_add(const struct elf_object *object) {
     library->greeted = library->listened_to = false;
     library->blind_spot = supported ? NULL : "gpushim does not know this major version";
     library->version_getter = supported ? version_getter_of(object, library->family) : 0;
+    library->runtime_getter = supported ? runtime_getter_of(object) : 0;
     set_version(library, version_stored_in(object));
     return library;
 }
@@ -159,6 +160,23 @@ void library_learn_version(struct library *library) {
     }
 }
 
+static void learn_runtime(struct library *library) {
+    size_t (*getter)(void) = (size_t(*)(void))__atomic_exchange_n(&library->runtime_getter, 0, __ATOMIC_RELAXED);
+    size_t runtime = getter ? getter() : 0;
+    if (runtime && lock_take(&process->attach_lock)) {
+        note_begin(&library->notes, "runtime");
+        note_add_int(&library->notes, "library", library->id);
+        note_add_int(&library->notes, "number", cuda_version_number((int64_t)runtime));
+        lock_release(&process->attach_lock);
+        libraries_publish(false);
+    }
+}
+
+static bool has_unasked(const struct library *library) {
+    return __atomic_load_n(&library->version_getter, __ATOMIC_RELAXED) ||
+           __atomic_load_n(&library->runtime_getter, __ATOMIC_RELAXED);
+}
+
 struct unanswered {
     struct library *libraries[MAX_LIBRARIES];
     size_t count;
@@ -167,7 +185,7 @@ struct unanswered {
 static bool collect_unanswered(const struct elf_object *object, void *context) {
     struct unanswered *list = context;
     struct library *library = library_is_gpu(object->soname) ? library_of(object) : NULL;
-    if (library && library->version_getter)
+    if (library && has_unasked(library))
         list->libraries[list->count++] = library;
     return list->count == MAX_LIBRARIES;
 }
@@ -175,12 +193,14 @@ static bool collect_unanswered(const struct elf_object *object, void *context) {
 void libraries_learn_versions(void) {
     bool any = false;
     for (struct library *library = NULL; (library = library_after(library));)
-        any |= __atomic_load_n(&library->version_getter, __ATOMIC_RELAXED) != 0;
+        any |= has_unasked(library);
     if (!any || !loader_lock_take())
         return;
     struct unanswered list = {0};
     elf_for_each(collect_unanswered, &list);
-    for (size_t i = 0; i < list.count; i++)
+    for (size_t i = 0; i < list.count; i++) {
         library_learn_version(list.libraries[i]);
+        learn_runtime(list.libraries[i]);
+    }
     loader_lock_release();
 }

@@ -16,7 +16,7 @@ struct library {
     uintptr_t base;
     size_t witness;         /* a symbol that we redirected, or 0; a fresh copy at the same address lacks the change */
     const char *blind_spot; /* why its calls are not recorded, or NULL */
-    uintptr_t version_getter;
+    uintptr_t version_getter, runtime_getter;
     int64_t version;
     char soname[64], path[LIBRARY_PATH_SIZE];
     /* Everything known about it, kept here because the trace may not exist yet and a forked child needs it again. */
@@ -42,5 +42,5 @@ bool libraries_have_blind_spot(void);
 void libraries_publish(bool to_new_trace);
 /* Asks one library for its version. The caller knows that it is loaded and initialised. */
 void library_learn_version(struct library *library);
-/* Asks all that have not answered yet, if the loader's lock can be had. */
+/* Asks all that have not answered yet, and also which CUDA they were built for, if the loader's lock can be had. */
 void libraries_learn_versions(void);

@@ -177,7 +177,7 @@ static void write_object(struct snapshot *snapshot, struct object *object) {
     lock_release(&object->lock);
 }
 
-static void write_call(struct note_writer *notes, const char *kind, const struct record *record, uint64_t start) {
+void note_call(struct note_writer *notes, const char *kind, const struct record *record, uint64_t start) {
     note_begin(notes, kind);
     note_add_int(notes, "start", (int64_t)start);
     note_add_bytes(notes, "record", record, record->size);
@@ -185,7 +185,7 @@ static void write_call(struct note_writer *notes, const char *kind, const struct
 
 void snapshot_call(struct snapshot *snapshot, const char *kind, const struct record *record, uint64_t start) {
     const struct api_function *function = &api->functions[record->function];
-    write_call(snapshot->notes, kind, record, start);
+    note_call(snapshot->notes, kind, record, start);
     if (!function->objects || !lock_take(&process->objects_lock))
         return;
     struct links links;
@@ -204,7 +204,7 @@ void snapshot_contexts(struct snapshot *snapshot) {
     for (const struct object *object = NULL; (object = store_after(object));) {
         const struct object_step *step = object->handle && object->kind == kind ? first_step(object) : NULL;
         if (step)
-            write_call(snapshot->notes, "context", step_record(step), step->start);
+            note_call(snapshot->notes, "context", step_record(step), step->start);
     }
     lock_release(&process->objects_lock);
 }

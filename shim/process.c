@@ -82,9 +82,11 @@ static void on_process_exit(int status, void *unused) {
     status &= 0xff;
     if (process_is_recording()) {
         struct thread *self = thread_current();
-        if (self && !self->busy) {
+        if (self && !self->busy && thread_has_stack(self, STACK_FOR_LIBRARY_CALL)) {
             self->busy = true;
             libraries_learn_versions();
+            if (status)
+                environment_describe_frameworks();
             self->busy = false;
         }
         clock_calibrate();

@@ -3,7 +3,7 @@
 #include "shim/lane.h"
 #include "shim/process.h"
 
-enum { ENTRIES = 512, PROBES = 4, RECORD_ROOM = 112, LAUNCHES_SHOWN = 24, WAITS_SHOWN = 12 };
+enum { ENTRIES = 512, PROBES = 4, RECORD_ROOM = 240, LAUNCHES_SHOWN = 24, COMPUTATIONS_SHOWN = 6, WAITS_SHOWN = 12 };
 
 struct recent_call {
     uint64_t key, start;
@@ -21,7 +21,7 @@ void recent_start(void) {
 
 void recent_remember(const struct record *record, const struct api_function *function, uint64_t start) {
     uint64_t key = function->id;
-    for (uint64_t params = function->objects; params;)
+    for (uint64_t params = function->flags & API_COMPUTES ? 0 : function->objects; params;)
         key = hash_word(key, (uint64_t)record_word(record, &function->params[take_bit(&params)]));
     if (record->size > RECORD_ROOM || !lock_take(&process->recent_lock))
         return;
@@ -62,7 +62,18 @@ static void write_newest(struct snapshot *snapshot, const char *kind, unsigned r
         snapshot_call(snapshot, kind, (const struct record *)cursor.record, cursor.start);
 }
 
-void recent_snapshot(struct snapshot *snapshot) {
+/* Their descriptors may have changed since, so only their pointers are looked up. The driver still answers that. */
+static void write_computations(struct note_writer *notes, const struct driver *driver) {
+    struct recent_call cursor = {.start = UINT64_MAX};
+    for (unsigned count = 0; count < COMPUTATIONS_SHOWN && step_back(&cursor, API_COMPUTES); count++) {
+        const struct record *record = (const struct record *)cursor.record;
+        note_call(notes, "computation", record, cursor.start);
+        driver_describe_pointers(driver, record, &api->functions[record->function], notes);
+    }
+}
+
+void recent_snapshot(struct snapshot *snapshot, const struct driver *driver) {
     write_newest(snapshot, "wait", API_WAIT, WAITS_SHOWN);
     write_newest(snapshot, "launch", API_LAUNCH, LAUNCHES_SHOWN);
+    write_computations(snapshot->notes, driver);
 }

@@ -15,7 +15,10 @@ static struct thread *free_threads;
 static void on_thread_exit(void *state) {
     struct thread *thread = state;
     this_thread = NULL;
-    if (thread->generation != process->generation || !lock_take(&process->threads_lock))
+    if (thread->generation != process->generation)
+        return;
+    thread_abandon_calls(thread);
+    if (!lock_take(&process->threads_lock))
         return;
     thread->open->tid = 0;
     lane_return(thread->lane);

@@ -6,6 +6,9 @@
 #include "shim/ring.h"
 #include "shim/slots.h"
 
+/* cuDNN puts 64 KiB on the stack even to say its version. */
+#define STACK_FOR_LIBRARY_CALL (96 * KIB)
+
 enum { MAX_INNER_FAILURES = 8, MAX_WATCHED = 32 };
 
 /* A call that has not returned. */
@@ -59,6 +62,9 @@ void threads_start(void);
 
 /* The calling thread's state, set up if need be. NULL when nothing can be recorded. */
 struct thread *thread_current(void);
+
+/* Logs the calls that are still open as never having returned. */
+void thread_abandon_calls(struct thread *thread);
 
 static inline bool thread_stack_holds(const struct thread *thread, const void *address) {
     return (uintptr_t)address - thread->stack_bottom < thread->stack_top - thread->stack_bottom;

@@ -23,19 +23,29 @@ int64_t version_stored_in(const struct elf_object *object) {
     return 0;
 }
 
+int64_t cuda_version_number(int64_t cuda) {
+    return version_number(cuda / 1000, cuda % 1000 / 10, 0);
+}
+
+/* libcudnn itself answers by loading a sub-library, and cuDNN 8 aborts if it cannot. */
+static bool forwards(const struct elf_object *object) {
+    return starts_with(object->soname, "libcudnn.so") && elf_imports(object, "dlopen");
+}
+
+uintptr_t runtime_getter_of(const struct elf_object *object) {
+    return forwards(object) ? 0 : elf_address(object, "cudnnGetCudartVersion");
+}
+
 uintptr_t version_getter_of(const struct elf_object *object, enum api_family family) {
     static const char *const getters[API_FAMILIES] = {"cuDriverGetVersion", "cudnnGetVersion", "cublasGetProperty",
                                                       "cublasLtGetVersion"};
-    /* libcudnn itself answers by loading a sub-library, and cuDNN 8 aborts if it cannot. */
-    if (family == API_CUDNN && (version_stored_in(object) || elf_imports(object, "dlopen")))
-        return 0;
-    return elf_address(object, getters[family]);
+    return forwards(object) || version_stored_in(object) ? 0 : elf_address(object, getters[family]);
 }
 
 int64_t version_ask(uintptr_t getter, enum api_family family) {
     int parts[3] = {0};
     if (family == API_CUDA)
-        return ((int (*)(int *))getter)(parts) ? 0 : version_number(parts[0] / 1000, parts[0] % 1000 / 10, 0);
+        return ((int (*)(int *))getter)(parts) ? 0 : cuda_version_number(parts[0]);
     if (family == API_CUBLAS) {
         for (int property = 0; property < 3; property++)
             ((int (*)(int, int *))getter)(property, &parts[property]);

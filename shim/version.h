@@ -11,5 +11,10 @@ int64_t version_stored_in(const struct elf_object *object);
 uintptr_t version_getter_of(const struct elf_object *object, enum api_family family);
 int64_t version_ask(uintptr_t getter, enum api_family family);
 
+/* cuDNN's function that gives the CUDA release it was built for, or 0. cuBLAS says that in its soname. */
+uintptr_t runtime_getter_of(const struct elf_object *object);
+/* From CUDA's own form, such as 12040. */
+int64_t cuda_version_number(int64_t cuda);
+
 /* The version of a library that is not loaded, from the header that NVIDIA's packages put beside it. */
 int64_t version_from_headers(const char *library_path, enum api_family family);

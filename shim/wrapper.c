@@ -18,7 +18,7 @@
 
 /* The room for a record in an open call, less what arguments_pack() may write past it. */
 enum { OPEN_RECORD_ROOM = sizeof((struct open_call *)0)->record - 4 };
-enum { SPECIAL_ROLES = API_LOOKUP | API_LAUNCH | API_WAIT | API_ALLOCATES | API_FREES | API_LANDMARK };
+enum { SPECIAL_ROLES = API_LOOKUP | API_LAUNCH | API_COMPUTES | API_WAIT | API_ALLOCATES | API_FREES | API_LANDMARK };
 
 uint64_t wrap_call(unsigned index, const uint64_t *frame);
 
@@ -97,9 +97,13 @@ OUT_OF_LINE void abandon_down_to(struct thread *thread, unsigned depth) {
     set_busy(thread, false);
 }
 
+void thread_abandon_calls(struct thread *thread) {
+    abandon_down_to(thread, 0);
+}
+
 __attribute__((no_sanitize("address"))) static inline bool
 was_unwound(const struct thread *thread, const struct level *level, const uint64_t *frame) {
-    if (level->frame <= frame)
+    if (level->frame < frame + ABI_FIRST_STACK) /* an inner call's frame lies wholly below the outer one's */
         return true;
     /* Deeper calls since the unwinding have written over the old frame. Another stack may be gone: do not look. */
     return thread_stack_holds(thread, level->frame) && level->frame[ABI_RETURN_ADDRESS] != level->return_address;
@@ -130,7 +134,7 @@ static void play_special_role(struct thread *thread, const struct slot *slot, co
     const struct api_function *function = slot->function;
     if (function->flags & API_LOOKUP)
         hand_out_wrapper(frame);
-    else if (function->flags & (API_LAUNCH | API_WAIT))
+    else if (function->flags & (API_LAUNCH | API_COMPUTES | API_WAIT))
         recent_remember(record, function, start);
     else if (function->flags & (API_ALLOCATES | API_FREES))
         allocations_update(thread, record, function);
@@ -270,7 +274,8 @@ OUT_OF_LINE void greet(struct thread *thread, struct slot *slot) {
     struct discretion saved = discretion_begin();
     set_busy(thread, true);
     __atomic_store_n(&slot->library->greeted, true, __ATOMIC_RELAXED);
-    if (slot->library->family != API_CUDA) /* the driver is left alone until the job starts it */
+    /* The driver is left alone until the job starts it. */
+    if (slot->library->family != API_CUDA && thread_has_stack(thread, STACK_FOR_LIBRARY_CALL))
         library_learn_version(slot->library);
     __atomic_store_n(&slot->path, slot_path_for(slot->function), __ATOMIC_RELAXED);
     set_busy(thread, false);

@@ -52,6 +52,7 @@ static void add_incident(const struct ring_entry *entry, void *context) {
     incident->head.sequel_length = min_u64(incident->head.sequel_length, SEQUEL_LENGTH);
     read_calls(trace, incident, "inner", &incident->inner);
     read_calls(trace, incident, "launch", &incident->launches);
+    read_calls(trace, incident, "computation", &incident->computations);
     read_calls(trace, incident, "wait", &incident->waits);
     read_calls(trace, incident, "context", &incident->contexts);
     for (const struct note *note = NULL; (note = notes_next(&incident->notes, "object", note));) {
@@ -87,6 +88,7 @@ void incidents_free(struct trace *trace) {
         struct incident *incident = trace->incidents[i];
         free(incident->inner.calls);
         free(incident->launches.calls);
+        free(incident->computations.calls);
         free(incident->waits.calls);
         free(incident->contexts.calls);
         free(incident->notes.notes);
@@ -130,6 +132,20 @@ const struct call *call_driver_failure(const struct call *call, const char *stat
 
 const struct call *call_sticky_failure(const struct call *call) {
     return call_driver_failure(call, NULL);
+}
+
+const struct call *call_earlier_landmark(const struct call *call, const char *functions) {
+    const struct incident *latest = NULL;
+    uint64_t latest_ticks = 0;
+    for (size_t i = 0; i < call->trace->incident_count && call->trace->incidents[i]->call.start < call->start; i++) {
+        const struct incident *incident = call->trace->incidents[i];
+        uint64_t ticks = incident->head.last_ticks < call->start ? incident->head.last_ticks : incident->call.start;
+        if (ticks >= latest_ticks && call_succeeded(&incident->call) && call_is(&incident->call, functions)) {
+            latest = incident;
+            latest_ticks = ticks;
+        }
+    }
+    return latest ? &latest->call : NULL;
 }
 
 int call_current_device(const struct call *call) {
@@ -184,20 +200,15 @@ static enum memory_place place_of(const struct note *note) {
     return note_int(note, "memory_type", 0) == HOST_MEMORY ? MEMORY_PINNED_HOST : MEMORY_DEVICE;
 }
 
+/* A repeat shares its incident with a call that may have had other addresses; those are then unknown. */
 struct pointer_facts call_pointer(const struct call *call, const char *name) {
-    const struct incident *incident = call->incident;
-    bool described =
-        incident && incident->call.function == call->function && call->record->depth == incident->call.record->depth;
+    uint64_t address = arg_address(call, name);
     const struct note *note =
-        described ? notes_find(&incident->notes, "pointer", "param", api_param_index(call->function, name)) : NULL;
-    uint64_t address = arg_address(call, name), start = (uint64_t)note_int(note, "range_start", 0);
-    uint64_t size = (uint64_t)note_int(note, "range_size", 0);
-    /* A repeat shares its incident with a call that may have had other addresses. */
-    if (note && address != arg_address(&incident->call, name))
-        note = NULL;
+        call->incident ? notes_find(&call->incident->notes, "pointer", "address", (int64_t)address) : NULL;
+    uint64_t offset = address - (uint64_t)note_int(note, "range_start", 0),
+             size = (uint64_t)note_int(note, "range_size", 0);
     return (struct pointer_facts){place_of(note), (int)note_int(note, "device", -1),
-                                  1ULL << __builtin_ctzll(address | 256),
-                                  note && address - start < size ? size - (address - start) : 0};
+                                  1ULL << __builtin_ctzll(address | 256), offset < size ? size - offset : 0};
 }
 
 const char *memory_place_text(enum memory_place place) {

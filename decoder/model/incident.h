@@ -18,6 +18,9 @@ const struct call *call_driver_failure(const struct call *call, const char *stat
 /* The same for a status that kills the context. */
 const struct call *call_sticky_failure(const struct call *call);
 
+/* The latest pinned success, before the call, of a landmark such as cuStreamBeginCapture. */
+const struct call *call_earlier_landmark(const struct call *call, const char *functions);
+
 /* The ordinal of the thread's device, or -1. */
 int call_current_device(const struct call *call);
 /* The "device" note of the device that the call named or ran on, from its incident or else from start-up. */

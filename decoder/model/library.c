@@ -42,6 +42,9 @@ static struct library library_from_note(const struct trace *trace, const struct 
     library.shadowed = notes_find(&trace->environment, "shadowed", "library", library.id);
     library.version = note_int(notes_find(&trace->environment, "version", "library", library.id), "number", 0);
     library.version = library.version > 0 ? library.version : version_in_name(&library);
+    library.runtime = note_int(notes_find(&trace->environment, "runtime", "library", library.id), "number", 0);
+    if (library.family == API_CUBLAS || library.family == API_CUBLASLT)
+        library.runtime = (int64_t)library.major * 10000;
     library.version_is_own = library.version > 0;
     return library;
 }

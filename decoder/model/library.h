@@ -9,6 +9,7 @@ struct library {
     const char *soname, *path, *real_path;
     const char *blind_spot; /* why its calls were not recorded, or NULL */
     int64_t version;        /* for the driver, the newest CUDA that it supports */
+    int64_t runtime;        /* the CUDA release that it was built for */
     bool version_is_own;    /* rather than that of its neighbours in the same folder */
     const struct note *note;
     const struct note *shadowed; /* the copy that it was loaded in place of, or NULL */

@@ -75,6 +75,11 @@ const char *trace_label(const struct trace *trace) {
     return text("rank %" PRId64 " (%s, pid %u on %s)", trace_rank(trace), name, pid, trace_process_text(trace, "host"));
 }
 
+bool trace_forked_after_init(const struct trace *trace) {
+    int64_t starter = trace_process_int(trace, "cuda_started_by");
+    return starter && starter != trace->file.header.pid;
+}
+
 /* Whether the trace's pid means anything to this process. */
 static bool ran_here(const struct trace *trace) {
     char boot[64] = "";

@@ -18,6 +18,9 @@ int64_t trace_rank(const struct trace *trace);
 /* "python3 (pid 41)" or "rank 2 (python3, pid 41 on node7)" */
 const char *trace_label(const struct trace *trace);
 
+/* Whether it was forked from a process that had already started the driver. */
+bool trace_forked_after_init(const struct trace *trace);
+
 enum fate {
     FATE_EXITED,
     FATE_SIGNALLED, /* known only to `gpushim run` */

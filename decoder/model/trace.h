@@ -30,8 +30,9 @@ struct incident {
     uint64_t id;
     struct incident_head head; /* how often it happened, and what followed the last time */
     struct call call;
-    struct call_list inner;    /* calls that failed inside it, first first */
-    struct call_list launches; /* for a dead context, newest first */
+    struct call_list inner;        /* calls that failed inside it, first first */
+    struct call_list launches;     /* for a dead context, newest first */
+    struct call_list computations; /* the same for cuDNN and cuBLAS calls */
     struct call_list waits;
     struct call_list contexts; /* the creation of each context that was alive */
     struct object_set objects;

@@ -72,8 +72,9 @@ static const struct rule_set *rules_for(const struct api_function *function) {
     for (size_t i = 0; i < count; i++) {
         if (rules[i]->check && (!rules[i]->functions || function_is(function, rules[i]->functions))) {
             APPEND(set->rules, set->count) = rules[i];
-            set->watches_success |= rules[i]->stage > STAGE_FATAL && rules[i]->stage < STAGE_ROUTINE &&
-                                    rules[i]->statuses && strstr(rules[i]->statuses, "SUCCESS");
+            /* A rule for every function can only be looking for inner failures, which come with an incident. */
+            set->watches_success |= rules[i]->functions && rules[i]->stage < STAGE_ROUTINE && rules[i]->statuses &&
+                                    strstr(rules[i]->statuses, "SUCCESS");
         }
     }
     HASH_ADD_PTR(sets, function, set);

@@ -34,6 +34,8 @@ static const struct {
 };
 
 static bool check_probe(struct finding *finding, const struct call *call) {
+    if (trace_forked_after_init(call->trace) && call_status_is(call, "NOT_INITIALIZED"))
+        return false; /* there the answer is an error, which the runtime passes on */
     for (size_t i = 0; i < COUNT_OF(probes); i++)
         if (call_is(call, probes[i].functions) && call_status_is(call, probes[i].statuses))
             return report(finding, "%s only asked %s", name_of(call), probes[i].question);

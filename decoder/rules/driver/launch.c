@@ -1,0 +1,133 @@
+/* The limits of a kernel launch. The device's come from the driver, and a kernel's from its own attributes. */
+#include "decoder/model/kernel.h"
+#include "decoder/rules/rule.h"
+
+#define LAUNCHES "cuLaunchKernel cuLaunchKernelEx cuLaunchCooperativeKernel"
+#define LIMITS_SOURCE "documented: CUDA C++ Programming Guide, Technical Specifications; the limit is the device's own"
+
+static int64_t device_limit(const struct call *call, const char *key, int64_t usual) {
+    return note_int(call_device(call), key, usual);
+}
+
+/* Saturates, since three 32-bit sizes can pass 63 bits. */
+static int64_t volume(const int64_t sizes[3]) {
+    int64_t product;
+    return __builtin_mul_overflow(sizes[0], sizes[1], &product) || __builtin_mul_overflow(product, sizes[2], &product)
+               ? INT64_MAX
+               : product;
+}
+
+static const char *shape_text(const int64_t sizes[3]) {
+    return text("%" PRId64 " x %" PRId64 " x %" PRId64, sizes[0], sizes[1], sizes[2]);
+}
+
+static bool check_empty(struct finding *finding, const struct call *call) {
+    struct launch launch = launch_of(call);
+    bool grid = volume(launch.grid) == 0;
+    return launch.known && (grid || volume(launch.block) == 0) &&
+           report(finding, "%s was launched with an empty %s, %s; each size must be at least 1", launch_subject(call),
+                  grid ? "grid" : "block", shape_text(grid ? launch.grid : launch.block));
+}
+
+RULE(empty_launch, .id = "launch.empty", .title = "the grid or block is empty", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = LAUNCHES, .statuses = "INVALID_VALUE", .applies = "all devices",
+     .source = "measured on an H100",
+     .fix = "Skip the launch when the input is empty, and round the number of blocks up.", .check = check_empty);
+
+static bool check_axes(struct finding *finding, const struct call *call, const char *what, const int64_t sizes[3],
+                       const int64_t usual[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        int64_t limit = device_limit(call, text("max_%s_%c", what, 'x' + axis), usual[axis]);
+        if (sizes[axis] > limit)
+            return report(finding, "the %s of %s is %s along %c; the limit is %s", what, launch_subject(call),
+                          number(sizes[axis]), 'x' + axis, number(limit));
+    }
+    return false;
+}
+
+static bool check_block(struct finding *finding, const struct call *call) {
+    struct launch launch = launch_of(call);
+    int64_t limit = device_limit(call, "max_threads", 1024);
+    if (volume(launch.block) > limit)
+        return report(finding, "the block of %s has %s threads (%s); the limit is %s", launch_subject(call),
+                      number(volume(launch.block)), shape_text(launch.block), number(limit));
+    return check_axes(finding, call, "block", launch.block, (const int64_t[]){1024, 1024, 64});
+}
+
+RULE(large_block, .id = "launch.block", .title = "the block is too large", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = LAUNCHES, .statuses = "INVALID_VALUE LAUNCH_OUT_OF_RESOURCES",
+     .applies = "all devices", .source = LIMITS_SOURCE, .fix = "Use a smaller block, and more blocks.",
+     .check = check_block);
+
+static bool check_grid(struct finding *finding, const struct call *call) {
+    return check_axes(finding, call, "grid", launch_of(call).grid, (const int64_t[]){INT32_MAX, 65535, 65535});
+}
+
+RULE(large_grid, .id = "launch.grid", .title = "the grid is too large", .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS,
+     .functions = LAUNCHES, .statuses = "INVALID_VALUE", .applies = "all devices", .source = LIMITS_SOURCE,
+     .fix = "Split the batch, or put the long dimension on the grid's x axis.", .check = check_grid);
+
+static bool check_shared(struct finding *finding, const struct call *call) {
+    int64_t wanted = launch_of(call).shared_bytes, most = device_limit(call, "max_shared_optin", 0);
+    int64_t allowed = note_int(call_note(call, "kernel"), "max_dynamic_shared", -1);
+    const char *start = text("%s asks for %s bytes of dynamic shared memory", launch_subject(call), number(wanted));
+    if (most > 0 && wanted > most)
+        return report(finding, "%s; this GPU has at most %s for a block", start, number(most));
+    if (allowed < 0) { /* the kernel may have opted in to more */
+        finding->grade = GRADE_LIKELY;
+        allowed = device_limit(call, "max_shared", 48 * KIB);
+    }
+    report_fix(finding, "Opt in first, by setting the kernel's MAX_DYNAMIC_SHARED_SIZE_BYTES attribute to %" PRId64 ".",
+               wanted);
+    return wanted > allowed && report(finding, "%s; its limit is %s until it opts in to more", start, number(allowed));
+}
+
+RULE(large_shared, .id = "launch.shared-memory", .title = "the launch asks for too much shared memory",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = LAUNCHES, .statuses = "INVALID_VALUE",
+     .applies = "all devices", .source = LIMITS_SOURCE, .fix = "Use smaller tiles or fewer stages.",
+     .check = check_shared);
+
+static bool check_opt_in(struct finding *finding, const struct call *call) {
+    int64_t wanted = arg(call, has_arg(call, "val") ? "val" : "value"),
+            most = device_limit(call, "max_shared_optin", 0);
+    const char *name = kernel_name(call_object(call, has_arg(call, "kernel") ? "kernel" : "hfunc"));
+    return same_text(arg_enum(call, "attrib"), "MAX_DYNAMIC_SHARED_SIZE_BYTES") && most > 0 && wanted > most &&
+           report(finding, "%s opts in to %s bytes of shared memory; this GPU has at most %s for a block",
+                  name ? kernel_short_name(name) : "a kernel", number(wanted), number(most));
+}
+
+RULE(large_opt_in, .id = "launch.shared-memory-opt-in",
+     .title = "the kernel opts in to more shared memory than the GPU has", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = "cuFuncSetAttribute cuKernelSetAttribute", .statuses = "INVALID_VALUE",
+     .applies = "all devices", .source = LIMITS_SOURCE,
+     .fix = "Use smaller tiles or fewer stages: the kernel was tuned for a larger GPU.", .check = check_opt_in);
+
+static bool check_kernel_threads(struct finding *finding, const struct call *call) {
+    const struct note *kernel = call_note(call, "kernel");
+    int64_t threads = volume(launch_of(call).block), limit = note_int(kernel, "max_threads", 0);
+    return limit > 0 && threads > limit && threads <= device_limit(call, "max_threads", 1024) &&
+           report(finding,
+                  "%s can run at most %s threads in a block, with its %" PRId64
+                  " registers a thread or its launch bounds; the block has %s",
+                  launch_subject(call), number(limit), note_int(kernel, "registers", 0), number(threads));
+}
+
+RULE(kernel_threads, .id = "launch.kernel-limit", .title = "the block is too large for this kernel",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = LAUNCHES,
+     .statuses = "INVALID_VALUE LAUNCH_OUT_OF_RESOURCES", .applies = "all devices",
+     .source = "documented: cuda.h, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK",
+     .fix = "Use a smaller block, or compile the kernel with __launch_bounds__ for this one.",
+     .check = check_kernel_threads);
+
+static bool check_cooperative(struct finding *finding, const struct call *call) {
+    return report(finding,
+                  "the %s blocks of %s cannot all be resident at once on this GPU's %s, as a cooperative launch needs",
+                  number(volume(launch_of(call).grid)), launch_subject(call),
+                  counted(device_limit(call, "multiprocessors", 0), "multiprocessor"));
+}
+
+RULE(large_cooperative, .id = "launch.cooperative", .title = "a cooperative grid does not fit on the GPU",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = LAUNCHES, .statuses = "COOPERATIVE_LAUNCH_TOO_LARGE",
+     .applies = "all devices", .source = "documented: cuda.h, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE",
+     .fix = "Size the grid with cuOccupancyMaxActiveBlocksPerMultiprocessor, and loop inside the kernel.",
+     .check = check_cooperative);

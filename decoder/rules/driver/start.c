@@ -1,0 +1,217 @@
+/* The driver cannot start, or the process may not use it. */
+#include "decoder/model/process.h"
+#include "decoder/rules/rule.h"
+
+#define HANDLE_MAKERS "cudnnCreate cublasCreate cublasLtCreate cublasXtCreate"
+
+static const struct library *driver_of(const struct call *call) {
+    return trace_library(call->trace, "libcuda.so*");
+}
+
+static void describe_driver(struct finding *finding, const struct trace *trace) {
+    const struct library *driver = trace_library(trace, "libcuda.so*");
+    if (driver)
+        report_detail(finding, "library", "%s: %s", driver->path, library_origin(trace, driver));
+}
+
+static bool check_stub(struct finding *finding, const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "STUB_LIBRARY");
+    if (!failure)
+        return false;
+    report_cause(finding, failure);
+    describe_driver(finding, call->trace);
+    return report(finding, "%s is the toolkit's link-time stub, not a driver",
+                  driver_of(call) ? driver_of(call)->path : "the loaded libcuda");
+}
+
+RULE(stub_driver, .id = "driver.stub", .title = "libcuda is the toolkit's stub", .grade = GRADE_PROVEN,
+     .stage = STAGE_FATAL, .applies = "CUDA 11.1 and later", .source = "documented: cuda.h, CUDA_ERROR_STUB_LIBRARY",
+     .fix = "Take the stubs folder off LD_LIBRARY_PATH. It is for linking only.", .check = check_stub);
+
+static bool check_mismatch(struct finding *finding, const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "SYSTEM_DRIVER_MISMATCH COMPAT_NOT_SUPPORTED_ON_DEVICE");
+    if (!failure)
+        return false;
+    const struct library *driver = driver_of(call);
+    const char *module = kernel_module_release(call->trace);
+    report_cause(finding, failure);
+    describe_driver(finding, call->trace);
+    if (driver && strstr(driver->real_path, "compat"))
+        report_fix(finding, "This is a forward-compatibility libcuda. Take its folder off the loader's path, so that "
+                            "the host's own is used.");
+    return report(finding, "%s, %s, does not match the kernel module%s", driver ? driver->real_path : "libcuda",
+                  driver ? library_version_text(driver) : "of an unknown version",
+                  module ? text(", which is %s", module) : "");
+}
+
+RULE(mismatched_driver, .id = "driver.mismatch", .title = "libcuda and the kernel module differ", .grade = GRADE_PROVEN,
+     .stage = STAGE_FATAL, .applies = "CUDA 10 and later", .source = "documented: cuda.h, statuses 803 and 804",
+     .fix = "Use the libcuda that came with the kernel module. After a driver upgrade, the machine needs a restart.",
+     .check = check_mismatch);
+
+/* Within one major release an older driver will do. */
+static bool report_old_driver(struct finding *finding, const struct trace *trace, enum api_family family) {
+    const struct library *driver = trace_library(trace, "libcuda.so*");
+    for (size_t i = 0; driver && driver->version && i < trace->library_count; i++) {
+        const struct library *library = &trace->libraries[i];
+        int64_t needed = library->runtime / 10000;
+        if (needed > driver->version / 10000 && (family == API_CUDA || library->family == family)) {
+            describe_driver(finding, trace);
+            report_fix(finding, "Install a build of the framework for CUDA %" PRId64 ", or have the driver upgraded.",
+                       driver->version / 10000);
+            return report(finding, "the %s is too old: %s was built for CUDA %" PRId64, library_version_text(driver),
+                          library_version_text(library), needed);
+        }
+    }
+    return false;
+}
+
+static bool check_old(struct finding *finding, const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "CALL_REQUIRES_NEWER_DRIVER");
+    if (failure) {
+        report_cause(finding, failure);
+        return report(finding, "the %s is too old for %s",
+                      driver_of(call) ? library_version_text(driver_of(call)) : "driver",
+                      function_plain_name(failure->function));
+    }
+    return call_is(call, HANDLE_MAKERS) && !call_driver_failure(call, "NO_DEVICE STUB_LIBRARY *_MISMATCH COMPAT_*") &&
+           report_old_driver(finding, call->trace, call->function->family);
+}
+
+/* The runtime compares the versions itself and gives up, so no driver call fails. */
+static bool check_old_in_process(struct finding *finding, const struct trace *trace) {
+    finding->grade = GRADE_LIKELY;
+    return trace_ended_badly(trace) && !trace_count_of(trace, "cuCtxCreate cuDevicePrimaryCtxRetain") &&
+           report_old_driver(finding, trace, API_CUDA);
+}
+
+RULE(old_driver, .id = "driver.old", .title = "the driver is older than the library's CUDA release",
+     .grade = GRADE_PROVEN, .stage = STAGE_FATAL, .applies = "all drivers",
+     .source = "documented: CUDA release notes, minor version compatibility",
+     .fix = "Install a build of the framework for this driver's CUDA release, or have the driver upgraded.",
+     .check = check_old, .check_process = check_old_in_process);
+
+static bool check_missing(struct finding *finding, const struct call *call) {
+    bool sure = !call->trace->damaged_entries && !call->trace->file.header.losses[LOSS_ENVIRONMENT_NOTES];
+    return sure && !driver_of(call) &&
+           report(finding, "%s found no CUDA driver: libcuda.so.1 was never loaded",
+                  function_plain_name(call->function));
+}
+
+RULE(missing_driver, .id = "driver.missing", .title = "no libcuda could be loaded", .grade = GRADE_PROVEN,
+     .stage = STAGE_FATAL, .functions = HANDLE_MAKERS, .statuses = "NOT_INITIALIZED", .applies = "all libraries",
+     .source = "measured on cuDNN 8.9 and 9.19, and cuBLAS 11 to 13",
+     .fix = "Run on a machine with NVIDIA's driver. In a container, pass the GPU in (--gpus all, or --nv).",
+     .check = check_missing);
+
+static bool check_fork(struct finding *finding, const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "NOT_INITIALIZED");
+    if (!trace_forked_after_init(call->trace) || (!failure && !call_status_is(call, "NOT_INITIALIZED")))
+        return false;
+    report_cause(finding, failure);
+    return report(finding,
+                  "this process was forked after its parent (pid %" PRId64
+                  ") had started CUDA, so it cannot use the GPU",
+                  trace_process_int(call->trace, "cuda_started_by"));
+}
+
+RULE(forked, .id = "process.forked", .title = "the process was forked after CUDA had started", .grade = GRADE_PROVEN,
+     .stage = STAGE_FATAL, .applies = "all drivers",
+     .source = "measured on driver 580: in such a child every driver call gives NOT_INITIALIZED",
+     .fix = "Start workers with the spawn or forkserver method, or fork before the first use of CUDA.",
+     .check = check_fork);
+
+/* ---- No device ---- */
+
+static bool machine_has_gpu(const struct trace *trace) {
+    return note_int(notes_first(&trace->environment, "system"), "device_nodes", 0) != 0;
+}
+
+static const struct call *found_no_device(const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "NO_DEVICE INVALID_DEVICE");
+    return failure && (call_is(failure, "cuInit") || call_status_is(failure, "NO_DEVICE")) ? failure : NULL;
+}
+
+/* Every machine with a GPU has a device 0, so a list that starts with it hides nothing. */
+static bool may_hide_all(const char *visible) {
+    return visible && !matches("0 0,*", visible);
+}
+
+static bool check_hidden(struct finding *finding, const struct call *call) {
+    const char *visible = trace_variable(call->trace, "CUDA_VISIBLE_DEVICES"),
+               *first = trace_first_variable(call->trace, "CUDA_VISIBLE_DEVICES");
+    const struct call *failure = found_no_device(call);
+    if (!failure || !visible || (call_status_is(failure, "NO_DEVICE") && !may_hide_all(visible)))
+        return false;
+    report_cause(finding, failure);
+    finding->grade = machine_has_gpu(call->trace) || matches("-*", visible) || !*visible ? GRADE_PROVEN : GRADE_LIKELY;
+    bool own_doing = !first || !same_text(first, visible);
+    if (own_doing)
+        report_detail(finding, "note", "at launch it was %s", first ? text("\"%s\"", first) : "not set");
+    return report(finding, "CUDA_VISIBLE_DEVICES=%s%s %s", *visible ? visible : "\"\"",
+                  own_doing ? ", set by the program itself," : "",
+                  call_status_is(failure, "NO_DEVICE") ? "names no GPU that exists, so the driver sees none"
+                                                       : "is not a valid list of GPUs");
+}
+
+RULE(hidden_devices, .id = "device.hidden", .title = "CUDA_VISIBLE_DEVICES hides every GPU", .grade = GRADE_PROVEN,
+     .stage = STAGE_FATAL, .applies = "all drivers",
+     .source = "documented: CUDA C++ Programming Guide, CUDA Environment Variables",
+     .fix = "Set it to GPUs that `nvidia-smi -L` lists, or leave it alone. Inside a Slurm job or a container they are "
+            "numbered from 0.",
+     .check = check_hidden);
+
+static bool check_no_device(struct finding *finding, const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "NO_DEVICE");
+    if (!failure || may_hide_all(trace_variable(call->trace, "CUDA_VISIBLE_DEVICES")))
+        return false;
+    report_cause(finding, failure);
+    return report(finding, "the driver found no GPU%s",
+                  machine_has_gpu(call->trace) ? " that this process may use" : ", and /dev/nvidiactl does not exist");
+}
+
+RULE(no_device, .id = "device.none", .title = "the driver finds no GPU", .grade = GRADE_PROVEN, .stage = STAGE_FATAL,
+     .applies = "all drivers", .source = "documented: cuda.h, CUDA_ERROR_NO_DEVICE",
+     .fix = "Ask the scheduler for a GPU (--gpus or --gres), or pass one into the container (--gpus all, or --nv).",
+     .check = check_no_device);
+
+static bool check_not_ready(struct finding *finding, const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "SYSTEM_NOT_READY UNKNOWN OPERATING_SYSTEM");
+    if (!failure || !call_is(failure, "cuInit"))
+        return false;
+    report_cause(finding, failure);
+    if (call_status_is(failure, "SYSTEM_NOT_READY"))
+        return report(finding,
+                      "the machine is not ready for CUDA; on an NVSwitch system the fabric manager is not running");
+    finding->grade = GRADE_LIKELY;
+    return report(
+        finding,
+        "the driver could not reach its kernel modules: nvidia_uvm is missing, blocked or stuck, as after a suspend");
+}
+
+RULE(system_not_ready, .id = "driver.not-ready", .title = "the machine's driver is not in working order",
+     .grade = GRADE_LIKELY, .stage = STAGE_FATAL, .applies = "all drivers",
+     .source = "documented: cuda.h, CUDA_ERROR_SYSTEM_NOT_READY; the rest is reported",
+     .fix = "The job is not at fault. Try another machine, and tell whoever looks after this one.",
+     .check = check_not_ready);
+
+static bool check_not_started(struct finding *finding, const struct call *call) {
+    return !trace_count_of(call->trace, "cuInit") ||
+                   (call->incident && !call->trace->damaged_entries && !call_earlier_landmark(call, "cuInit"))
+               ? report(finding, "%s was called before any cuInit had succeeded", function_plain_name(call->function))
+               : false;
+}
+
+RULE(not_started, .id = "driver.not-started", .title = "cuInit has not been called", .grade = GRADE_PROVEN,
+     .stage = STAGE_STATE, .functions = "cu[A-Z]*", .statuses = "NOT_INITIALIZED", .applies = "all drivers",
+     .source = "documented: cuda.h, cuInit", .fix = "Call cuInit(0) first, and check its status.",
+     .check = check_not_started);
+
+static bool check_init_flags(struct finding *finding, const struct call *call) {
+    return arg(call, "Flags") &&
+           report(finding, "cuInit was given the flags %" PRId64 "; they must be 0", arg(call, "Flags"));
+}
+
+RULE(init_flags, .id = "driver.init-flags", .title = "cuInit's flags are not 0", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = "cuInit", .statuses = "INVALID_VALUE", .applies = "all drivers",
+     .source = "documented: cuda.h, cuInit", .fix = "Call cuInit(0).", .check = check_init_flags);

@@ -1,0 +1,132 @@
+/* Pointers, streams and handles that are not what the call needs. */
+#include "decoder/rules/rule.h"
+
+/* These name where the bytes are on the device; cuMemcpy itself takes either kind. */
+#define DEVICE_SIDE "dstDevice srcDevice dptr"
+
+static bool must_be_on_device(const struct call *call, const struct api_param *param) {
+    if (param->base != API_BUF || param->shape != API_BY_VALUE)
+        return false;
+    if (call->function->family == API_CUDA)
+        return matches(DEVICE_SIDE, param->name) && call_is(call, "cuMemcpy* cuMemset* cuMemFree cuMemFreeAsync");
+    return (call->function->flags & API_COMPUTES) && !matches("result host*", param->name);
+}
+
+static bool check_host_pointer(struct finding *finding, const struct call *call) {
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const char *name = call->function->params[i].name;
+        if (must_be_on_device(call, &call->function->params[i]) && call_pointer(call, name).place == MEMORY_HOST &&
+            !(call->function->family != API_CUDA && note_int(call_device(call), "reads_pageable_memory", 0))) {
+            finding->grade = call->function->family == API_CUDA ? GRADE_PROVEN : GRADE_LIKELY;
+            return report(finding, "%s of %s points to host memory (0x%" PRIx64 "), but must be on the GPU", name,
+                          function_plain_name(call->function), arg_address(call, name));
+        }
+    }
+    return false;
+}
+
+RULE(host_pointer, .id = "pointer.host", .title = "a host pointer was passed for device memory", .grade = GRADE_PROVEN,
+     .stage = STAGE_STATE, .functions = "cuMem* cudnn* cublas*",
+     .statuses = "INVALID_VALUE BAD_PARAM EXECUTION_FAILED MAPPING_ERROR INTERNAL_ERROR NOT_SUPPORTED",
+     .applies = "all libraries", .source = "measured: the driver's answer about the pointer, at the failure",
+     .fix = "Copy the data to the GPU first, and pass that pointer.", .check = check_host_pointer);
+
+static bool check_stale_pointer(struct finding *finding, const struct call *call) {
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const char *name = call->function->params[i].name;
+        if (must_be_on_device(call, &call->function->params[i]) && call_pointer(call, name).place == MEMORY_UNMAPPED)
+            return report(finding,
+                          "%s of %s (0x%" PRIx64 ") lies in no allocation: it has been freed, or was never valid", name,
+                          function_plain_name(call->function), arg_address(call, name));
+    }
+    return false;
+}
+
+RULE(stale_pointer, .id = "pointer.stale", .title = "a device pointer lies in no allocation", .grade = GRADE_PROVEN,
+     .stage = STAGE_STATE, .functions = "cuMem*", .statuses = "INVALID_VALUE", .applies = "all drivers",
+     .source = "measured: the driver's answer about the pointer, at the failure",
+     .fix = "Look for a second free, or a use after the free.", .check = check_stale_pointer);
+
+static bool check_overrun(struct finding *finding, const struct call *call) {
+    int64_t width = call_is(call, "cuMemsetD32*") ? 4 : call_is(call, "cuMemsetD16*") ? 2 : 1;
+    uint64_t bytes =
+        has_arg(call, "ByteCount") ? (uint64_t)arg(call, "ByteCount") : (uint64_t)arg(call, "N") * (uint64_t)width;
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const char *name = call->function->params[i].name;
+        uint64_t room = call->function->params[i].base == API_BUF ? call_pointer(call, name).room : 0;
+        if (room && bytes > room)
+            return report(finding, "%s was asked for %s bytes, but %s has only %s to the end of its allocation",
+                          function_plain_name(call->function), number((int64_t)bytes), name, number((int64_t)room));
+    }
+    return false;
+}
+
+RULE(overrun, .id = "pointer.overrun", .title = "a copy runs past the end of its allocation", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = "cuMemcpy* cuMemset*", .statuses = "INVALID_VALUE",
+     .applies = "all drivers", .source = "measured: the allocation's bounds, at the failure",
+     .fix = "Check the size, which counts bytes, against the allocation.", .check = check_overrun);
+
+static bool report_other_device(struct finding *finding, const struct call *call, const char *what, int device) {
+    int current = call_current_device(call);
+    if (device < 0 || current < 0 || device == current)
+        return false;
+    report_fix(finding, "Make device %d current before this call, or use a %s of device %d.", device, what, current);
+    return report(finding, "the %s given to %s belongs to device %d, but the thread is on device %d", what,
+                  function_plain_name(call->function), device, current);
+}
+
+static bool check_wrong_device(struct finding *finding, const struct call *call) {
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const struct api_param *param = &call->function->params[i];
+        const struct object *object = call_object_at(call, i, 0);
+        const char *what = same_text(param->type_name, "CUstream")     ? "stream"
+                           : same_text(param->type_name, "CUfunction") ? "kernel"
+                                                                       : "handle";
+        if (object && report_other_device(finding, call, what, object->device)) {
+            report_cause(finding, object_creation(object));
+            finding->grade = call_driver_failure(call, "INVALID_HANDLE") ? GRADE_PROVEN : GRADE_LIKELY;
+            return true;
+        }
+    }
+    finding->grade = GRADE_LIKELY; /* peer access can make it legal */
+    for (unsigned i = 0; i < call->function->param_count && (call->function->flags & API_COMPUTES); i++) {
+        struct pointer_facts pointer = call->function->params[i].base == API_BUF
+                                           ? call_pointer(call, call->function->params[i].name)
+                                           : (struct pointer_facts){0};
+        if (pointer.place == MEMORY_DEVICE &&
+            report_other_device(finding, call, text("pointer %s", call->function->params[i].name), pointer.device))
+            return true;
+    }
+    return false;
+}
+
+RULE(wrong_device, .id = "device.wrong", .title = "a stream, handle or pointer belongs to another device",
+     .grade = GRADE_PROVEN, .stage = STAGE_STATE,
+     .statuses = "INVALID_HANDLE INVALID_CONTEXT EXECUTION_FAILED MAPPING_ERROR INTERNAL_ERROR *STREAM_MISMATCH",
+     .applies = "processes with several GPUs",
+     .source = "documented: CUDA C++ Programming Guide, Stream and Event Behavior",
+     .fix = "Make the right device current.", .check = check_wrong_device);
+
+static bool check_stale_handle(struct finding *finding, const struct call *call) {
+    enum { LAST_SPECIAL_STREAM = 2 };
+    if (!call->incident || call->trace->file.header.losses[LOSS_OBJECTS])
+        return false;
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const struct api_param *param = &call->function->params[i];
+        uint64_t handle = arg_address(call, param->name);
+        if (param->shape != API_BY_VALUE || !matches("CUstream CUfunction CUmodule CUlibrary", param->type_name) ||
+            call_object_at(call, i, 0))
+            continue;
+        if (handle > LAST_SPECIAL_STREAM || (!handle && !same_text(param->type_name, "CUstream")))
+            return report(finding, "%s of %s is %s", param->name, function_plain_name(call->function),
+                          handle ? text("0x%" PRIx64 ", which is no live %s: it was destroyed, or never made", handle,
+                                        param->type_name)
+                                 : "NULL");
+    }
+    return false;
+}
+
+RULE(stale_handle, .id = "handle.stale", .title = "a stream, kernel or module no longer exists", .grade = GRADE_LIKELY,
+     .stage = STAGE_STATE, .functions = "cu[A-Z]*", .statuses = "INVALID_HANDLE CONTEXT_IS_DESTROYED",
+     .applies = "all drivers", .source = "measured: the handles that the job had made and not destroyed",
+     .fix = "Keep the object alive until its last use.", .check = check_stale_handle);
