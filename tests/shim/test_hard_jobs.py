@@ -68,7 +68,7 @@ def test_calls_during_exit(job):
     assert marks(job.dump()) == [1, 2, 3]
 
 
-@pytest.mark.parametrize("way", ["throw"])
+@pytest.mark.parametrize("way", ["throw", "longjmp", "cancel"])
 def test_leaving_a_wrapper_without_returning(sim_job, way):
     run_unchanged(sim_job, simulated_program("unwinding.cpp"), way)
     assert [(call["args"]["n"], call["depth"]) for call in sim_job.calls(MARK)] == [(n, 0) for n in range(1, 101)]
