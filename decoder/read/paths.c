@@ -4,6 +4,7 @@
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/process.h"
+#include "decoder/share/bundle.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -103,10 +104,19 @@ static struct path_list newest_job(void) {
     return list;
 }
 
+static struct path_list with_packs_opened(struct path_list files) {
+    struct path_list list = {0};
+    for (size_t i = 0; i < files.count; i++)
+        if (!bundle_unpack(files.paths[i], &list))
+            APPEND(list.paths, list.count) = copy_text(files.paths[i]);
+    path_list_free(&files);
+    return list;
+}
+
 struct path_list find_traces(int count, char **arguments) {
     struct path_list list = {0};
     if (count == 0)
-        return newest_job();
+        return with_packs_opened(newest_job());
     for (int i = 0; i < count; i++) {
         struct stat status;
         size_t before = list.count;
@@ -119,7 +129,7 @@ struct path_list find_traces(int count, char **arguments) {
         if (list.count == before)
             fail("nothing was recorded: %s holds no traces", arguments[i]);
     }
-    return list;
+    return with_packs_opened(list);
 }
 
 static const char *run_of(const struct trace *trace) {
