@@ -42,7 +42,8 @@ static void read_fatbin(image_reader *read, const void *source, const struct fat
     for (unsigned count = 0; offset < header->size && count < MOST_ENTRIES; count++) {
         struct fatbin_entry entry;
         if (read(source, &entry, header->header_size + offset, sizeof entry) != sizeof entry ||
-            entry.header_size < sizeof entry || entry.size > header->size)
+            entry.header_size < sizeof entry || entry.header_size > header->size - offset ||
+            entry.size > header->size - offset - entry.header_size)
             break;
         uint8_t suffix = entry.flags & FATBIN_ARCH_SPECIFIC ? 'a' : entry.flags & FATBIN_FAMILY_SPECIFIC ? 'f' : 0;
         if (entry.kind == FATBIN_PTX)
@@ -76,12 +77,18 @@ static const char *after_directive(const char *text, const char *directive) {
 
 static void read_ptx(image_reader *read, const void *source, struct image_targets *targets) {
     char text[TEXT_SEARCHED], *end;
-    text[read(source, text, 0, sizeof text - 1)] = '\0';
+    size_t size = read(source, text, 0, sizeof text - 1);
+    text[size] = '\0';
+    /* Where the search ends, "sm_100" may have been cut to "sm_10". */
+    if (size == sizeof text - 1 && (end = memrchr(text, '\n', size)))
+        *end = '\0';
     const char *version = after_directive(text, ".version"), *target = after_directive(text, ".target");
     if (!version || !target || !starts_with(target, "sm_"))
         return;
     unsigned long major = strtoul(version, &end, 10), minor = *end == '.' ? strtoul(end + 1, NULL, 10) : 0;
     unsigned long arch = strtoul(target + strlen("sm_"), &end, 10);
+    if (arch == 0 || arch > UINT16_MAX || major > UINT8_MAX || minor > UINT8_MAX)
+        return;
     add_target(targets, (struct image_target){IMAGE_PTX, *end == 'a' || *end == 'f' ? (uint8_t)*end : 0, (uint16_t)arch,
                                               (uint16_t)(major * 10 + minor)});
 }
