@@ -22,13 +22,18 @@ bool is_word(const char *text, const char *word) {
     return text[strspn(text, BLANKS)] == '\0';
 }
 
+/* As in "16,777,216". The comma of "1,5G" is not one. */
+static bool is_thousands_mark(const char *at) {
+    return (*at == ',' || *at == '_') && strspn(at + 1, "0123456789") == 3;
+}
+
 bool parse_size(const char *text, uint64_t *bytes) {
     static const char units[] = "kmgt";
     double value = 0, place = 1;
     text += strspn(text, BLANKS);
-    if (!is_digit(*text))
+    if (!is_digit(text[*text == '.']))
         return false;
-    for (; is_digit(*text); text++)
+    for (; is_digit(*text); text += 1 + is_thousands_mark(text + 1))
         value = value * 10 + (*text - '0');
     if (*text == '.')
         for (text++; is_digit(*text); text++)
@@ -40,7 +45,7 @@ bool parse_size(const char *text, uint64_t *bytes) {
         text += lower(text[1]) == 'i' ? 2 : 1;
     }
     *bytes = value < 0x1p63 ? (uint64_t)value : UINT64_MAX;
-    return is_word(text, "") || is_word(text, "b");
+    return is_word(text, "") || is_word(text, "b") || is_word(text, "bytes");
 }
 
 void fallback_trace_folder(char *path, size_t size) {

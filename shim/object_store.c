@@ -115,9 +115,9 @@ static void doom(struct object *object, uint32_t *doomed) {
     *doomed = link_to(object);
 }
 
-static void drop_links(const struct object_step *step, uint32_t *doomed) {
-    for (unsigned i = 0; i < step->link_count; i++) {
-        struct object *target = store_by_id(step_links(step)[i].id);
+static void drop_links(const struct object_link *links, unsigned count, uint32_t *doomed) {
+    for (unsigned i = 0; i < count; i++) {
+        struct object *target = store_by_id(links[i].id);
         if (target && target->holders && --target->holders == 0 && !target->handle)
             doom(target, doomed);
     }
@@ -130,7 +130,7 @@ static void free_doomed(uint32_t doomed) {
         const struct object_step *step;
         doomed = object->next;
         for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));)
-            drop_links(step, &doomed);
+            drop_links(step_links(step), step->link_count, &doomed);
         free_block(object->size_class, object->block);
         set_link(&object->next, store.first_free);
         store.first_free = link_to(object);
@@ -224,7 +224,7 @@ static void remove_step(struct object *object, uint32_t key, uint32_t *doomed) {
     for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));) {
         if (step->key == key) {
             size_t size = step->size;
-            drop_links(step, doomed);
+            drop_links(step_links(step), step->link_count, doomed);
             memmove(object_steps(object) + offset - size, object_steps(object) + offset, object->used - offset);
             object->block->used = object->used -= size;
             return;
@@ -264,6 +264,10 @@ void store_put_step(struct object *object, const struct object_step *head, const
             memcpy(step + 1, links, head->link_count * sizeof *links);
             memcpy((void *)step_record(step), record, record->size);
             object->block->used = object->used += head->size;
+        } else {
+            doomed = 0;
+            drop_links(links, head->link_count, &doomed);
+            free_doomed(doomed);
         }
         lock_release(&object->lock);
     }

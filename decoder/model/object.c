@@ -23,6 +23,7 @@ static const struct object *find_sorted(const struct object_set *set, uint32_t i
 void object_set_add(struct object_set *set, struct trace *trace, const void *bytes, size_t size) {
     const struct object_block *block = bytes;
     const struct object_step *step;
+    size = min_u64(size, object_block_size(OBJECT_CLASSES - 1));
     if (size < sizeof *block || !block->id || block->used > size - sizeof *block)
         return;
     struct object object = {block->handle, block->id, block->kind, block->device, block->destroyed, NULL, 0};
@@ -141,19 +142,22 @@ const char *object_backend_type(const struct object *object) {
 #define WHOLE_SETTERS                                                                                                  \
     "cudnnSet*Descriptor cudnnSet*DescriptorEx cudnnSet*Descriptor_v? cudnnDerive* cudnnInitTransformDest"
 
-static bool is_current(const struct object *object, const struct call *step) {
-    return call_succeeded(step) && (!call_is(step, WHOLE_SETTERS) || step == object_step(object, WHOLE_SETTERS));
+static bool is_current(const struct call *step, const struct call *latest_whole) {
+    return call_succeeded(step) && (step == latest_whole || !call_is(step, WHOLE_SETTERS));
 }
 
 const struct object_field *object_fields(const struct object *object, size_t *count) {
-    size_t step_count = object ? object->step_count : 0;
-    struct object_field *fields = arena_allocate(&scratch, step_count * API_MAX_PARAMS * sizeof *fields);
+    size_t step_count = object ? object->step_count : 0, most = 0;
+    for (size_t s = 0; s < step_count; s++)
+        most += object->steps[s].function->param_count;
+    struct object_field *fields = arena_allocate(&scratch, most * sizeof *fields);
+    const struct call *latest_whole = object_step(object, WHOLE_SETTERS);
     *count = 0;
     for (size_t s = 0; s < step_count; s++) {
         const struct call *step = &object->steps[s];
         const struct api_function *function = step->function;
         unsigned attribute = attribute_param(function);
-        if (!is_current(object, step))
+        if (!is_current(step, latest_whole))
             continue;
         if (attribute != API_NONE) {
             fields[(*count)++] = (struct object_field){key_name(step, enum_short_name), step, attribute};

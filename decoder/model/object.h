@@ -22,7 +22,7 @@ struct object_set {
 };
 
 /* Adds a block from a trace, which must outlive the set. Call object_set_finish() after the last. */
-void object_set_add(struct object_set *set, struct trace *trace, const void *block, size_t size);
+void object_set_add(struct object_set *set, struct trace *trace, const void *bytes, size_t size);
 void object_set_finish(struct object_set *set);
 void object_set_free(struct object_set *set);
 

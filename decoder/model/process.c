@@ -3,6 +3,7 @@
 #include "common/process_status.h"
 #include "decoder/base/text.h"
 #include "decoder/model/library.h"
+#include "decoder/read/chunks.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -126,6 +127,24 @@ bool trace_ended_badly(const struct trace *trace) {
     return fate == FATE_SIGNALLED || (fate == FATE_EXITED && trace->file.header.end_code != 0);
 }
 
+/* The counters know how many calls were logged, however many of their records are gone. Where the counters are lost
+ * too, the result is too low. */
+static uint64_t calls_lost_to_damage(const struct trace *trace) {
+    const struct api_table *api = trace->file.api;
+    const struct call_counts *counts = trace_counts(trace);
+    const uint64_t *losses = trace->file.header.losses;
+    bool record_all = note_int(notes_first(&trace->environment, "system"), "record_all", 0);
+    uint64_t logged = 0;
+    for (size_t i = 0; i < api->count; i++)
+        logged += (api->functions[i].flags & API_QUIET) && !record_all ? counts->failures[i] : counts->calls[i];
+    struct chunk_index index;
+    chunk_index_read(&index, &trace->file);
+    uint64_t known =
+        index.calls + trace->open_calls.count + losses[LOSS_OVERWRITTEN_CALLS] + losses[LOSS_DROPPED_CALLS];
+    chunk_index_free(&index);
+    return min_u64(logged - min_u64(logged, known), INT64_MAX);
+}
+
 const struct loss *trace_losses(const struct trace *trace, uint64_t damaged_chunks, size_t *count) {
     const uint64_t *counters = trace->file.header.losses;
     const struct loss losses[] = {
@@ -136,8 +155,10 @@ const struct loss *trace_losses(const struct trace *trace, uint64_t damaged_chun
         {"environment_notes", "facts about the environment", counters[LOSS_ENVIRONMENT_NOTES]},
         {"objects", "descriptors or kernel names", counters[LOSS_OBJECTS]},
         {"threads", "threads whose calls in flight cannot be seen", counters[LOSS_THREADS]},
+        {"damaged_header", "damaged headers", trace->file.header_rebuilt},
         {"damaged_facts", "damaged facts or pinned failures", trace->damaged_entries},
         {"damaged_chunks", "damaged chunks of calls", damaged_chunks},
+        {"damaged_calls", "calls known to be lost with them", damaged_chunks ? calls_lost_to_damage(trace) : 0},
         {"missing_bytes", "bytes cut off the end of the file",
          trace->file.truncated ? trace->file.header.file_size - trace->file.size : 0},
     };

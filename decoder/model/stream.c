@@ -5,6 +5,7 @@
 
 /* Chunks that overlap in time. Real traces stay far below this; beyond it the order is only approximate. */
 enum { MOST_OPEN_CHUNKS = 96 };
+enum { MOST_IN_A_TICK = 64 }; /* of the calls from outside the ring */
 
 struct cursor {
     struct chunk_calls chunk;
@@ -14,7 +15,7 @@ struct cursor {
 /* A call from outside the ring. */
 struct extra {
     const struct call *call;
-    bool in_ring;
+    bool in_ring; /* or otherwise already given */
 };
 
 struct stream {
@@ -33,7 +34,10 @@ struct stream {
 
 static int by_start(const void *left, const void *right) {
     const struct call *a = ((const struct extra *)left)->call, *b = ((const struct extra *)right)->call;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->record->depth, b->record->depth);
+    if (a->start != b->start)
+        return COMPARE(a->start, b->start);
+    return a->record->depth != b->record->depth ? COMPARE(a->record->depth, b->record->depth)
+                                                : COMPARE(call_returned(b), call_returned(a));
 }
 
 static void add_extras(struct stream *stream, const struct call *calls, size_t count) {
@@ -52,7 +56,7 @@ struct stream *stream_open(const struct trace *trace, unsigned flags) {
     add_extras(stream, trace->open_calls.calls, trace->open_calls.count);
     sort_array(stream->extras, stream->extra_count, sizeof *stream->extras, by_start);
     if (flags & STREAM_OBJECTS)
-        stream->tracker = tracker_new(trace, stream->index.complete_from);
+        stream->tracker = tracker_new(trace, stream->index.complete_from, stream->index.complete_until);
     return stream;
 }
 
@@ -98,6 +102,8 @@ static struct cursor *earliest_in_ring(struct stream *stream) {
             cursor->next = 0;
             chunk_decode(&cursor->chunk, chunk, &stream->trace->file);
             stream->index.damaged += cursor->chunk.damaged && !chunk->raw; /* a lane's damage was counted already */
+            if (stream->tracker && !chunk->raw && (cursor->chunk.damaged || cursor->chunk.overwritten))
+                tracker_lose_calls(stream->tracker, chunk->frame.last_ticks);
         }
     }
 }
@@ -115,24 +121,38 @@ static void attach_incident(struct call *call) {
     call->link_count = incident->call.link_count;
 }
 
+/* A call that was in flight when the trace was opened may have returned before the ring was read. */
+static bool is_twin(const struct call *extra, const struct call *call) {
+    return call_is_same(extra, call) ||
+           (!call_returned(extra) && extra->function == call->function && extra->record->tid == call->record->tid &&
+            extra->record->depth == call->record->depth);
+}
+
+/* Marks the extras that are this same call, and returns the first. A failure is pinned while it is still open. */
+static const struct call *claim_twins(struct stream *stream, const struct call *call) {
+    const struct call *first = NULL;
+    size_t last = min_u64(stream->extra_count, stream->next_extra + MOST_IN_A_TICK);
+    for (size_t i = stream->next_extra; stream->extras && i < last; i++) {
+        struct extra *extra = &stream->extras[i];
+        if (extra->call->start != call->start)
+            break;
+        if (!extra->in_ring && is_twin(extra->call, call) && !(first && call_returned(extra->call))) {
+            extra->in_ring = true;
+            first = first ? first : extra->call;
+        }
+    }
+    return first;
+}
+
 static void take_from_ring(struct stream *stream, struct cursor *cursor) {
     const struct timed_record *timed = &cursor->chunk.calls[cursor->next++];
     struct call *call = &stream->call;
     *call = call_from_record(stream->trace, timed->record, timed->start);
-    call->duration = timed->duration;
     attach_incident(call);
-    size_t last = min_u64(stream->extra_count, stream->next_extra + 64); /* more never share one tick */
-    for (size_t i = stream->next_extra; i < last && stream->extras[i].call->start == call->start; i++) {
-        struct extra *extra = &stream->extras[i];
-        if (!extra->in_ring && call_is_same(extra->call, call)) {
-            extra->in_ring = true;
-            if (!call->incident) { /* an inner failure learns its context here */
-                *call = *extra->call;
-                call->duration = timed->duration;
-            }
-            break;
-        }
-    }
+    const struct call *twin = claim_twins(stream, call);
+    if (twin && !call->incident && call_is_same(twin, call)) /* an inner failure learns its context here */
+        *call = *twin;
+    call->duration = timed->duration;
 }
 
 const struct call *stream_next(struct stream *stream) {
@@ -147,6 +167,7 @@ const struct call *stream_next(struct stream *stream) {
             if (extra->in_ring)
                 continue;
             stream->call = *extra->call;
+            claim_twins(stream, &stream->call);
             if (stream->call.start == UNKNOWN_START && !stream->numbering)
                 stream->call.start = max_u64(stream->latest_start, trace_latest_ticks(stream->trace));
         } else if (cursor) {
@@ -164,10 +185,10 @@ const struct call *stream_next(struct stream *stream) {
 }
 
 void stream_skip_to(struct stream *stream, uint64_t ticks) {
+    size_t extra = stream->next_extra;
     for (size_t i = stream->next_chunk; i < stream->index.count && stream->index.chunks[i].frame.first_ticks < ticks;
          i++) {
         struct frame *frame = &stream->index.chunks[i].frame;
-        size_t extra = stream->next_extra;
         while (extra < stream->extra_count && stream->extras[extra].call->start < frame->first_ticks)
             extra++;
         /* A chunk that may hold the twin of a pinned call has to be read, or that call would count twice. */

@@ -16,8 +16,9 @@ static bool is_same_module(const struct note *module) {
     const uint8_t *id = note_bytes(module, "build_id", &id_size);
     struct stat status;
     char head[HEAD_SIZE];
-    int file =
-        *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    /* Some of the kernel's files look regular, but block or change when read. They have no size. */
+    bool plain = *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    int file = plain ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
     if (file < 0)
         return false;
     ssize_t size = read(file, head, sizeof head);

@@ -19,7 +19,7 @@ struct tracked {
 
 struct tracker {
     struct object_set set; /* first, so that find() can reach the rest */
-    uint64_t complete_from;
+    uint64_t complete_from, complete_until;
     struct tracked *entries, *by_handle;
     uint32_t next_id;
     size_t bytes;
@@ -46,8 +46,12 @@ static void unlist(struct tracker *tracker, struct tracked *entry) {
     }
 }
 
+static size_t step_bytes(const struct call *step) {
+    return sizeof *step + step->record->size + step->link_count * sizeof *step->links;
+}
+
 static void free_step(struct tracker *tracker, const struct call *step) {
-    tracker->bytes -= step->record->size + sizeof *step;
+    tracker->bytes -= step_bytes(step);
     free((void *)step->record);
     free((void *)step->links);
 }
@@ -99,7 +103,7 @@ static void put_step(struct tracker *tracker, struct tracked *entry, const struc
     step.links = step.link_count ? copy_bytes(links, step.link_count * sizeof *links) : NULL;
     step.record = copy_bytes(call->record, call->record->size);
     step.objects = &tracker->set;
-    tracker->bytes += step.record->size + sizeof step;
+    tracker->bytes += step_bytes(&step);
     uint32_t key = record_step_key(call->record, call->function);
     for (struct call *old = object->steps; old && old < object->steps + object->step_count; old++) {
         if (record_step_key(old->record, old->function) == key) {
@@ -112,8 +116,18 @@ static void put_step(struct tracker *tracker, struct tracked *entry, const struc
     APPEND(object->steps, object->step_count) = step;
 }
 
+static bool follows(const struct tracker *tracker, const struct call *call) {
+    return call->start >= tracker->complete_from && call->start <= tracker->complete_until;
+}
+
+void tracker_lose_calls(struct tracker *tracker, uint64_t until) {
+    while (tracker->by_handle)
+        unlist(tracker, tracker->by_handle); // NOLINT(clang-analyzer-*)
+    tracker->complete_from = max_u64(tracker->complete_from, min_u64(until, UINT64_MAX - 1) + 1);
+}
+
 void tracker_apply(struct tracker *tracker, const struct call *call) {
-    if (!call_returned(call) || call->start < tracker->complete_from)
+    if (!call_returned(call) || !follows(tracker, call))
         return;
     for (uint64_t params = call->function->changes; params;) {
         unsigned index = take_bit(&params), flags = call->function->params[index].flags;
@@ -132,8 +146,7 @@ void tracker_apply(struct tracker *tracker, const struct call *call) {
 void tracker_link(struct tracker *tracker, struct call *call) {
     call->objects = &tracker->set;
     call->links = tracker->links;
-    call->link_count =
-        call->start < tracker->complete_from ? 0 : find_links(tracker, call, call->function->objects, tracker->links);
+    call->link_count = follows(tracker, call) ? find_links(tracker, call, call->function->objects, tracker->links) : 0;
 }
 
 static int by_age(const void *left, const void *right) {
@@ -161,19 +174,22 @@ static void adopt_old_objects(struct tracker *tracker, const struct object_set *
                 break;
             /* Its links are to objects in that table, which may since have been destroyed. */
             struct call *step = &entry->object.steps[entry->object.step_count - 1];
+            tracker->bytes -= step_bytes(step);
             free((void *)step->links);
             step->objects = live;
             step->link_count = old[i]->steps[s].link_count;
             step->links = copy_bytes(old[i]->steps[s].links, step->link_count * sizeof *step->links);
+            tracker->bytes += step_bytes(step);
         }
     }
     free(old);
 }
 
-struct tracker *tracker_new(const struct trace *trace, uint64_t complete_from) {
+struct tracker *tracker_new(const struct trace *trace, uint64_t complete_from, uint64_t complete_until) {
     struct tracker *tracker = allocate(sizeof *tracker);
     tracker->set.find = find_by_id;
     tracker->complete_from = complete_from;
+    tracker->complete_until = complete_until;
     tracker->entries = allocate(ENTRIES * sizeof *tracker->entries);
     if (complete_from)
         adopt_old_objects(tracker, trace_live_objects(trace));

@@ -6,7 +6,7 @@
 
 #include <zstd.h>
 
-enum { MOST_CHUNKS = 4 * 1024 * 1024 };
+enum { MOST_CHUNKS = 2 * 1024 * 1024 };
 
 /* ---- Decoding ---- */
 
@@ -33,7 +33,7 @@ static void split_records(struct chunk_calls *calls, const struct api_table *api
         calls->calls[calls->count++] = (struct timed_record){record, start, duration};
         offset += record->size;
     }
-    calls->damaged = offset != records_size;
+    calls->damaged = offset != records_size || times != times_end;
     if (!sorted)
         sort_array(calls->calls, calls->count, sizeof *calls->calls, by_start);
 }
@@ -60,12 +60,15 @@ void chunk_decode(struct chunk_calls *calls, const struct chunk *chunk, const st
     static uint8_t packed[LARGEST_ENTRY], unpacked[TRACE_MAX_CHUNK + TRACE_MAX_CHUNK / 8];
     size_t records_size = chunk->records_size, times_size = chunk->times_size;
     struct ring_entry entry;
-    *calls = (struct chunk_calls){.damaged = true};
+    *calls = (struct chunk_calls){0};
     /* A running job may have put another frame there since it was listed. */
     if (!chunk->raw && !(trace_file_entry(file, RING_FRAMES, chunk->offset, packed, &entry) &&
                          unpack(&entry, unpacked, &records_size, &times_size) &&
-                         memcmp(entry.payload, &chunk->frame, sizeof chunk->frame) == 0))
+                         memcmp(entry.payload, &chunk->frame, sizeof chunk->frame) == 0)) {
+        calls->overwritten = trace_file_overwrote(file, RING_FRAMES, chunk->sequence);
+        calls->damaged = !calls->overwritten;
         return;
+    }
     calls->bytes = copy_bytes(chunk->raw ? chunk->raw : unpacked, records_size + times_size);
     split_records(calls, file->api, records_size, times_size, chunk->frame.base_ticks);
 }
@@ -91,18 +94,35 @@ static bool describe_raw_chunk(struct chunk *chunk, const struct trace_file *fil
     return !calls.damaged;
 }
 
+/* The start of a lane's header. */
+struct lane_state {
+    uint64_t used, serial, base_ticks;
+};
+
+/* A lane that was never used is all zeros. A thread publishes its first record before it writes a second. */
+static bool lost_its_header(const struct trace_file *file, uint64_t at) {
+    struct record first, second;
+    struct lane_state state;
+    trace_file_read(file, REGION_LANES, at + sizeof(struct lane_header), &first, sizeof first);
+    trace_file_read(file, REGION_LANES, at + sizeof(struct lane_header) + first.size, &second, sizeof second);
+    trace_file_read(file, REGION_LANES, at, &state, sizeof state);
+    return second.size && !state.used && !state.serial && !state.base_ticks;
+}
+
 static void read_lane(struct chunk_index *index, const struct trace_file *file, uint32_t lane) {
-    struct {
-        uint64_t used, serial, base_ticks;
-    } before, after;
+    struct lane_state before, after;
     size_t chunk_size = file->header.chunk_size;
     uint64_t at = lane * lane_size(chunk_size), records_at = at + sizeof(struct lane_header);
-    trace_file_read(file, REGION_LANES, at, &before, sizeof before);
+    bool readable = trace_file_read(file, REGION_LANES, at, &before, sizeof before);
     struct chunk chunk = {.frame = {.lane = lane, .serial = before.serial, .base_ticks = before.base_ticks},
                           .records_size = (uint32_t)min_u64((uint32_t)before.used, chunk_size),
                           .times_size = (uint32_t)min_u64(before.used >> 32, lane_times_size(chunk_size))};
-    if (!before.used)
+    if (!before.used) {
+        bool wiped = lost_its_header(file, at);
+        index->damaged += wiped;
+        index->complete_until = wiped || !readable ? 0 : index->complete_until;
         return;
+    }
     chunk.raw = allocate((size_t)chunk.records_size + chunk.times_size);
     trace_file_read(file, REGION_LANES, records_at, chunk.raw, chunk.records_size);
     trace_file_read(file, REGION_LANES, records_at + chunk_size, chunk.raw + chunk.records_size, chunk.times_size);
@@ -111,13 +131,16 @@ static void read_lane(struct chunk_index *index, const struct trace_file *file, 
         free(chunk.raw);
         return;
     }
-    index->damaged += !describe_raw_chunk(&chunk, file);
+    if (!describe_raw_chunk(&chunk, file)) {
+        index->damaged++;
+        index->complete_until = min_u64(index->complete_until, chunk.frame.last_ticks);
+    }
     APPEND(index->chunks, index->count) = chunk;
 }
 
 static void add_frame(const struct ring_entry *entry, void *context) {
     struct chunk_index *index = context;
-    struct chunk chunk = {.offset = entry->offset};
+    struct chunk chunk = {.offset = entry->offset, .sequence = entry->sequence};
     if (entry->size < sizeof chunk.frame || index->count == MOST_CHUNKS) {
         index->damaged++;
         return;
@@ -146,12 +169,13 @@ static void drop_twins_and_find_gaps(struct chunk_index *index) {
     for (const struct chunk *chunk = index->chunks; chunk && chunk < index->chunks + index->count; chunk++) {
         const struct frame *previous = kept ? &index->chunks[kept - 1].frame : NULL;
         uint64_t expected = previous && previous->lane == chunk->frame.lane ? previous->serial + 1 : 0;
-        if (chunk->frame.serial < expected || !chunk->frame.calls) {
+        bool is_twin = chunk->frame.serial < expected && chunk->frame.base_ticks == previous->base_ticks;
+        if (is_twin || !chunk->frame.calls) {
             free(chunk->raw);
             continue;
         }
-        if (chunk->frame.serial > expected)
-            index->complete_from = max_u64(index->complete_from, chunk->frame.base_ticks);
+        if (chunk->frame.serial > expected) /* its times count from the start of a call that is lost */
+            index->complete_from = max_u64(index->complete_from, chunk->frame.base_ticks + 1);
         index->calls += chunk->frame.calls;
         index->chunks[kept++] = *chunk;
     }
@@ -160,7 +184,7 @@ static void drop_twins_and_find_gaps(struct chunk_index *index) {
 
 /* Lanes come first: a chunk that a running job seals in between is then found among the frames. */
 void chunk_index_read(struct chunk_index *index, const struct trace_file *file) {
-    *index = (struct chunk_index){0};
+    *index = (struct chunk_index){.complete_until = UINT64_MAX};
     for (uint32_t lane = 0; lane < file->header.lane_count; lane++)
         read_lane(index, file, lane);
     uint64_t missing = trace_file_scan(file, RING_FRAMES, add_frame, index);

@@ -1,17 +1,17 @@
 #include "decoder/read/file.h"
 
+#include "common/layout.h"
 #include "common/settings.h"
 #include "decoder/base/text.h"
+#include "decoder/read/table.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zstd.h>
 
-/* Every region but the frame ring is read into memory, so each has a limit. */
-#define LARGEST_SMALL_REGION (16 * MIB)
-enum { MOST_API_TABLES = 64 };
+/* Regions other than the frame ring and the lanes are read into memory whole. No layout gives one half of this. */
+#define LARGEST_SMALL_REGION (4 * MIB)
 
 bool trace_file_read(const struct trace_file *file, unsigned region, uint64_t offset, void *into, size_t size) {
     const struct region *bounds = &file->header.regions[region];
@@ -24,89 +24,70 @@ bool trace_file_read(const struct trace_file *file, unsigned region, uint64_t of
     return done == size;
 }
 
-static bool within_limits(const struct trace_header *header) {
+bool trace_file_may_change(const struct trace_file *file) {
+    return file->header.end != END_EXITED && file->header.end != END_SIGNALLED;
+}
+
+static const char *check_limits(const struct trace_header *header) {
     if (header->file_size > LARGEST_TRACE_SIZE || header->lane_count > TRACE_MAX_LANES ||
         header->chunk_size > TRACE_MAX_CHUNK)
-        return false;
+        return "the trace's header gives sizes beyond the format's limits";
     for (unsigned i = 0; i < REGIONS; i++) {
         const struct region *region = &header->regions[i];
         if (region->offset > header->file_size || region->size > header->file_size - region->offset ||
-            (i != RING_FRAMES && region->size > LARGEST_SMALL_REGION))
-            return false;
+            (i != RING_FRAMES && i != REGION_LANES && region->size > LARGEST_SMALL_REGION))
+            return "the trace's header gives a region beyond the format's limits";
     }
-    return true;
+    return NULL;
 }
 
-static const char *read_header(struct trace_file *file) {
-    struct trace_header *header = &file->header;
-    static const char no_magic[sizeof header->magic];
-    ssize_t got = pread(file->descriptor, header, sizeof *header, 0);
-    if (got <= 0)
-        return got < 0 ? strerror(errno) : "the file is empty";
-    if (memcmp(header->magic, TRACE_MAGIC, min_u64((size_t)got, sizeof header->magic)) != 0)
-        return memcmp(header->magic, no_magic, sizeof no_magic) == 0
-                   ? "not a gpushim trace, or one that was never filled in"
-                   : "not a gpushim trace";
-    if (header->version > TRACE_VERSION)
-        return text("trace format %u is newer than this gpushim, which reads up to %d; upgrade gpushim",
-                    header->version, TRACE_VERSION);
-    if ((size_t)got < sizeof *header)
-        return "the trace is cut off inside its header";
-    if (header->version == 0 || header->checksum != trace_header_checksum(header))
-        return "the trace's header is damaged";
-    return within_limits(header) ? NULL : "the trace's header gives sizes beyond the format's limits";
+static bool header_is_intact(const struct trace_header *header) {
+    return memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) == 0 && header->version == TRACE_VERSION &&
+           header->checksum == trace_header_checksum(header);
 }
 
-/* Traces of one job share one table, so each is parsed once and kept. */
-static const struct api_table *table_for(const char *table_text, size_t size) {
-    static struct {
-        uint64_t digest;
-        struct api_table *table;
-    } known[MOST_API_TABLES];
-    uint64_t digest = hash_bytes(0, table_text, size);
-    size_t i = 0;
-    while (i < MOST_API_TABLES && known[i].table && known[i].digest != digest)
-        i++;
-    if (i == MOST_API_TABLES || known[i].table)
-        return i == MOST_API_TABLES ? NULL : known[i].table;
-    struct api_table *table = allocate(sizeof *table);
-    if (!api_parse(table, table_text, size)) {
-        free(table);
-        return NULL;
-    }
-    known[i].digest = digest;
-    return known[i].table = table;
+/* A far higher number is damage. */
+static bool is_newer_format(const struct trace_header *header) {
+    return memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) == 0 && header->version > TRACE_VERSION &&
+           header->version <= UINT8_MAX;
 }
 
-static const struct api_table *read_table(const struct trace_file *file) {
-    size_t packed_size = min_u64(file->header.regions[REGION_API].size, API_MAX_TEXT);
-    uint8_t *packed = allocate(packed_size);
-    char *table_text = allocate(API_MAX_TEXT);
-    trace_file_read(file, REGION_API, 0, packed, packed_size);
-    packed_size = ZSTD_findFrameCompressedSize(packed, packed_size);
-    size_t size =
-        ZSTD_isError(packed_size) ? packed_size : ZSTD_decompress(table_text, API_MAX_TEXT, packed, packed_size);
-    const struct api_table *table = NULL;
-    if (!ZSTD_isError(size) && hash_bytes(0, table_text, size) == file->header.api_digest)
-        table = table_for(table_text, size);
-    else if (hash_bytes(0, api_builtin_text, strlen(api_builtin_text)) == file->header.api_digest)
-        table = table_for(api_builtin_text, strlen(api_builtin_text)); /* its copy is damaged, but we have the same */
-    free(packed);
-    free(table_text);
-    return table;
+/* The layout follows from the file's size. A table of functions in the place that it gives confirms the guess. */
+static bool rebuild_header(struct trace_file *file) {
+    if (file->size < SMALLEST_LAYOUT || file->size > LARGEST_TRACE_SIZE)
+        return false;
+    trace_layout(&file->header, file->size);
+    file->header_rebuilt = true;
+    return !trace_file_load_table(file);
+}
+
+static const char *why_unreadable(const struct trace_file *file) {
+    static const char no_magic[sizeof file->header.magic];
+    if (memcmp(file->header.magic, TRACE_MAGIC, min_u64(file->size, sizeof no_magic)) == 0)
+        return file->size < sizeof file->header ? "the trace is cut off inside its header"
+                                                : "the trace's header is damaged";
+    return memcmp(file->header.magic, no_magic, sizeof no_magic) == 0
+               ? "not a gpushim trace, or one that was never filled in"
+               : "not a gpushim trace";
 }
 
 static const char *read_start(struct trace_file *file) {
     struct stat status;
     if (fstat(file->descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return "not a regular file";
-    const char *problem = read_header(file);
-    if (problem)
-        return problem;
-    file->size = (uint64_t)status.st_size;
+    if (!(file->size = (uint64_t)status.st_size))
+        return "the file is empty";
+    if (pread(file->descriptor, &file->header, sizeof file->header, 0) < 0)
+        return strerror(errno);
+    if (file->size < sizeof file->header || !header_is_intact(&file->header)) {
+        if (is_newer_format(&file->header))
+            return text("trace format %u is newer than this gpushim, which reads up to %d; upgrade gpushim",
+                        file->header.version, TRACE_VERSION);
+        return rebuild_header(file) ? NULL : why_unreadable(file);
+    }
     file->truncated = file->size < file->header.file_size;
-    file->api = read_table(file);
-    return file->api ? NULL : "the trace's table of functions is damaged or cut off";
+    const char *problem = check_limits(&file->header);
+    return problem ? problem : trace_file_load_table(file);
 }
 
 const char *trace_file_open(struct trace_file *file, const char *path) {

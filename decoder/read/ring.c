@@ -15,8 +15,9 @@ struct scan {
 };
 
 static bool read_entry_head(const struct trace_file *file, enum ring_id ring, uint64_t offset, struct entry *head) {
+    size_t largest = ring == RING_FRAMES ? LARGEST_ENTRY : ring_unchecked_size(ring) + TRACE_MAX_NOTES;
     return trace_file_read(file, ring, offset, head, sizeof *head) && head->magic == ENTRY_MAGIC &&
-           head->size >= ring_unchecked_size(ring) && head->size <= LARGEST_ENTRY;
+           head->size >= ring_unchecked_size(ring) && head->size <= largest;
 }
 
 static bool read_payload(const struct trace_file *file, enum ring_id ring, uint64_t offset, const struct entry *head,
@@ -55,10 +56,29 @@ static uint64_t next_magic(struct scan *scan, uint64_t offset) {
     return offset;
 }
 
-static struct ring_state current_state(const struct trace_file *file, enum ring_id ring) {
+static struct trace_header current_header(const struct trace_file *file) {
     struct trace_header now;
-    bool readable = pread(file->descriptor, &now, sizeof now, 0) == sizeof now;
-    return readable ? now.rings[ring] : file->header.rings[ring];
+    return pread(file->descriptor, &now, sizeof now, 0) == sizeof now ? now : file->header;
+}
+
+bool trace_file_overwrote(const struct trace_file *file, enum ring_id ring, uint64_t sequence) {
+    return sequence < current_header(file).rings[ring].oldest;
+}
+
+/* No checksum covers a ring's state, but the shim counts a loss before it drops each entry. */
+static bool is_credible(const struct trace_file *file, enum ring_id ring, struct ring_state state) {
+    struct trace_header now = current_header(file);
+    uint64_t most_dropped = ring == RING_FRAMES   ? now.losses[LOSS_OVERWRITTEN_CALLS]
+                            : ring == RING_RECENT ? now.losses[LOSS_OVERWRITTEN_INCIDENTS]
+                                                  : 0;
+    return !file->header_rebuilt && state.oldest <= min_u64(state.next, most_dropped) &&
+           state.next - state.oldest <= file->header.regions[ring].size / sizeof(struct entry);
+}
+
+/* A running job's ring has moved on since the scan began, and the scan stays with what was there then. In a ring that
+ * stands still, an entry beyond the count was written just before a kill, or the count is damaged. */
+static bool is_uncounted(const struct trace_file *file, enum ring_id ring, struct ring_state state, uint64_t sequence) {
+    return sequence >= state.next && current_header(file).rings[ring].next == state.next;
 }
 
 uint64_t trace_file_scan(const struct trace_file *file, enum ring_id ring,
@@ -66,28 +86,32 @@ uint64_t trace_file_scan(const struct trace_file *file, enum ring_id ring,
     const struct region *region = &file->header.regions[ring];
     struct scan scan = {file, ring, min_u64(region->size, file->size - min_u64(file->size, region->offset)),
                         0,    0,    allocate(WINDOW)};
-    struct ring_state state = current_state(file, ring);
-    /* No checksum covers the state. If it is nonsense, whatever is intact counts. */
-    bool sane = state.oldest <= state.next && state.next - state.oldest <= region->size / sizeof(struct entry);
-    uint64_t expected = sane ? state.next - state.oldest : UINT64_MAX, found = 0, wasted = 0, offset = 0;
+    struct ring_state state = current_header(file).rings[ring];
+    bool credible = is_credible(file, ring, state); /* if not, whatever is intact counts */
+    uint64_t expected = credible ? state.next - state.oldest : UINT64_MAX, found = 0, wasted = 0, offset = 0;
     uint8_t *buffer = allocate(LARGEST_ENTRY);
-    while (found < expected && offset < scan.end && wasted <= 4 * MIB + 2 * offset) {
+    while (offset < scan.end && wasted <= 4 * MIB + 2 * offset) {
         struct entry head;
         struct ring_entry entry;
         bool plausible = read_entry_head(file, ring, offset, &head);
         if (plausible && read_payload(file, ring, offset, &head, buffer, &entry)) {
-            if (!sane || (head.sequence >= state.oldest && head.sequence < state.next)) {
+            bool counted = !credible || (head.sequence >= state.oldest && head.sequence < state.next);
+            if (counted || is_uncounted(file, ring, state, head.sequence))
                 visit(&entry, context);
-                found++;
-            }
+            found += counted;
             offset += round_up(sizeof head + head.size, 8);
-        } else {
+        } else if (found < expected) {
             wasted += plausible ? head.size : 0; /* bounds the work that planted headers can cause */
             offset = next_magic(&scan, offset + 8);
+        } else {
+            break;
         }
     }
     free(buffer);
     free(scan.window);
-    uint64_t overwritten_meanwhile = current_state(file, ring).oldest - state.oldest;
-    return !sane ? 1 : expected - found - min_u64(expected - found, overwritten_meanwhile);
+    uint64_t missing = expected - min_u64(expected, found);
+    uint64_t overwritten_meanwhile = current_header(file).rings[ring].oldest - state.oldest;
+    if (!credible) /* how many there should be is not known; a rebuilt header is reported by itself */
+        return !file->header_rebuilt;
+    return missing - min_u64(missing, overwritten_meanwhile);
 }

@@ -5,7 +5,7 @@
 #include "decoder/model/kernel.h"
 #include "decoder/model/types.h"
 
-enum { MOST_ELEMENTS = 32, MOST_OBJECT_LINES = 200, DEEPEST_OBJECT = 10 };
+enum { MOST_ELEMENTS = 32, MOST_FIELDS = 64, MOST_OBJECT_LINES = 200, MOST_OBJECT_VISITS = 1000, DEEPEST_OBJECT = 10 };
 
 static const char *address_text(uint64_t address) {
     return address ? text("0x%" PRIx64, address) : "NULL";
@@ -39,11 +39,20 @@ static const char *element_text(struct value value, size_t i) {
     return text("{%s}", list);
 }
 
+/* So that a name cannot close its quotes and pass for further arguments. */
+static const char *quoted(const char *raw, bool truncated) {
+    char *escaped = arena_allocate(&scratch, 2 * strlen(raw) + 1), *end = escaped;
+    for (; *raw; *end++ = *raw++)
+        if (*raw == '"' || *raw == '\\')
+            *end++ = '\\';
+    return text("\"%s%s\"", escaped, truncated ? "..." : "");
+}
+
 const char *value_text(struct value value) {
     if (!value.bytes)
         return value.address || (value.type->base == API_STRUCT && value.type->shape == API_BY_VALUE) ? "?" : "NULL";
     if (value.type->base == API_STR)
-        return text("\"%.*s%s\"", (int)value.count, (const char *)value.bytes, value.truncated ? "..." : "");
+        return quoted(text("%.*s", (int)value.count, (const char *)value.bytes), value.truncated);
     if (value.type->base == API_IMAGE)
         return text("<%s>", image_targets_text((const void *)value.bytes, value.count / sizeof(struct image_target)));
     if (!value.is_array)
@@ -70,7 +79,7 @@ static const char *argument_text(const struct call *call, unsigned index, bool b
     if (brief && is_mere_address(param, value))
         return NULL;
     if (brief && param->base == API_STR && value.bytes && starts_with(arg_text(call, param->name), "_Z"))
-        return text("\"%s\"", kernel_short_name(arg_text(call, param->name)));
+        return quoted(kernel_short_name(arg_text(call, param->name)), false);
     enum memory_place place = brief && param->base == API_BUF ? call_pointer(call, param->name).place : MEMORY_UNKNOWN;
     if (place != MEMORY_UNKNOWN && place != MEMORY_DEVICE)
         return text("%s (%s)", value_text(value), memory_place_text(place));
@@ -102,7 +111,7 @@ const char *call_outcome_text(const struct call *call) {
 struct lines {
     const char **lines;
     const struct object **shown;
-    size_t count;
+    size_t count, visits;
 };
 
 /* "TENSOR_DIMENSIONS" reads as "DIMENSIONS" under the heading of a tensor. */
@@ -118,11 +127,13 @@ static const char *field_name(const char *name, const char *type) {
 
 static const char *contents_text(const struct object *object, const struct object_field *fields, size_t count) {
     const char *type = object_backend_type(object), *list = "";
-    for (const struct object_field *field = fields; field < fields + count; field++) {
+    for (const struct object_field *field = fields; field < fields + min_u64(count, MOST_FIELDS); field++) {
         struct value value = call_value(field->step, field->index);
         if (value.type->base != API_OBJ && value.type->base != API_PTR && !same_text(field->name, "descriptorType"))
             list = joined(list, ", ", text("%s=%s", field_name(field->name, type), value_text(value)));
     }
+    if (count > MOST_FIELDS)
+        list = joined(list, ", ", "...");
     if (object->device >= 0)
         list = joined(list, ", ", text("on device %d", object->device));
     return *type && *list ? text("%s %s", type, list) : *type ? type : list;
@@ -135,6 +146,7 @@ static void add_object(struct lines *lines, const struct object *object, const c
     /* Handles, streams, modules and kernels are not descriptors; a report names them where they matter. */
     const struct call *creation = object_creation(object);
     if (!object || lines->count == MOST_OBJECT_LINES || depth > DEEPEST_OBJECT ||
+        lines->visits++ >= MOST_OBJECT_VISITS ||
         (creation && (creation->function->family == API_CUDA || (creation->function->flags & API_BOUND))))
         return;
     size_t count;
@@ -154,7 +166,7 @@ static void add_object(struct lines *lines, const struct object *object, const c
 
 const char **object_lines(const struct call *call, size_t *count) {
     struct lines lines = {arena_allocate(&scratch, MOST_OBJECT_LINES * sizeof(void *)),
-                          arena_allocate(&scratch, MOST_OBJECT_LINES * sizeof(void *)), 0};
+                          arena_allocate(&scratch, MOST_OBJECT_LINES * sizeof(void *)), 0, 0};
     for (unsigned i = 0; i < call->function->param_count; i++) {
         const struct api_param *param = &call->function->params[i];
         /* What a plain setter is about to overwrite is beside the point. */

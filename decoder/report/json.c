@@ -1,12 +1,28 @@
 #include "decoder/report/json.h"
 
+#include "decoder/base/output.h"
 #include "decoder/model/kernel.h"
 #include "decoder/model/types.h"
 #include "decoder/rules/rule.h"
 
 #include <math.h>
 
-enum { MOST_OBJECTS = 512, DEEPEST_OBJECT = 12, MOST_ELEMENTS = 128 };
+enum { DEEPEST_OBJECT = 12, MOST_ELEMENTS = 128 };
+/* Objects may refer to each other many times over, so one call's are expanded only until this many values are made.
+ * The rest stay addresses. */
+enum { MOST_OBJECT_VALUES = 8192, VALUES_IN_ANY_OBJECT = 8, VALUES_IN_ANY_FIELD = 2 };
+
+static void *json_allocate(size_t size) {
+    void *memory = malloc(size);
+    if (!memory)
+        fail("out of memory");
+    return memory;
+}
+
+/* Jansson would go on without the value, and print a report with holes in it. */
+__attribute__((constructor)) static void stop_when_out_of_memory(void) {
+    json_set_alloc_funcs(json_allocate, free);
+}
 
 static const char *as_utf8(const char *raw) {
     char *valid = arena_allocate(&scratch, 4 * strlen(raw) + 1), *end = valid;
@@ -88,9 +104,14 @@ json_t *json_value(struct value value) {
 
 static json_t *json_object_contents(const struct object *object, int depth, size_t *budget);
 
+static void spend(size_t *budget, size_t values) {
+    *budget -= min_u64(*budget, values);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 static json_t *json_expanded(const struct call *call, unsigned index, int depth, size_t *budget) {
     struct value value = call_value(call, index);
+    spend(budget, VALUES_IN_ANY_FIELD + value.count);
     if (value.type->base != API_OBJ || !value.bytes || value.count > MOST_ELEMENTS)
         return json_value(value);
     json_t *array = json_array();
@@ -105,11 +126,12 @@ static json_t *json_expanded(const struct call *call, unsigned index, int depth,
 
 // NOLINTNEXTLINE(misc-no-recursion)
 static json_t *json_object_contents(const struct object *object, int depth, size_t *budget) {
+    struct arena mark = scratch;
     json_t *contents = json_object();
     size_t count;
     const struct object_field *fields = object_fields(object, &count);
     const char *kernel = kernel_name(object);
-    --*budget;
+    spend(budget, VALUES_IN_ANY_OBJECT + object->step_count);
     for (size_t i = 0; i < count; i++)
         put(contents, fields[i].name, json_expanded(fields[i].step, fields[i].index, depth, budget));
     put(contents, "address", json_address(object->handle));
@@ -118,12 +140,13 @@ static json_t *json_object_contents(const struct object *object, int depth, size
         put(contents, "device", json_integer(object->device));
     if (kernel)
         put(contents, "kernel_name", json_text(demangled(kernel)));
+    arena_rewind(&scratch, mark);
     return contents;
 }
 
 static void add_context(json_t *result, const struct call *call) {
     json_t *objects = json_object(), *pointers = json_object();
-    size_t budget = MOST_OBJECTS;
+    size_t budget = MOST_OBJECT_VALUES;
     for (unsigned i = 0; i < call->function->param_count; i++) {
         const struct api_param *param = &call->function->params[i];
         struct pointer_facts pointer = param->base == API_BUF || param->base == API_SCALAR
