@@ -11,7 +11,8 @@ import re
 from ctypes import byref, c_int, c_int8, c_int64
 
 import simgpu
-from measured.rows import COMPUTE_TYPES, TYPES, Gemm, Matmul, Outcome, Row
+from measured import routines
+from measured.rows import COMPUTE_TYPES, TYPES, Blas, Gemm, Matmul, Outcome, Row
 from simgpu import cublas, cublasLt, cuda, int64s, new, ok
 
 BUFFER_BYTES = 1 << 26
@@ -21,15 +22,22 @@ POINTERS_IN_AN_ARRAY = 4
 
 # Attributes by the ends of their names: each one's number and type.
 _LAYOUT = {"TYPE": (0, c_int), "ORDER": (1, c_int), "ROWS": (2, c_int64), "COLS": (3, c_int64), "LD": (4, c_int64)}
-_LAYOUT |= {"BATCH_COUNT": (5, c_int), "STRIDED_BATCH_OFFSET": (6, c_int64)}
+_LAYOUT |= {"BATCH_COUNT": (5, c_int), "STRIDED_BATCH_OFFSET": (6, c_int64), "PLANE_OFFSET": (7, c_int64)}
 _OPERATION = {"POINTER_MODE": (2, c_int), "TRANSA": (3, c_int), "TRANSB": (4, c_int), "TRANSC": (5, c_int)}
 _OPERATION |= {"EPILOGUE": (7, c_int), "BIAS_POINTER": (8, c_int64), "EPILOGUE_AUX_POINTER": (11, c_int64)}
-_OPERATION |= {"EPILOGUE_AUX_LD": (12, c_int64), "A_SCALE_POINTER": (17, c_int64), "FAST_ACCUM": (25, c_int8)}
+_OPERATION |= {"EPILOGUE_AUX_LD": (12, c_int64), "FAST_ACCUM": (25, c_int8)}
 _OPERATION |= {"BIAS_DATA_TYPE": (26, c_int), "A_SCALE_MODE": (31, c_int), "B_SCALE_MODE": (32, c_int)}
+_OPERATION |= {"COMPUTE_TYPE": (0, c_int), "SCALE_TYPE": (1, c_int), "FILL_MODE": (6, c_int)}
+_OPERATION |= {f"{name}_SCALE_POINTER": (17 + index, c_int64) for index, name in enumerate("ABCD")}
+_OPERATION |= {"AMAX_D_POINTER": (21, c_int64), "EPILOGUE_AUX_DATA_TYPE": (22, c_int), "SM_COUNT_TARGET": (15, c_int)}
 _PREFERENCE = {"MAX_WORKSPACE_BYTES": (1, c_int64), "IMPL_MASK": (12, c_int64)}
 _PREFERENCE |= {f"MIN_ALIGNMENT_{name}_BYTES": (5 + index, c_int) for index, name in enumerate("ABCD")}
 _DESCRIPTORS = {"op": ("MatmulDesc", _OPERATION), "preference": ("MatmulPreference", _PREFERENCE)}
 _DESCRIPTORS |= dict.fromkeys("ABCD", ("MatrixLayout", _LAYOUT))
+
+# The pointers of routines that are to the host's memory, and those that are to arrays of pointers.
+_ON_HOST = r"\w+ (result|c|s)|cublas.ge(ls|qrf|trs)Batched info|cublasSet\w+ [Ax]|cublasGet\w+ [By]"
+_POINTER_ARRAYS = r"(?!\w+Strided)\w+Batched ([ABC]|Ainv|\w+[aA]rray)"
 
 
 def parameters(function: str) -> list[str]:
@@ -73,13 +81,21 @@ class Machine:
         self._pointer_arrays: dict[int, int] = {}
         # Neither 0 nor 1 in any type, since cuBLAS takes short cuts for those.
         self._scalar, self._zero = (ctypes.c_ubyte * 32)(*[1] * 32), (ctypes.c_ubyte * 32)()
+        self._host = ctypes.create_string_buffer(1 << 16)
 
     def make(self, row: Row, forced: Outcome | None = None) -> Outcome:
         """Makes the row's calls and waits for them. With `forced`, a simulated library is made to end that way."""
-        outcome = self._gemm(row, forced) if isinstance(row, Gemm) else self._matmul(row, forced)
+        outcome = self.start(row, forced)
+        self.wait()
+        return outcome
+
+    def start(self, row: Row, forced: Outcome | None = None) -> Outcome:
+        """`make`, without the wait."""
+        return {Gemm: self._gemm, Matmul: self._matmul, Blas: self._routine}[type(row)](row, forced)
+
+    def wait(self) -> None:
         if not self.simulated:
             ok(cuda.cuCtxSynchronize())
-        return outcome
 
     def _zeroed(self, size: int) -> int:
         address = simgpu.alloc(size)
@@ -110,10 +126,40 @@ class Machine:
             for name, value in first.items():
                 wide = row.function.endswith("_64") and not name.startswith("trans")
                 values[name] = ((c_int64 if wide else c_int) * 2)(value, values[name])
-        values = _changed(values, row)
+        on_device = "pointerMode=1" in row.changes.split()
+        if on_device:
+            values |= dict.fromkeys(("alpha", "beta"), self._buffers["extra"])
+            ok(cublas.cublasSetPointerMode_v2(self._handle, 1))
+        outcome = self._call(row, {name: values[name] for name in parameters(row.function)}, forced)
+        if on_device:
+            ok(cublas.cublasSetPointerMode_v2(self._handle, 0))
+        return outcome
+
+    @staticmethod
+    def _call(row: Gemm | Blas, arguments: dict, forced: Outcome | None) -> Outcome:
         if forced:
             simgpu.inject(f"{row.function}={forced.status}")
-        return Outcome(getattr(cublas, row.function)(*(values[name] for name in parameters(row.function))))
+        return Outcome(getattr(cublas, row.function)(*_changed(arguments, row).values()))
+
+    def _routine(self, row: Blas, forced: Outcome | None) -> Outcome:
+        given = routines.legal_numbers(row.function) | {"alpha": self._scalar, "beta": self._scalar}
+        # No pivoting, and a handle of its own for a setter, whose effect would last.
+        given |= {"P": 0, "devIpiv": 0}
+        setter = re.match(r"cublasSet(?!Matrix|Vector)", row.function)
+        given["handle"] = new(cublas.cublasCreate_v2) if setter else self._handle
+        names = routines.signature(row.function)
+        arguments = {name: given[name] if name in given else self._pointer(row.function, name) for name in names}
+        outcome = self._call(row, arguments, forced)
+        if setter:
+            ok(cublas.cublasDestroy_v2(given["handle"]))
+        return outcome
+
+    def _pointer(self, function: str, name: str) -> int:
+        if re.fullmatch(_ON_HOST, f"{function} {name}"):
+            return ctypes.addressof(self._host)
+        buffer = {"A": "A", "B": "B", "x": "B", "C": "C", "y": "C"}.get(name.removesuffix("array"), "D")
+        is_array = name != "devInfoArray" and re.fullmatch(_POINTER_ARRAYS, f"{function} {name}")
+        return self._pointer_array(self._buffers[buffer]) if is_array else self._buffers[buffer]
 
     def _descriptors(self, row: Matmul) -> dict[str, int]:
         shapes = {"A": (row.k, row.m) if row.transa else (row.m, row.k), "C": (row.m, row.n), "D": (row.m, row.n)}
@@ -139,7 +185,10 @@ class Machine:
         values = self._buffers | {f"{name}desc": made[name] for name in "ABCD"} | {"operationDesc": made["op"]}
         values |= {"handle": self._lt_handle, "preference": made["preference"], "requestedAlgoCount": 1}
         values |= {"alpha": self._scalar, "beta": self._zero, "algo": (ctypes.c_ubyte * 96)(), "stream": 0}
-        values |= {"A": values["A"] + row.A_offset, "workspaceSizeInBytes": WORKSPACE_BYTES}
+        values |= {"A": values["A"] + row.A_offset, "workspaceSizeInBytes": WORKSPACE_BYTES, "matmul": 1}
+        mode = next((value for name, _, value in _changes(row) if name == "op.POINTER_MODE"), 0)
+        on_device = {0: (), 4: ("alpha",)}.get(mode, ("alpha", "beta"))
+        values |= dict.fromkeys(on_device, self._buffers["extra"])
         values = _changed(values, row)
         if forced:
             self._force_lt(forced, queries=values["algo"] != 0)
@@ -166,4 +215,5 @@ class Machine:
         found = c_int()
         query = pick("handle operationDesc Adesc Bdesc Cdesc Ddesc preference requestedAlgoCount algo")
         status = cublasLt.cublasLtMatmulAlgoGetHeuristic(*query, byref(found))
-        return Outcome(status, found.value, None if status or not found.value else cublasLt.cublasLtMatmul(*matmul))
+        runs = values["matmul"] and found.value and not status
+        return Outcome(status, found.value, cublasLt.cublasLtMatmul(*matmul) if runs else None)

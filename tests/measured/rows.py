@@ -34,8 +34,8 @@ class Gemm:
     """A GEMM or GEMV of libcublas. A function ignores the fields that it has no parameter for.
 
     `compute` may also name a data type, as cuBLAS 10 did. `A_offset` is in bytes from a well-aligned address.
-    `changes` holds words such as `alpha=0` or `B+2`, which replace or add to an argument. A grouped call has two
-    groups: a small legal one, then this one.
+    `changes` holds words such as `alpha=0` or `B+2`, which replace or add to an argument; `pointerMode=1` puts
+    the handle in device pointer mode. A grouped call has two groups: a small legal one, then this one.
     """
 
     function: str = "cublasGemmEx"
@@ -62,7 +62,8 @@ class Matmul:
     """A cuBLASLt heuristic query for packed matrices and, if it finds an algorithm, the matmul.
 
     `changes` is as for `Gemm`. It can also set attributes, as in `A.LD=48`, `op.EPILOGUE=4` or
-    `preference.MAX_WORKSPACE_BYTES=0`. With `algo=0` there is no query, and the matmul chooses for itself.
+    `preference.MAX_WORKSPACE_BYTES=0`. With `algo=0` there is no query, and the matmul chooses for itself. With
+    `matmul=0` there is only the query.
     """
 
     transa: int = 1
@@ -80,7 +81,15 @@ class Matmul:
     changes: str = ""
 
 
-Row = Gemm | Matmul
+@dataclass(frozen=True)
+class Blas:
+    """Any other routine of libcublas, with legal arguments but for `changes`, which is as for `Gemm`."""
+
+    function: str
+    changes: str = ""
+
+
+Row = Gemm | Matmul | Blas
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,8 @@ def read(path: Path) -> list[tuple[Row, Outcome]]:
 
     with gzip.open(path, "rt", newline="") as file:
         lines = list(csv.DictReader(file, delimiter="\t"))
-    return [(build(Gemm if "function" in cells else Matmul, cells), build(Outcome, cells)) for cells in lines]
+    kind = Gemm if "lda" in lines[0] else Blas if "function" in lines[0] else Matmul
+    return [(build(kind, cells), build(Outcome, cells)) for cells in lines]
 
 
 def write(path: Path, table: Iterable[tuple[Row, Outcome]]) -> None:

@@ -43,7 +43,7 @@ def run(job: Job, table: Iterable[tuple[Row, Outcome]], forced: bool = True) -> 
 def judge(job: Job, table: Iterable[tuple[Row, Outcome]], forced: bool = True) -> list[Verdict]:
     """`run`, with each row's findings."""
     made = run(job, table, forced)
-    functions = {row.function for row, _ in made if isinstance(row, rows.Gemm)} or _LT_FUNCTIONS
+    functions = {row.function for row, _ in made if not isinstance(row, rows.Matmul)} or _LT_FUNCTIONS
     filters = itertools.chain.from_iterable(("--function", function) for function in functions)
     calls = (call for call in job.dump(*filters) if call["depth"] == 0 and call["function"] in functions)
     findings = {line["seq"]: line["findings"] for line in job.check()}

@@ -19,7 +19,7 @@ _DRIVER_LIBRARIES = ("cuda", "nvidia-ml")
 _PATTERNS = {
     "cuda": ["cuda/*.c"],
     "nvidia-ml": ["nvml.c"],
-    "cublas": ["cublas/cublas.c", "cublas/gemv.c", "runtime.c"],
+    "cublas": ["cublas/cublas.c", "cublas/routines.c", "runtime.c"],
     "cublasLt": ["cublas/lt.c", "runtime.c"],
     "cudnn": ["cudnn/*.c", "runtime.c"],
 }
