@@ -42,8 +42,8 @@ class Declarations:
     fields: dict[str, list[tuple[str, str, int]]] = field(default_factory=dict)  # -> [(name, C type, offset)]
 
 
-def run_clang(source: str, flags: list[str]) -> str:
-    command = ["clang", "-x", "c", "-w", *flags, "-"]
+def run_clang(source: str, flags: list[str], language: str = "c") -> str:
+    command = ["clang", "-x", language, "-w", *flags, "-"]
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
@@ -84,6 +84,20 @@ def measure_records(source: str, flags: list[str], records: dict[str, Node], int
         into.fields[name] = [(member, c_type, values[f"at_{name}_{member}"]) for member, c_type in own]
 
 
+def add_function(node: Node, into: Declarations) -> None:
+    if node.get("storageClass") != "static" and node["type"]["qualType"].split(" ")[0] in STATUS_TYPES:
+        into.functions.setdefault(node["name"], children(node, "ParmVarDecl"))
+
+
+def read_half_precision(flags: list[str], into: Declarations) -> None:
+    """cuBLAS declares cublasHgemm and its kin only for C++, though they are plain C exports."""
+    dump = ["-fsyntax-only", "-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=cublas"]
+    for text in re.findall(r"^\{.*?^\}", run_clang("#include <cublas_v2.h>", flags + dump, "c++"), re.M | re.S):
+        node = json.loads(text)
+        if node["kind"] == "FunctionDecl" and node["name"] == node.get("mangledName"):
+            add_function(node, into)
+
+
 def read_unit(source: str, flags: list[str], into: Declarations) -> None:
     flags = [*flags, "-fsyntax-only", "-Xclang", "-ast-dump=json"]
     nodes: list[Node] = json.loads(run_clang(source, flags))["inner"]
@@ -91,9 +105,8 @@ def read_unit(source: str, flags: list[str], into: Declarations) -> None:
     records = {}
     for node in nodes:
         name = node.get("name", "")
-        if node["kind"] == "FunctionDecl" and node.get("storageClass") != "static":
-            if node["type"]["qualType"].split(" ")[0] in STATUS_TYPES:
-                into.functions.setdefault(name, children(node, "ParmVarDecl"))
+        if node["kind"] == "FunctionDecl":
+            add_function(node, into)
         elif node["kind"] == "TypedefDecl":
             into.typedefs.setdefault(name, node["type"]["qualType"])
             tag = tagged.get(node["inner"][0].get("ownedTagDecl", {}).get("id"))
@@ -118,3 +131,5 @@ def read_headers(folders: list[Path], into: Declarations, toolkit: Path) -> None
                     present = [h for h in headers if (folder / h).exists() or h in GRAPHICS_STAND_INS]
                     source = "".join(f"#include <{header}>\n" for header in present)
                     read_unit(source, [*macros, f"-I{folder}", f"-I{toolkit}", f"-I{stand_ins}"], into)
+            if (folder / "cublas_v2.h").exists():
+                read_half_precision([f"-I{folder}", f"-I{toolkit}"], into)
