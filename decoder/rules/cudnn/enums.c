@@ -49,8 +49,8 @@ static const struct choice modes[] = {
     {"*", "dirMode", FIRST(2), 0, NULL},
     {"cudnnSetRNNDescriptor_v6", "direction", FIRST(2), 0, NULL},
     {"*", "inputMode", FIRST(2), 0, NULL},
+    {"cudnnDeriveBN*", "mode", FIRST(3), 0, NULL},
     {"*", "mType", FIRST(4), 0, NULL},
-    {"*", "clipMode", FIRST(2), 0, NULL},
     {"cudnnSetRNNData*", "layout", FIRST(3), 0, NULL},
 };
 
@@ -106,7 +106,7 @@ static bool check_mode(struct finding *finding, const struct call *call) {
 }
 
 CUDNN_RULE(descriptor_enum, .id = "cudnn.descriptor.enum", .title = "an enum argument is out of range",
-           .grade = GRADE_PROVEN, .functions = "cudnnSet* cudnnRNNSetClip*", .statuses = "BAD_PARAM NOT_SUPPORTED",
+           .grade = GRADE_PROVEN, .functions = "cudnnSet* cudnnDeriveBN*", .statuses = "BAD_PARAM NOT_SUPPORTED",
            .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
            .fix = "Check the order of the arguments, and that the bindings were made for this cuDNN version.",
            .check = check_mode);

@@ -144,7 +144,7 @@ static bool check_near_limit(struct finding *finding, const struct call *call) {
                   (int)(extent.span * 100 / MOST_ELEMENTS), number(MOST_ELEMENTS), number(largest_batch(&extent)));
 }
 
-CUDNN_RULE(tensor_near_limit, .id = "cudnn.tensor.near_limit", .title = "a tensor is over half the size limit",
+CUDNN_RULE(tensor_near_limit, .id = "cudnn.tensor.near-limit", .title = "a tensor is over half the size limit",
            .grade = GRADE_WARNING, .functions = TENSOR_SETTERS, .statuses = "SUCCESS", .applies = CUDNN_8_AND_9,
            .source = MEASURED_SETTERS, .fix = "Cap the batch or the input's length, or split larger inputs.",
            .check = check_near_limit);

@@ -47,7 +47,6 @@ CUDNN_RULE(filter_empty, .id = "cudnn.filter.empty", .title = "a filter dimensio
            .check = check_filter_empty);
 
 static bool check_vectors(struct finding *finding, const struct call *call) {
-    struct shape shape;
     int64_t type = arg(call, "dataType"), width = type == TYPE_INT8x32 ? 32 : 4;
     if (arg(call, "format") != FORMAT_VECTORS)
         return false;
@@ -55,10 +54,10 @@ static bool check_vectors(struct finding *finding, const struct call *call) {
         type != TYPE_INT8x32)
         return report(finding, "the format NCHW_VECT_C needs the type INT8x4, UINT8x4 or INT8x32, not %s",
                       type_text(type));
-    return setter_shape(call, &shape) && shape.rank > 1 && shape.dims[1] > 0 && shape.dims[1] % width &&
-           call_is(call, TENSOR_SETTERS) &&
-           report(finding, "%s channels are not a multiple of %s, which NCHW_VECT_C needs for %s",
-                  number(shape.dims[1]), number(width), type_text(type));
+    int64_t channels = has_arg(call, "c") ? arg(call, "c") : value_int(arg_value(call, "dimA"), 1);
+    return call_is(call, TENSOR_SETTERS) && channels > 0 && channels % width &&
+           report(finding, "the channel count %s is not a multiple of %s, which NCHW_VECT_C needs for %s",
+                  number(channels), number(width), type_text(type));
 }
 
 CUDNN_RULE(tensor_vectors, .id = "cudnn.tensor.vectors", .title = "NCHW_VECT_C does not fit the type or the channels",
@@ -72,7 +71,7 @@ static bool check_flat_nhwc(struct finding *finding, const struct call *call) {
            report(finding, "the tensor has 2 dimensions and the format NHWC, which cuDNN 9 refuses at random");
 }
 
-CUDNN_RULE(tensor_flat_nhwc, .id = "cudnn.tensor.flat_nhwc", .title = "an NHWC tensor has only 2 dimensions",
+CUDNN_RULE(tensor_flat_nhwc, .id = "cudnn.tensor.flat-nhwc", .title = "an NHWC tensor has only 2 dimensions",
            .grade = GRADE_LIKELY, .functions = "cudnnSetTensorNdDescriptorEx", .statuses = "BAD_PARAM NOT_SUPPORTED",
            .applies = "cuDNN 9", .source = "measured on cuDNN 9.2 and 9.19",
            .fix = "Add dimensions of size 1 until there are 4, or use NCHW.", .check = check_flat_nhwc);

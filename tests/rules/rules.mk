@@ -1,0 +1,4 @@
+.PHONY: rules-page
+
+rules-page: $(BUILD)/gpushim
+	$(BUILD)/gpushim rules --markdown >docs/rules.md
