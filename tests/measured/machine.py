@@ -23,6 +23,7 @@ POINTERS_IN_AN_ARRAY = 4
 # Attributes by the ends of their names: each one's number and type.
 _LAYOUT = {"TYPE": (0, c_int), "ORDER": (1, c_int), "ROWS": (2, c_int64), "COLS": (3, c_int64), "LD": (4, c_int64)}
 _LAYOUT |= {"BATCH_COUNT": (5, c_int), "STRIDED_BATCH_OFFSET": (6, c_int64), "PLANE_OFFSET": (7, c_int64)}
+_LAYOUT |= {"BATCH_MODE": (8, c_int)}
 _OPERATION = {"POINTER_MODE": (2, c_int), "TRANSA": (3, c_int), "TRANSB": (4, c_int), "TRANSC": (5, c_int)}
 _OPERATION |= {"EPILOGUE": (7, c_int), "BIAS_POINTER": (8, c_int64), "EPILOGUE_AUX_POINTER": (11, c_int64)}
 _OPERATION |= {"EPILOGUE_AUX_LD": (12, c_int64), "FAST_ACCUM": (25, c_int8)}
@@ -30,6 +31,7 @@ _OPERATION |= {"BIAS_DATA_TYPE": (26, c_int), "A_SCALE_MODE": (31, c_int), "B_SC
 _OPERATION |= {"COMPUTE_TYPE": (0, c_int), "SCALE_TYPE": (1, c_int), "FILL_MODE": (6, c_int)}
 _OPERATION |= {f"{name}_SCALE_POINTER": (17 + index, c_int64) for index, name in enumerate("ABCD")}
 _OPERATION |= {"AMAX_D_POINTER": (21, c_int64), "EPILOGUE_AUX_DATA_TYPE": (22, c_int), "SM_COUNT_TARGET": (15, c_int)}
+_OPERATION |= {"BIAS_BATCH_STRIDE": (10, c_int64), "EPILOGUE_AUX_BATCH_STRIDE": (13, c_int64)}
 _PREFERENCE = {"MAX_WORKSPACE_BYTES": (1, c_int64), "IMPL_MASK": (12, c_int64)}
 _PREFERENCE |= {f"MIN_ALIGNMENT_{name}_BYTES": (5 + index, c_int) for index, name in enumerate("ABCD")}
 _DESCRIPTORS = {"op": ("MatmulDesc", _OPERATION), "preference": ("MatmulPreference", _PREFERENCE)}
@@ -189,7 +191,9 @@ class Machine:
         mode = next((value for name, _, value in _changes(row) if name == "op.POINTER_MODE"), 0)
         on_device = {0: (), 4: ("alpha",)}.get(mode, ("alpha", "beta"))
         values |= dict.fromkeys(on_device, self._buffers["extra"])
-        values = _changed(values, row)
+        values = _changed(values | {"inPlace": 0}, row)
+        if values["inPlace"]:
+            values["D"] = values["C"]
         if forced:
             self._force_lt(forced, queries=values["algo"] != 0)
         outcome = self._query_and_run(values)

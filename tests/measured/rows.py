@@ -63,7 +63,7 @@ class Matmul:
 
     `changes` is as for `Gemm`. It can also set attributes, as in `A.LD=48`, `op.EPILOGUE=4` or
     `preference.MAX_WORKSPACE_BYTES=0`. With `algo=0` there is no query, and the matmul chooses for itself. With
-    `matmul=0` there is only the query.
+    `matmul=0` there is only the query, and with `inPlace=1` D is at the address of C.
     """
 
     transa: int = 1
