@@ -69,7 +69,7 @@ static void print_help(const struct command *command) {
 }
 
 static _Noreturn void reject_option(const struct command *command, const char *word, bool lacks_value) {
-    const char *names[MOST_OPTIONS];
+    const char *names[MOST_OPTIONS] = {0};
     for (size_t i = 0; i < option_count(command); i++)
         names[i] = command->options[i].name;
     const char *nearest = nearest_word(word + strspn(word, "-"), names, option_count(command));
@@ -132,6 +132,10 @@ uint64_t parse_count(const char *option, const char *value) {
     if (!any)
         fail("%s needs a whole number, not \"%s\"", option, value);
     return count;
+}
+
+uint64_t parse_limit(const char *option, const char *value) {
+    return strcasecmp(value, "all") == 0 ? UINT64_MAX : parse_count(option, value);
 }
 
 void ignore_rules(const struct text_list *ids) {

@@ -44,6 +44,8 @@ int run_command(const struct command *command, int count, char **words);
 
 /* A whole number such as "20", "1,000" or "1_000", or the end of the command with a reason. */
 uint64_t parse_count(const char *option, const char *value);
+/* The same, or UINT64_MAX for "all". */
+uint64_t parse_limit(const char *option, const char *value);
 
 /* Applies each --ignore, which may list several ids with commas. */
 void ignore_rules(const struct text_list *ids);

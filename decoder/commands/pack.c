@@ -59,7 +59,7 @@ static bool explains_alike(const struct diagnosis *original) {
 static uint64_t calls_to_keep(size_t processes) {
     if (!last_word)
         return min_u64(CALLS_OF_A_PROCESS, CALLS_OF_A_JOB / processes);
-    return same_text(last_word, "all") ? UINT64_MAX : parse_count("--last", last_word);
+    return parse_limit("--last", last_word);
 }
 
 static void check_and_announce(const struct path_list *paths, struct writing *writing) {

@@ -39,16 +39,16 @@ static size_t list_readable(const struct path_list *paths, struct waiting *waiti
     return count;
 }
 
-static void warn_of_gaps(const struct source *source) {
+void warn_of_gaps(const struct trace *trace, uint64_t damaged_chunks) {
     size_t count;
-    const struct loss *losses = trace_losses(source->trace, stream_damage(source->stream), &count);
+    const struct loss *losses = trace_losses(trace, damaged_chunks, &count);
     const char *damage = NULL;
     for (size_t i = 0; i < count; i++)
         if (losses[i].count && matches("damaged_* missing_*", losses[i].key))
             damage = joined(damage, "; ", text("%s: %s", losses[i].noun, number((int64_t)losses[i].count)));
     if (damage)
-        warn_user("%s: part of the trace is lost (%s)", source->trace->path, damage);
-    const char **blind_spots = trace_blind_spots(source->trace, &count);
+        warn_user("%s: part of the trace is lost (%s)", trace->path, damage);
+    const char **blind_spots = trace_blind_spots(trace, &count);
     for (size_t i = 0; i < count; i++)
         warn_user("%s", blind_spots[i]);
 }
@@ -64,7 +64,7 @@ static bool advance(struct source *source, const struct merge_options *options) 
     }
     if (options->finish)
         options->finish(source->trace, options->context);
-    warn_of_gaps(source);
+    warn_of_gaps(source->trace, stream_damage(source->stream));
     stream_close(source->stream);
     trace_release(source->trace);
     return false;

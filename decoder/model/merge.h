@@ -17,3 +17,6 @@ struct merge_options {
 /* Says on standard error what is damaged or cannot be read. Ends the command if no trace can be read at all.
  * Returns whether every trace could be opened. */
 bool merge_calls(const struct path_list *paths, const struct merge_options *options);
+
+/* Says on standard error what is damaged in a trace, and which libraries it could not record. */
+void warn_of_gaps(const struct trace *trace, uint64_t damaged_chunks);
