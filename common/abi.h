@@ -24,16 +24,4 @@
 /* Calls `function` with the arguments in `frame`, and returns its whole result register. */
 __attribute__((visibility("hidden"))) uint64_t abi_invoke(uintptr_t function, const uint64_t *frame,
                                                           uint64_t stack_words);
-
-/* The same for a function whose arguments are all in integer registers, without the detour. */
-static inline uint64_t abi_invoke_registers(uintptr_t function, const uint64_t *frame) {
-    typedef uint64_t word;
-    const word *a = frame + ABI_FIRST_INT;
-#if ABI_INT_WORDS == 6
-    return ((word(*)(word, word, word, word, word, word))function)(a[0], a[1], a[2], a[3], a[4], a[5]);
-#else
-    return ((word(*)(word, word, word, word, word, word, word, word))function)(a[0], a[1], a[2], a[3], a[4], a[5], a[6],
-                                                                               a[7]);
-#endif
-}
 #endif

@@ -9,6 +9,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define OUT_OF_LINE __attribute__((noinline))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 /* For structs that lie at any offset of a byte buffer. */
 #define ON_DISK __attribute__((packed, may_alias))

@@ -65,7 +65,7 @@ void lane_seal(struct lane *lane) {
                                  .serial = lane->frame.serial + 1,
                                  .base_ticks = lane->previous_start,
                                  .first_ticks = UINT64_MAX};
-    lane_publish(lane);
+    lane_publish(lane, 0);
     __atomic_store_n(&lane->header->base_ticks, lane->frame.base_ticks, __ATOMIC_RELEASE);
     __atomic_store_n(&lane->header->serial, lane->frame.serial, __ATOMIC_RELEASE);
     __atomic_thread_fence(__ATOMIC_SEQ_CST); /* a live reader must see the new serial before any new record */

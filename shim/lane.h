@@ -29,24 +29,29 @@ static inline void copy_record(void *into, const struct record *record, size_t s
     memcpy((uint8_t *)into + size - STEP, (const uint8_t *)record + size - STEP, STEP);
 }
 
-/* Writes a call, which a reader sees only after lane_publish(). */
-static inline void lane_write(struct lane *lane, const struct record *record, uint64_t start, uint64_t duration) {
-    size_t size = record->size;
+/* Writes a call, which a reader sees only once the result has been given to lane_publish(). */
+ALWAYS_INLINE uint64_t lane_write(struct lane *lane, const struct record *record, uint64_t start, uint64_t duration) {
+    uint32_t size = record->size;
     if (UNLIKELY(lane->records_used + size > lane->records_room || lane->times_used > lane->times_room))
         lane_seal(lane);
-    copy_record(lane->records + lane->records_used, record, size);
-    uint8_t *times_end = varint_put(lane->times + lane->times_used, zigzag(start - lane->previous_start));
-    if (record->flags & RECORD_TIMED)
-        times_end = varint_put(times_end, duration);
-    lane->records_used += size;
-    lane->times_used = (uint32_t)(times_end - lane->times);
+    uint8_t *into = lane->records + lane->records_used, *times = lane->times, *times_end = times + lane->times_used;
+    uint32_t records_used = lane->records_used += size;
+    uint64_t since_previous = start - lane->previous_start;
     lane->previous_start = start;
-    lane->frame.first_ticks = min_u64(lane->frame.first_ticks, start);
+    if (UNLIKELY(start < lane->frame.first_ticks))
+        lane->frame.first_ticks = start;
     lane->frame.last_ticks = max_u64(lane->frame.last_ticks, start);
     lane->frame.calls++;
-    lane->frame.failures += record->status != 0;
+    if (UNLIKELY(record->status))
+        lane->frame.failures++;
+    times_end = varint_put(times_end, zigzag(since_previous));
+    if (record->flags & RECORD_TIMED)
+        times_end = varint_put(times_end, duration);
+    uint32_t times_used = lane->times_used = (uint32_t)(times_end - times);
+    copy_record(into, record, size);
+    return (uint64_t)times_used << 32 | records_used;
 }
 
-static inline void lane_publish(struct lane *lane) {
-    __atomic_store_n(&lane->header->used, (uint64_t)lane->times_used << 32 | lane->records_used, __ATOMIC_RELEASE);
+static inline void lane_publish(struct lane *lane, uint64_t used) {
+    __atomic_store_n(&lane->header->used, used, __ATOMIC_RELEASE);
 }

@@ -5,6 +5,8 @@
 #include "shim/driver.h"
 #include "shim/objects.h"
 
+enum { RECENT_ROLES = API_LAUNCH | API_COMPUTES | API_WAIT };
+
 void recent_start(void);
 
 /* For a launch, a computation or a wait that succeeded. */

@@ -3,6 +3,7 @@
 #include "common/abi.h"
 #include "shim/library.h"
 #include "shim/process.h"
+#include "shim/thread.h"
 
 enum { BUCKETS = 4096 };
 
@@ -16,12 +17,52 @@ static uint16_t *bucket_of(uintptr_t real) {
     return &buckets[hash_word(0, real) % BUCKETS];
 }
 
-/* The quiet path keeps only the integer registers, and knows of no special roles. */
-enum slot_path slot_path_for(const struct api_function *function) {
-    for (unsigned i = 0; i < function->param_count; i++)
-        if (function->params[i].word != ABI_FIRST_INT + i || i >= ABI_INT_WORDS)
-            return PATH_GENERAL;
-    return (function->flags & ~API_POLLS) == API_QUIET && !settings.record_all ? PATH_QUIET : PATH_GENERAL;
+_Static_assert(sizeof(struct slot) == SLOT_SIZE && offsetof(struct slot, real) == SLOT_REAL &&
+                   offsetof(struct slot, entry) == SLOT_ENTRY && offsetof(struct slot, forwarder) == SLOT_FORWARDER,
+               "thunks.S reads these");
+_Static_assert(offsetof(struct thread, depth) == THREAD_DEPTH && offsetof(struct thread, levels) == THREAD_LEVELS &&
+                   sizeof(struct level) == 1 << LEVEL_SHIFT && offsetof(struct level, slot) == LEVEL_SLOT,
+               "thunks.S reads these");
+
+static enum slot_path path_for(const struct slot *slot) {
+    const struct api_function *function = slot->function;
+    if ((function->flags & ~API_POLLS) == API_QUIET && !function->changes && !settings.record_all)
+        return PATH_QUIET;
+    bool sets_first = function->changes == 1 && function->objects == 1 && (function->params[0].flags & API_SETS);
+    return function->flags == API_INSTANT && sets_first && !function->pointees ? PATH_SETTER : PATH_GENERAL;
+}
+
+void slot_choose_path(struct slot *slot) {
+    enum slot_path path = path_for(slot);
+    if (path == PATH_QUIET && slot->in_order && !slot->stack_words)
+        __atomic_store_n(&slot->entry, enter_quiet, __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->path, path, __ATOMIC_RELAXED);
+}
+
+void slot_note_forwarder(struct slot *slot, const struct slot *forwarder) {
+    if (__atomic_load_n(&slot->forwarder, __ATOMIC_RELAXED) == forwarder)
+        return;
+    __atomic_store_n(&slot->forwarder, forwarder, __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->entry, enter_forwarded, __ATOMIC_RELEASE);
+}
+
+static struct slot slot_for(struct library *library, const struct api_function *function, uintptr_t real) {
+    struct slot slot = {.real = real,
+                        .entry = enter_wrapper,
+                        .function = function,
+                        .library = library,
+                        .function_id = function->id,
+                        .stack_words = function->stack_words};
+    struct record head = {.size = function->fixed_size, .function = function->id, .library = library->id};
+    memcpy(&slot.record_start, &head, sizeof slot.record_start);
+    slot.in_order =
+        function->stack_words == (function->param_count > ABI_INT_WORDS ? function->param_count - ABI_INT_WORDS : 0);
+    for (unsigned i = 0; i < function->param_count; i++) {
+        slot.in_order &=
+            function->params[i].word == (i < ABI_INT_WORDS ? ABI_FIRST_INT + i : ABI_FIRST_STACK + i - ABI_INT_WORDS);
+        slot.wide |= (uint64_t)(function->params[i].width == 8) << i;
+    }
+    return slot;
 }
 
 struct slot *slot_claim(struct library *library, const struct api_function *function, uintptr_t real) {
@@ -30,7 +71,7 @@ struct slot *slot_claim(struct library *library, const struct api_function *func
     if (first_maybe_free == SLOT_COUNT)
         return NULL;
     size_t index = first_maybe_free;
-    slots[index] = (struct slot){real, function, library, function->id, library->id, PATH_UNUSED};
+    slots[index] = slot_for(library, function, real);
     __atomic_store_n(&next_in_bucket[index], *bucket_of(real), __ATOMIC_RELAXED);
     __atomic_store_n(bucket_of(real), (uint16_t)(index + 1), __ATOMIC_RELEASE);
     return &slots[index];

@@ -3,32 +3,57 @@
 
 #define SLOT_COUNT 8192
 #define THUNK_SIZE 16
+/* What thunks.S knows of the structs. */
+#define SLOT_SIZE 64
+#define SLOT_REAL 0
+#define SLOT_ENTRY 8
+#define SLOT_FORWARDER 16
+#define THREAD_DEPTH 8
+#define THREAD_LEVELS 64
+#define LEVEL_SHIFT 5
+#define LEVEL_SLOT 16
 
 #ifndef __ASSEMBLER__
 #include "common/api.h"
 
 struct library;
 
-enum slot_path { PATH_UNUSED, PATH_QUIET, PATH_GENERAL };
+enum slot_path {
+    PATH_UNUSED,
+    PATH_QUIET,  /* counted, and recorded only if it fails */
+    PATH_SETTER, /* logged, with nothing to do but copy values into the record and the descriptor's state */
+    PATH_GENERAL,
+};
 
+/* One cache line, with all that the quick paths need. */
 struct slot {
-    uintptr_t real;
+    _Alignas(SLOT_SIZE) uintptr_t real;
+    void (*entry)(void);          /* where its thunk goes on x86-64: one of the three below */
+    const struct slot *forwarder; /* the same function in another file, once that has been seen to call this one */
     const struct api_function *function;
     struct library *library; /* NULL when the slot is free */
-    uint16_t function_id, library_id;
-    uint8_t path; /* enum slot_path */
+    uint64_t record_start;   /* the first eight bytes of its records, at depth 0 */
+    uint64_t wide;           /* bit i: parameter i takes eight bytes of a record, not four */
+    uint16_t function_id;
+    uint8_t stack_words;
+    bool in_order; /* parameter i is integer word i of the call, so `wide` describes the whole record */
+    uint8_t path;  /* enum slot_path */
 };
 
 #pragma GCC visibility push(hidden)
 extern struct slot slots[SLOT_COUNT];
 extern const char thunks[];
+void enter_wrapper(void), enter_quiet(void), enter_forwarded(void);
 #pragma GCC visibility pop
 
 static inline uintptr_t slot_wrapper(const struct slot *slot) {
     return (uintptr_t)thunks + (size_t)(slot - slots) * THUNK_SIZE;
 }
 
-enum slot_path slot_path_for(const struct api_function *function);
+/* Called at the slot's first call. */
+void slot_choose_path(struct slot *slot);
+/* From now on, a call that comes straight from `forwarder` goes to the real function by a shorter way. */
+void slot_note_forwarder(struct slot *slot, const struct slot *forwarder);
 
 /* These two change the table, and need the attach lock. slot_claim() returns NULL when none is free. */
 struct slot *slot_claim(struct library *library, const struct api_function *function, uintptr_t real);

@@ -1,6 +1,6 @@
 #include "shim/thread.h"
 
-#include "shim/process.h"
+#include "shim/open_call.h"
 #include "shim/system.h"
 #include "shim/trace_file.h"
 
@@ -17,7 +17,7 @@ static void on_thread_exit(void *state) {
     this_thread = NULL;
     if (thread->generation != process->generation)
         return;
-    thread_abandon_calls(thread);
+    abandon_down_to(thread, 0);
     if (!lock_take(&process->threads_lock))
         return;
     thread->open->tid = 0;
@@ -67,6 +67,7 @@ static struct thread *enrol(void) {
     thread->generation = process->generation;
     thread->tid = (uint32_t)current_tid();
     thread->lane = lane_borrow();
+    thread->shares_lane = thread->lane->shared;
     thread->counts = thread->lane->header->counts;
     struct thread_slot *slot = free_slot();
     thread->open = slot ? slot : &thread->unseen;

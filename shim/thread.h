@@ -35,6 +35,7 @@ struct thread {
     uint32_t depth;
     bool busy;      /* inside the shim, so calls pass straight through */
     bool attention; /* there are inner failures, a message or watches, which even a quiet success must see to */
+    bool shares_lane;
     struct lane *lane;
     uint64_t *counts;
     struct thread_slot *open; /* in the trace, or `unseen` when no slot there was free */
@@ -62,9 +63,6 @@ void threads_start(void);
 
 /* The calling thread's state, set up if need be. NULL when nothing can be recorded. */
 struct thread *thread_current(void);
-
-/* Logs the calls that are still open as never having returned. */
-void thread_abandon_calls(struct thread *thread);
 
 static inline bool thread_stack_holds(const struct thread *thread, const void *address) {
     return (uintptr_t)address - thread->stack_bottom < thread->stack_top - thread->stack_bottom;

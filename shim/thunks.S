@@ -1,14 +1,26 @@
-/* The wrappers that the loader hands out. Each names its slot and joins one entry, which saves the arguments as a
- * frame (common/abi.h) and calls wrap_call(slot, frame). No code is written at run time. */
+/* The wrappers that the loader hands out. Each names its slot and joins enter_wrapper, which saves the arguments as a
+ * frame (common/abi.h) and calls wrap_call(slot, frame). x86-64 has two shortcuts. No code is written at run time. */
 #include "common/abi.h"
 #include "shim/slots.h"
 
-    .text
+.macro entry name
     .p2align 5
-    .type enter_wrapper, %function
-enter_wrapper:
+    .globl \name
+    .hidden \name
+    .type \name, %function
+\name:
     .cfi_startproc
+.endm
+
+.macro end_of name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+    .text
+entry enter_wrapper
 #if defined(__x86_64__)
+    endbr64
     push %rbp
     .cfi_def_cfa_offset 16
     .cfi_offset %rbp, -16
@@ -25,7 +37,7 @@ enter_wrapper:
     mov %rcx, 56(%rsp)
     mov %r8, 64(%rsp)
     mov %r9, 72(%rsp)
-    mov %r11d, %edi
+    mov %r11, %rdi
     mov %rsp, %rsi
     call wrap_call
     leave
@@ -44,7 +56,10 @@ enter_wrapper:
     stp x2, x3, [sp, #48]
     stp x4, x5, [sp, #64]
     stp x6, x7, [sp, #80]
-    mov w0, w17
+    adrp x0, slots
+    add x0, x0, :lo12:slots
+    mov w16, #SLOT_SIZE
+    umaddl x0, w17, w16, x0
     mov x1, sp
     bl wrap_call
     ldp x29, x30, [sp, #96]
@@ -54,21 +69,46 @@ enter_wrapper:
     .cfi_def_cfa_offset 0
     ret
 #endif
-    .cfi_endproc
-    .size enter_wrapper, . - enter_wrapper
+end_of enter_wrapper
 
-    .globl thunks
-    .hidden thunks
-    .type thunks, %function
-    .balign THUNK_SIZE
-thunks:
-    .cfi_startproc
+/* For a function with integer register arguments only, so the slot can travel in a floating-point register. */
+entry enter_quiet
+#if defined(__x86_64__)
+    endbr64
+    movq %r11, %xmm0
+    jmp wrap_quiet
+#else
+    b enter_wrapper
+#endif
+end_of enter_quiet
+
+/* If the thread's innermost call is the slot's forwarder, this is that same call, and is being recorded already. */
+entry enter_forwarded
+#if defined(__x86_64__)
+    endbr64
+    mov this_thread@gottpoff(%rip), %r10
+    mov %fs:(%r10), %r10
+    test %r10, %r10
+    jz enter_wrapper
+    mov THREAD_DEPTH(%r10), %eax
+    shl $LEVEL_SHIFT, %eax
+    jz enter_wrapper
+    mov THREAD_LEVELS - (1 << LEVEL_SHIFT) + LEVEL_SLOT(%r10, %rax), %rax
+    cmp %rax, SLOT_FORWARDER(%r11)
+    jne enter_wrapper
+    jmp *SLOT_REAL(%r11)
+#else
+    b enter_wrapper
+#endif
+end_of enter_forwarded
+
+entry thunks
     .set slot, 0
     .rept SLOT_COUNT
 #if defined(__x86_64__)
     endbr64
-    mov $slot, %r11d
-    jmp enter_wrapper
+    lea slots + SLOT_SIZE * slot(%rip), %r11
+    jmp *SLOT_ENTRY(%r11)
 #else
     hint #34                            /* bti c */
     mov w17, #slot
@@ -77,7 +117,6 @@ thunks:
     .balign THUNK_SIZE
     .set slot, slot + 1
     .endr
-    .cfi_endproc
-    .size thunks, . - thunks
+end_of thunks
 
     .section .note.GNU-stack, "", %progbits

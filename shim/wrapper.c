@@ -1,191 +1,41 @@
-/* The one wrapper behind every slot. */
-#include "common/abi.h"
-#include "shim/allocations.h"
+/* The wrapper behind every slot: one general path, and quicker ones for quiet calls and plain setters. */
+#include "shim/aftermath.h"
 #include "shim/arguments.h"
-#include "shim/clock.h"
 #include "shim/driver.h"
-#include "shim/incident.h"
 #include "shim/library.h"
 #include "shim/objects.h"
-#include "shim/process.h"
-#include "shim/recent.h"
-#include "shim/sequel.h"
+#include "shim/open_call.h"
 #include "shim/system.h"
 #include "shim/trace_file.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define OUT_OF_LINE static __attribute__((noinline))
-
-/* The room for a record in an open call, less what arguments_pack() may write past it. */
-enum { OPEN_RECORD_ROOM = sizeof((struct open_call *)0)->record - 4 };
-enum { SPECIAL_ROLES = API_LOOKUP | API_LAUNCH | API_COMPUTES | API_WAIT | API_ALLOCATES | API_FREES | API_LANDMARK };
-
-uint64_t wrap_call(unsigned index, const uint64_t *frame);
+/* For thunks.S. */
+uint64_t wrap_call(struct slot *slot, const uint64_t *frame);
 
 ALWAYS_INLINE uint64_t call_real(const struct slot *slot, const uint64_t *frame) {
-    return abi_invoke(slot->real, frame, slot->function->stack_words);
+    return abi_invoke(slot->real, frame, slot->stack_words);
 }
 
-ALWAYS_INLINE bool is_current(const struct thread *thread) {
-    return thread->generation == __atomic_load_n(&process->generation, __ATOMIC_RELAXED);
+/* ---- Logged calls ---- */
+
+ALWAYS_INLINE unsigned flags_for(const struct api_function *function) {
+    return function->flags & API_INSTANT ? 0 : RECORD_TIMED;
 }
 
-ALWAYS_INLINE struct record *open_record(const struct thread *thread, unsigned depth) {
-    return (struct record *)thread->open->calls[depth].record;
-}
-
-/* The fences keep the compiler from moving stores past the point where a kill or a signal handler sees them. */
-ALWAYS_INLINE void set_depth(struct thread *thread, unsigned depth) {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    thread->open->depth = thread->depth = depth;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-}
-
-ALWAYS_INLINE void set_busy(struct thread *thread, bool busy) {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    thread->busy = busy;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-}
-
-/* Starts never go back within a thread, and an inner call starts after its outer one, so sorting restores the tree. */
-OUT_OF_LINE uint64_t inner_start(struct thread *thread, unsigned depth, uint64_t start) {
-    for (unsigned outer = 0; outer < depth; outer++) {
-        if (!thread->levels[outer].start)
-            thread->open->calls[outer].start = thread->levels[outer].start = start;
-        start = max_u64(start, thread->levels[outer].start + 1);
-    }
-    return start;
-}
-
-ALWAYS_INLINE uint64_t take_start(struct thread *thread, unsigned depth) {
-    uint64_t start = max_u64(clock_ticks(), thread->last_start);
-    if (UNLIKELY(start > __atomic_load_n(&trace_clock.next_calibration, __ATOMIC_RELAXED)))
-        clock_calibrate();
-    return thread->last_start = depth ? inner_start(thread, depth, start) : start;
-}
-
-/* Moves a call from the open stack to the lane. A kill finds it in one of the two, but for a single instruction. */
-ALWAYS_INLINE void log_call(struct thread *thread, const struct record *record, uint64_t duration, unsigned depth) {
-    struct lane *lane = thread->lane;
-    if (UNLIKELY(lane->shared) && !lock_take(&process->shared_lane_lock)) {
-        count_loss(LOSS_DROPPED_CALLS, 1);
-        set_depth(thread, depth);
-        return;
-    }
-    lane_write(lane, record, thread->levels[depth].start, duration);
-    set_depth(thread, depth);
-    lane_publish(lane);
-    if (UNLIKELY(lane->shared))
-        lock_release(&process->shared_lane_lock);
-}
-
-/* ---- Calls that an exception, a longjmp or a cancellation has left ---- */
-
-OUT_OF_LINE void abandon_down_to(struct thread *thread, unsigned depth) {
-    set_busy(thread, true);
-    while (thread->depth > depth) {
-        struct record *record = open_record(thread, thread->depth - 1);
-        if (record->flags & RECORD_WORDS || record->size < sizeof *record || record->size > OPEN_RECORD_ROOM) {
-            set_depth(thread, thread->depth - 1);
-        } else {
-            record->flags |= RECORD_UNRETURNED;
-            log_call(thread, record, 0, thread->depth - 1);
-        }
-    }
-    if (depth == 0)
-        thread->inner_count = thread->message_length = 0;
-    set_busy(thread, false);
-}
-
-void thread_abandon_calls(struct thread *thread) {
-    abandon_down_to(thread, 0);
-}
-
-__attribute__((no_sanitize("address"))) static inline bool
-was_unwound(const struct thread *thread, const struct level *level, const uint64_t *frame) {
-    if (level->frame < frame + ABI_FIRST_STACK) /* an inner call's frame lies wholly below the outer one's */
-        return true;
-    /* Deeper calls since the unwinding have written over the old frame. Another stack may be gone: do not look. */
-    return thread_stack_holds(thread, level->frame) && level->frame[ABI_RETURN_ADDRESS] != level->return_address;
-}
-
-ALWAYS_INLINE unsigned live_depth(struct thread *thread, const uint64_t *frame) {
-    unsigned depth = thread->depth;
-    while (depth && UNLIKELY(was_unwound(thread, &thread->levels[depth - 1], frame)))
-        depth--;
-    if (UNLIKELY(depth != thread->depth))
-        abandon_down_to(thread, depth);
-    return depth;
-}
-
-/* ---- After the call ---- */
-
-/* The address is translated, never the name: one name has several signatures, by version and stream flag. */
-static void hand_out_wrapper(const uint64_t *frame) {
-    const char *name = (const char *)frame[ABI_FIRST_INT];
-    uintptr_t *result = (uintptr_t *)frame[ABI_FIRST_INT + 1];
-    const struct slot *slot = name && result && *result ? slot_of_real(*result, name) : NULL;
-    if (slot)
-        *result = slot_wrapper(slot);
-}
-
-static void play_special_role(struct thread *thread, const struct slot *slot, const uint64_t *frame,
-                              const struct record *record, uint64_t start) {
-    const struct api_function *function = slot->function;
-    if (function->flags & API_LOOKUP)
-        hand_out_wrapper(frame);
-    else if (function->flags & (API_LAUNCH | API_COMPUTES | API_WAIT))
-        recent_remember(record, function, start);
-    else if (function->flags & (API_ALLOCATES | API_FREES))
-        allocations_update(thread, record, function);
-    else if (driver_is_init(function))
-        driver_after_init();
-}
-
-/* Everything that a plain success does not need. Returns the record, which may have moved to a larger buffer. */
-OUT_OF_LINE struct record *examine(struct thread *thread, const struct slot *slot, const uint64_t *frame,
-                                   struct record *record, uint64_t unread) {
-    const struct api_function *function = slot->function;
-    uint64_t start = thread->levels[record->depth].start;
-    bool failed = status_is_failure(function, record->status), outermost = record->depth == 0;
-    copy_record(thread->record, record, record->size);
-    record = (struct record *)thread->record;
-    arguments_read_after(record, function, unread, frame, thread);
-    if (record->status == 0 && (function->flags & SPECIAL_ROLES))
-        play_special_role(thread, slot, frame, record, start);
-    if (failed)
-        __atomic_fetch_add((uint64_t *)region_start(REGION_FAILURE_COUNTS) + function->id, 1, __ATOMIC_RELAXED);
-    if (failed && !outermost) {
-        incident_note_inner_failure(thread, record, function, start);
-    } else if (outermost) {
-        bool fruitless = failed || record_found_nothing(record, function);
-        if (!fruitless && thread->watch_count)
-            sequel_add(thread, record, function, start);
-        if (fruitless || thread->inner_count || (function->flags & API_LANDMARK))
-            incident_pin(thread, record, function, start);
-        thread->inner_count = thread->message_length = 0;
-        thread->attention = thread->watch_count != 0;
-    } else if (function->flags & API_LANDMARK) {
-        incident_pin(thread, record, function, start);
-    }
-    return record;
-}
-
-ALWAYS_INLINE void finish(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
-                          uint64_t unread, uint64_t result) {
+static void finish(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
+                   uint64_t unread, uint64_t result) {
     const struct api_function *function = slot->function;
     struct record *record = open_record(thread, depth);
-    uint64_t start = thread->levels[depth].start, duration = 0;
+    uint64_t start = thread->levels[depth].start;
+    uint64_t duration = flags_for(function) ? max_u64(clock_ticks(), thread->last_start) - start : 0;
     int32_t status = function->flags & API_VERSION ? 0 : (int32_t)result;
     bool logged = !(function->flags & API_QUIET) || settings.record_all || status_is_failure(function, status) ||
                   (depth == 0 && thread->inner_count);
-    if (!(function->flags & API_INSTANT)) {
-        duration = max_u64(clock_ticks(), thread->last_start) - start;
-        record->flags = RECORD_TIMED;
-    }
-    record->status = status;
-    if (unread || status || thread->attention || (function->flags & SPECIAL_ROLES))
-        record = examine(thread, slot, frame, record, logged ? unread : 0);
+    if (status)
+        record->status = status;
+    if (unread || status || thread->attention || (function->flags & SPECIAL_ROLES & ~RECENT_ROLES))
+        record = examine_call(thread, slot, frame, record, logged ? unread : 0);
+    else if (function->flags & RECENT_ROLES)
+        recent_remember(record, function, start);
     if (function->changes)
         objects_apply(record, function, start);
     if (logged)
@@ -194,39 +44,9 @@ ALWAYS_INLINE void finish(struct thread *thread, const struct slot *slot, const 
         set_depth(thread, depth);
 }
 
-/* ---- The two paths ---- */
-
-ALWAYS_INLINE void push_level(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
-                              uint64_t start) {
-    thread->levels[depth] = (struct level){frame, frame[ABI_RETURN_ADDRESS], slot, start};
-    thread->open->calls[depth].start = start;
-    set_depth(thread, depth + 1);
-}
-
-/* Returns false if the call no longer has its level: the process has forked, or the thread has switched stacks. */
-ALWAYS_INLINE bool resume(struct thread *thread, const uint64_t *frame, unsigned depth) {
-    if (UNLIKELY(thread != this_thread || !is_current(thread) || thread->depth <= depth ||
-                 thread->levels[depth].frame != frame))
-        return false;
-    if (UNLIKELY(thread->depth > depth + 1))
-        abandon_down_to(thread, depth + 1);
-    return true;
-}
-
-OUT_OF_LINE uint64_t call_logged(struct thread *thread, const struct slot *slot, const uint64_t *frame,
-                                 unsigned depth) {
-    const struct api_function *function = slot->function;
-    struct record *record = open_record(thread, depth);
-    set_busy(thread, true);
-    if (UNLIKELY(function->flags & API_LANDMARK) && driver_is_init(function))
-        driver_before_init(slot->library);
-    arguments_pack(record, slot, frame, thread, depth);
-    uint64_t unread = function->pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread) : 0;
-    push_level(thread, slot, frame, depth, take_start(thread, depth));
-    set_busy(thread, false);
-
-    uint64_t result = call_real(slot, frame);
-
+/* After a call whose record was packed before it. */
+OUT_OF_LINE static uint64_t finish_logged(struct thread *thread, const struct slot *slot, const uint64_t *frame,
+                                          unsigned depth, uint64_t unread, uint64_t result) {
     if (resume(thread, frame, depth)) {
         set_busy(thread, true);
         finish(thread, slot, frame, depth, unread, result);
@@ -235,8 +55,64 @@ OUT_OF_LINE uint64_t call_logged(struct thread *thread, const struct slot *slot,
     return result;
 }
 
-OUT_OF_LINE uint64_t finish_quiet(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
-                                  uint64_t result) {
+ALWAYS_INLINE void open_logged(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth) {
+    describe_level(thread, slot, frame, depth, take_start(thread, depth));
+    set_depth(thread, depth + 1);
+    set_busy(thread, false);
+}
+
+OUT_OF_LINE static uint64_t call_general(struct thread *thread, const struct slot *slot, const uint64_t *frame,
+                                         unsigned depth) {
+    const struct api_function *function = slot->function;
+    struct record *record = open_record(thread, depth);
+    set_busy(thread, true);
+    if (UNLIKELY(function->flags & API_LANDMARK) && driver_is_init(function))
+        driver_before_init(slot->library);
+    arguments_pack(record, slot, frame, thread, depth, flags_for(function));
+    uint64_t unread = function->pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread) : 0;
+    open_logged(thread, slot, frame, depth);
+    return finish_logged(thread, slot, frame, depth, unread, call_real(slot, frame));
+}
+
+/* Whether a call ended as nearly all do: with success, and with the thread as it left it. */
+ALWAYS_INLINE bool went_smoothly(const struct thread *thread, unsigned depth, uint64_t result) {
+    return LIKELY(!(uint32_t)result && !thread->attention && thread->depth == depth + 1 && thread == this_thread &&
+                  is_current(thread));
+}
+
+/* Only for the job's own calls, at depth 0. */
+ALWAYS_INLINE uint64_t call_setter(struct thread *thread, const struct slot *slot, const uint64_t *frame) {
+    struct record *record = open_record(thread, 0);
+    set_busy(thread, true);
+    arguments_pack(record, slot, frame, thread, 0, 0);
+    open_logged(thread, slot, frame, 0);
+
+    uint64_t result = call_real(slot, frame);
+
+    if (!went_smoothly(thread, 0, result) || UNLIKELY(thread->levels[0].frame != frame))
+        return finish_logged(thread, slot, frame, 0, 0, result);
+    set_busy(thread, true);
+    objects_apply(record, slot->function, thread->levels[0].start);
+    log_call(thread, record, 0, 0);
+    set_busy(thread, false);
+    return result;
+}
+
+/* ---- Quiet calls ---- */
+
+/* Writes the open call but for its words. The level comes first: a signal handler's call that overwrites the words
+ * before set_depth() has then overwritten the level too, which resume() notices. */
+ALWAYS_INLINE uint64_t *begin_quiet(struct thread *thread, const struct slot *slot, const uint64_t *frame,
+                                    unsigned depth) {
+    struct record *record = open_record(thread, depth);
+    describe_level(thread, slot, frame, depth, 0);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    record_begin(record, slot, depth, RECORD_WORDS);
+    return (uint64_t *)(record + 1);
+}
+
+OUT_OF_LINE static uint64_t finish_quiet(struct thread *thread, const struct slot *slot, const uint64_t *frame,
+                                         unsigned depth, uint64_t result) {
     if (!resume(thread, frame, depth))
         return result;
     if (!status_is_failure(slot->function, (int32_t)result) && (depth || !thread->attention)) {
@@ -244,7 +120,7 @@ OUT_OF_LINE uint64_t finish_quiet(struct thread *thread, const struct slot *slot
         return result;
     }
     set_busy(thread, true);
-    arguments_pack(open_record(thread, depth), slot, frame, thread, depth);
+    arguments_pack(open_record(thread, depth), slot, frame, thread, depth, flags_for(slot->function));
     if (!thread->levels[depth].start)
         thread->levels[depth].start = take_start(thread, depth);
     finish(thread, slot, frame, depth, slot->function->pointees, result);
@@ -255,48 +131,47 @@ OUT_OF_LINE uint64_t finish_quiet(struct thread *thread, const struct slot *slot
 ALWAYS_INLINE uint64_t call_quiet(struct thread *thread, const struct slot *slot, const uint64_t *frame,
                                   unsigned depth) {
     struct record *record = open_record(thread, depth);
-    *record = (struct record){
-        .function = slot->function_id, .library = slot->library_id, .depth = (uint8_t)depth, .flags = RECORD_WORDS};
-    for (unsigned i = 0; i < ABI_INT_WORDS; i++) /* volatile: wider loads would stall on the entry's fresh stores */
-        ((uint64_t *)(record + 1))[i] = ((const volatile uint64_t *)frame)[ABI_FIRST_INT + i];
-    push_level(thread, slot, frame, depth, 0);
+    describe_level(thread, slot, frame, depth, 0);
+    arguments_pack(record, slot, frame, thread, depth, 0);
+    set_depth(thread, depth + 1);
 
-    uint64_t result = abi_invoke_registers(slot->real, frame);
+    uint64_t result = call_real(slot, frame);
 
-    if (UNLIKELY((uint32_t)result || thread->attention || thread->depth != depth + 1 || !is_current(thread)))
+    if (!went_smoothly(thread, depth, result))
         return finish_quiet(thread, slot, frame, depth, result);
     set_depth(thread, depth);
     return result;
 }
 
+/* ---- Choosing the path ---- */
+
 /* A slot's first call: the library is ready for questions now, and the slot can take its path. */
-OUT_OF_LINE void greet(struct thread *thread, struct slot *slot) {
+OUT_OF_LINE static void greet(struct thread *thread, struct slot *slot) {
     struct discretion saved = discretion_begin();
     set_busy(thread, true);
     __atomic_store_n(&slot->library->greeted, true, __ATOMIC_RELAXED);
     /* The driver is left alone until the job starts it. */
     if (slot->library->family != API_CUDA && thread_has_stack(thread, STACK_FOR_LIBRARY_CALL))
         library_learn_version(slot->library);
-    __atomic_store_n(&slot->path, slot_path_for(slot->function), __ATOMIC_RELAXED);
+    slot_choose_path(slot);
     set_busy(thread, false);
     discretion_end(saved);
 }
 
-uint64_t wrap_call(unsigned index, const uint64_t *frame) {
-    struct slot *slot = &slots[index];
+OUT_OF_LINE static uint64_t wrap_any_call(struct slot *slot, const uint64_t *frame) {
     struct thread *thread = this_thread;
     if (UNLIKELY(!thread || !is_current(thread)) && !(thread = thread_current()))
         return call_real(slot, frame);
     if (UNLIKELY(thread->busy))
         return call_real(slot, frame);
     unsigned depth = thread->depth ? live_depth(thread, frame) : 0;
-    if (depth) {
-        /* libcudnn forwards each call to the same name in a sub-library; that is one call, not two. */
-        const struct slot *outer = thread->levels[depth - 1].slot;
-        if (outer->function_id == slot->function_id && outer != slot)
-            return call_real(slot, frame);
+    /* libcudnn forwards each call to the same name in a sub-library; that is one call, not two. */
+    const struct slot *outer = depth ? thread->levels[depth - 1].slot : slot;
+    if (outer != slot && outer->function_id == slot->function_id) {
+        slot_note_forwarder(slot, outer);
+        return call_real(slot, frame);
     }
-    if (UNLIKELY(thread->lane->shared))
+    if (UNLIKELY(thread->shares_lane))
         __atomic_fetch_add(&thread->counts[slot->function_id], 1, __ATOMIC_RELAXED);
     else
         thread->counts[slot->function_id]++;
@@ -309,5 +184,76 @@ uint64_t wrap_call(unsigned index, const uint64_t *frame) {
         return call_quiet(thread, slot, frame, depth);
     if (UNLIKELY(path == PATH_UNUSED))
         greet(thread, slot);
-    return call_logged(thread, slot, frame, depth);
+    return call_general(thread, slot, frame, depth);
 }
+
+/* Whether the quick paths may be taken. */
+ALWAYS_INLINE bool is_ready(const struct thread *thread) {
+    return LIKELY(thread && !thread->busy && !thread->shares_lane && is_current(thread));
+}
+
+OUT_OF_LINE static uint64_t wrap_setter(struct thread *thread, const struct slot *slot, const uint64_t *frame) {
+    thread->counts[slot->function_id]++;
+    return call_setter(thread, slot, frame);
+}
+
+uint64_t wrap_call(struct slot *slot, const uint64_t *frame) {
+    struct thread *thread = this_thread;
+    if (__atomic_load_n(&slot->path, __ATOMIC_RELAXED) == PATH_SETTER && is_ready(thread) && !thread->depth)
+        return wrap_setter(thread, slot, frame);
+    return wrap_any_call(slot, frame);
+}
+
+#if defined(__x86_64__)
+typedef uint64_t word;
+uint64_t wrap_quiet(word a, word b, word c, word d, word e, word f, double slot_bits);
+
+ALWAYS_INLINE struct slot *slot_from_bits(double bits) {
+    struct slot *slot;
+    memcpy(&slot, &bits, sizeof bits);
+    return slot;
+}
+
+OUT_OF_LINE static uint64_t wrap_quiet_slowly(word a, word b, word c, word d, word e, word f, double slot_bits) {
+    uint64_t frame[ABI_FIRST_STACK] = {[ABI_FIRST_INT] = a, b, c, d, e, f};
+    frame[ABI_RETURN_ADDRESS] = (uintptr_t)__builtin_return_address(0);
+    return wrap_any_call(slot_from_bits(slot_bits), frame);
+}
+
+/* The frame was left without its arguments; the open call has them. */
+OUT_OF_LINE static uint64_t finish_quiet_words(struct thread *thread, uint64_t *frame, unsigned depth,
+                                               uint64_t result) {
+    if (!resume(thread, frame, depth))
+        return result;
+    memcpy(frame + ABI_FIRST_INT, open_record(thread, depth) + 1, ABI_INT_WORDS * sizeof *frame);
+    return finish_quiet(thread, thread->levels[depth].slot, frame, depth, result);
+}
+
+ALWAYS_INLINE bool can_nest(const struct thread *thread, const struct slot *slot, const uint64_t *frame) {
+    const struct level *outer = &thread->levels[thread->depth - 1];
+    return thread->depth < TRACE_MAX_DEPTH && outer->slot->function_id != slot->function_id &&
+           !was_unwound(thread, outer, frame);
+}
+
+/* Four calls in five of a training step come here, with their arguments still in the registers. */
+uint64_t wrap_quiet(word a, word b, word c, word d, word e, word f, double slot_bits) {
+    const struct slot *slot = slot_from_bits(slot_bits);
+    struct thread *thread = this_thread;
+    uint64_t frame[ABI_FIRST_STACK];
+    if (!is_ready(thread) || (thread->depth && UNLIKELY(!can_nest(thread, slot, frame))))
+        return wrap_quiet_slowly(a, b, c, d, e, f, slot_bits);
+    unsigned depth = thread->depth;
+    thread->counts[slot->function_id]++;
+    frame[ABI_RETURN_ADDRESS] = (uintptr_t)__builtin_return_address(0);
+    volatile word *words = begin_quiet(thread, slot, frame, depth); /* volatile: vector stores would cost more */
+    words[0] = a, words[1] = b, words[2] = c, words[3] = d, words[4] = e, words[5] = f;
+    set_depth(thread, depth + 1);
+
+    uint64_t result = ((word(*)(word, word, word, word, word, word))slot->real)(a, b, c, d, e, f);
+
+    if (!went_smoothly(thread, depth, result))
+        return finish_quiet_words(thread, frame, depth, result);
+    set_depth(thread, depth);
+    return result;
+}
+#endif
