@@ -95,30 +95,43 @@ static void attach_libraries(size_t first_new) {
     elf_for_each(review_new_object, &scan);
 }
 
-static void notice_new_objects(void) {
+/* Needs the list of objects locked. Returns whether any of them is a GPU library. */
+static bool review_list(void) {
     unsigned long long loaded = 0;
     dl_iterate_phdr(read_load_count, &loaded);
     unsigned long long added = loaded - __atomic_exchange_n(&objects_ever_loaded, loaded, __ATOMIC_RELAXED);
     if (!added)
-        return;
-    if (added == loaded) {
-        process_remember_launch();
-        elf_for_each(find_jobs_hook, &(bool){false});
-    }
+        return false;
     struct scan scan = {0};
     elf_for_each(survey, &scan);
-    struct discretion saved = discretion_begin();
-    if (scan.has_gpu_library && process_prepare()) {
-        /* Already ours inside dlopen(), but not at start-up, when a constructor's thread may be loading too. */
-        bool loader_held = loader_lock_take();
-        if (lock_take(&process->attach_lock)) {
-            attach_libraries(scan.position - min_u64(added, scan.position));
-            lock_release(&process->attach_lock);
-        }
-        if (loader_held)
-            loader_lock_release();
-        process_libraries_changed();
+    if (added == loaded)
+        elf_note_start_up(scan.position);
+    if (!scan.has_gpu_library || !process_prepare())
+        return false;
+    /* Already ours inside dlopen(), but not at start-up, when a constructor's thread may be loading too. */
+    bool loader_held = loader_lock_take();
+    if (lock_take(&process->attach_lock)) {
+        attach_libraries(scan.position - min_u64(added, scan.position));
+        lock_release(&process->attach_lock);
     }
+    if (loader_held)
+        loader_lock_release();
+    return true;
+}
+
+static void notice_new_objects(void) {
+    if (!__atomic_load_n(&objects_ever_loaded, __ATOMIC_RELAXED)) {
+        process_remember_launch();
+        loader_lock_locate();
+        elf_for_each(find_jobs_hook, &(bool){false});
+    }
+    if (!loader_list_take()) /* the next library to load brings another chance */
+        return;
+    struct discretion saved = discretion_begin();
+    bool changed = review_list();
+    loader_list_release();
+    if (changed)
+        process_libraries_changed();
     discretion_end(saved);
 }
 

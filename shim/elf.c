@@ -1,12 +1,17 @@
 #include "shim/elf.h"
 
+#include "shim/loader_lock.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 
 struct visitor {
     bool (*visit)(const struct elf_object *object, void *context);
     void *context;
+    size_t left; /* how many more may be visited */
 };
+
+static size_t start_up_count;
 
 static const ElfW(Phdr) * segment_holding(const struct elf_object *object, unsigned type, uintptr_t address) {
     for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
@@ -53,7 +58,7 @@ static void read_dynamic(struct elf_object *object) {
 
 static int visit_object(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
-    const struct visitor *visitor = data;
+    struct visitor *visitor = data;
     struct elf_object object = {.base = info->dlpi_addr,
                                 .path = info->dlpi_name ? info->dlpi_name : "",
                                 .segments = info->dlpi_phdr,
@@ -63,11 +68,29 @@ static int visit_object(struct dl_phdr_info *info, size_t size, void *data) {
             object.dynamic = (const void *)(object.base + object.segments[i].p_vaddr);
     if (object.dynamic)
         read_dynamic(&object);
-    return visitor->visit(&object, visitor->context);
+    return visitor->visit(&object, visitor->context) || --visitor->left == 0;
+}
+
+static void walk(struct visitor visitor) {
+    if (visitor.left && loader_list_take()) {
+        dl_iterate_phdr(visit_object, &visitor);
+        loader_list_release();
+    }
 }
 
 void elf_for_each(bool (*visit)(const struct elf_object *object, void *context), void *context) {
-    dl_iterate_phdr(visit_object, &(struct visitor){visit, context});
+    walk((struct visitor){visit, context, SIZE_MAX});
+}
+
+void elf_note_start_up(size_t objects) {
+    start_up_count = objects;
+}
+
+void elf_for_each_ready(bool (*visit)(const struct elf_object *object, void *context), void *context) {
+    bool loader_idle = loader_lock_try();
+    walk((struct visitor){visit, context, loader_idle ? SIZE_MAX : start_up_count});
+    if (loader_idle)
+        loader_lock_release();
 }
 
 /* ---- Symbols ---- */
@@ -158,7 +181,7 @@ static bool look_in(const struct elf_object *object, void *context) {
 
 uintptr_t elf_lookup(const char *soname_prefix, const char *name) {
     struct lookup lookup = {soname_prefix, name, 0};
-    elf_for_each(look_in, &lookup);
+    elf_for_each_ready(look_in, &lookup);
     return lookup.address;
 }
 

@@ -23,8 +23,14 @@ struct elf_object {
     struct relocations relocations[2];    /* those that name a symbol: of data, and of the PLT */
 };
 
-/* Visits each object in load order until `visit` returns true. It must not load or unload any. */
+/* Visits each object in load order until `visit` returns true. It must not load or unload any.
+ * Visits none if another thread keeps the list locked. */
 void elf_for_each(bool (*visit)(const struct elf_object *object, void *context), void *context);
+
+/* The same for the objects whose code may be called. While another thread is inside dlopen(), some are listed but not
+ * yet relocated, so only those that the program started with are visited. */
+void elf_for_each_ready(bool (*visit)(const struct elf_object *object, void *context), void *context);
+void elf_note_start_up(size_t objects);
 
 size_t elf_symbol_count(const struct elf_object *object);
 /* The object's own definition of `name`, or NULL. */
@@ -36,7 +42,7 @@ bool elf_needs(const struct elf_object *object, const char *soname);
 bool elf_contains(const struct elf_object *object, uintptr_t address);
 const uint8_t *elf_build_id(const struct elf_object *object, size_t *size);
 
-/* The first definition in an object whose soname starts with `soname_prefix`, or 0. "" matches every object. */
+/* The first definition in a ready object whose soname starts with `soname_prefix`, or 0. */
 uintptr_t elf_lookup(const char *soname_prefix, const char *name);
 
 /* Makes part of an object writable, keeping it executable. Returns false if the system refuses. */

@@ -1,9 +1,10 @@
 /* Julia's frames are native ones; its runtime knows their source lines. */
 #include "shim/elf.h"
-#include "shim/loader_lock.h"
 #include "shim/stack.h"
 
 #include <stdlib.h>
+
+#define STACK_FOR_JULIA (512 * KIB)
 
 /* jl_frame_t, which has had this layout in every release up to the newest that we know. */
 struct julia_frame {
@@ -33,14 +34,13 @@ static void describe_address(frame_finder *find, uintptr_t address, struct note_
     free(frames);
 }
 
-void julia_describe_stack(const struct native_stack *stack, struct note_writer *notes) {
+void julia_describe_stack(const struct thread *thread, const struct native_stack *stack, struct note_writer *notes) {
     int (*minor_version)(void) = (int (*)(void))elf_lookup("libjulia-internal", "ijl_ver_minor");
     if (!minor_version || minor_version() < OLDEST_MINOR || minor_version() > NEWEST_MINOR)
         return;
     frame_finder *find = (frame_finder *)elf_lookup("libjulia-codegen", "jl_getFunctionInfo_impl");
-    if (!find || !loader_lock_take()) /* it calls dladdr() */
+    if (!find || !thread_has_stack(thread, STACK_FOR_JULIA))
         return;
     for (size_t i = 0; i < stack->count; i++)
         describe_address(find, stack->addresses[i], notes);
-    loader_lock_release();
 }

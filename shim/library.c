@@ -152,7 +152,10 @@ void libraries_publish(bool to_new_trace) {
 
 void library_learn_version(struct library *library) {
     uintptr_t getter = __atomic_exchange_n(&library->version_getter, 0, __ATOMIC_RELAXED);
-    int64_t version = getter ? version_ask(getter, library->family) : 0;
+    int64_t version = !getter ? 0
+                      : version_question_is_logged(library->family)
+                          ? version_from_headers(library->path, library->family)
+                          : version_ask(getter, library->family);
     if (version > 0 && lock_take(&process->attach_lock)) {
         set_version(library, version);
         lock_release(&process->attach_lock);

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <time.h>
 
-enum { PATIENCE_NS = 100 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000 };
+enum { SECOND_NS = 1000 * 1000 * 1000, LOAD_PATIENCE_NS = SECOND_NS / 10, LIST_PATIENCE_NS = SECOND_NS };
 
 /* Two recursive mutexes that are neighbours in glibc's _rtld_global. dl_iterate_phdr() holds the second. */
 static pthread_mutex_t *load_lock, *list_lock;
@@ -16,8 +16,7 @@ static bool is_recursive(const pthread_mutex_t *mutex) {
 }
 
 /* Runs inside dl_iterate_phdr(), so this thread owns the list lock, and that gives the pair away. */
-static bool search_loader(const struct elf_object *object, void *context) {
-    (void)context;
+static bool search_loader(const struct elf_object *object, void *found) {
     const ElfW(Sym) *globals = elf_definition(object, "_rtld_global");
     if (!globals)
         return false;
@@ -27,8 +26,7 @@ static bool search_loader(const struct elf_object *object, void *context) {
         pthread_mutex_t *pair = (pthread_mutex_t *)(start + offset);
         if (is_recursive(&pair[0]) && is_recursive(&pair[1]) && pair[1].__data.__owner == self &&
             pair[1].__data.__count >= 1) {
-            load_lock = &pair[0];
-            list_lock = &pair[1];
+            *(pthread_mutex_t **)found = pair;
             break;
         }
     }
@@ -36,19 +34,43 @@ static bool search_loader(const struct elf_object *object, void *context) {
 }
 
 void loader_lock_locate(void) {
-    elf_for_each(search_loader, NULL);
+    pthread_mutex_t *pair = NULL;
+    elf_for_each(search_loader, &pair);
+    load_lock = pair;
+    list_lock = pair ? pair + 1 : NULL;
+}
+
+static bool take_within(pthread_mutex_t *mutex, long patience_ns) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += (deadline.tv_nsec + patience_ns) / SECOND_NS;
+    deadline.tv_nsec = (deadline.tv_nsec + patience_ns) % SECOND_NS;
+    return pthread_mutex_timedlock(mutex, &deadline) == 0;
 }
 
 bool loader_lock_take(void) {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += (deadline.tv_nsec + PATIENCE_NS) / SECOND_NS;
-    deadline.tv_nsec = (deadline.tv_nsec + PATIENCE_NS) % SECOND_NS;
-    return load_lock && pthread_mutex_timedlock(load_lock, &deadline) == 0;
+    return load_lock && take_within(load_lock, LOAD_PATIENCE_NS);
+}
+
+bool loader_lock_try(void) {
+    return load_lock && pthread_mutex_trylock(load_lock) == 0;
 }
 
 void loader_lock_release(void) {
     pthread_mutex_unlock(load_lock);
+}
+
+bool loader_list_take(void) {
+    static bool stuck; /* a waiter gave up, so later ones do not wait until it has been had again */
+    bool taken = !list_lock || pthread_mutex_trylock(list_lock) == 0 ||
+                 (!__atomic_load_n(&stuck, __ATOMIC_RELAXED) && take_within(list_lock, LIST_PATIENCE_NS));
+    __atomic_store_n(&stuck, !taken, __ATOMIC_RELAXED);
+    return taken;
+}
+
+void loader_list_release(void) {
+    if (list_lock)
+        pthread_mutex_unlock(list_lock);
 }
 
 void loader_lock_recover(void) {

@@ -7,11 +7,18 @@
 
 #include <stdbool.h>
 
-/* Finds the lock. Until this has succeeded, loader_lock_take() always fails. */
+/* Finds both locks, before any other use. Until this has succeeded, loader_lock_take() always fails. */
 void loader_lock_locate(void);
 
 bool loader_lock_take(void);
+/* Does not wait. */
+bool loader_lock_try(void);
 void loader_lock_release(void);
+
+/* The lock on the list of objects, which dl_iterate_phdr() waits for without limit. Another thread may hold it in a
+ * callback that waits for us, as Python's does for the GIL. Taking it succeeds where it has not been found. */
+bool loader_list_take(void);
+void loader_list_release(void);
 
 /* For a forked child. glibc leaves the list of objects locked if another thread was walking it. */
 void loader_lock_recover(void);

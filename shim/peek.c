@@ -45,3 +45,10 @@ uintptr_t peek_word(uintptr_t address) {
     uintptr_t word = 0;
     return peek(&word, address, sizeof word) == sizeof word ? word : 0;
 }
+
+bool is_readable_below(uintptr_t address, size_t size) {
+    for (size_t depth = SMALLEST_PAGE; depth < size + SMALLEST_PAGE; depth += SMALLEST_PAGE)
+        if (!peek(&(char){0}, address - depth, 1))
+            return false;
+    return true;
+}

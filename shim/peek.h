@@ -15,3 +15,6 @@ size_t peek(void *into, uintptr_t address, size_t size);
 
 /* The word at `address`, or 0 if it is unreadable. */
 uintptr_t peek_word(uintptr_t address);
+
+/* Whether every page of the `size` bytes below `address` is readable. Costs a system call for each. */
+bool is_readable_below(uintptr_t address, size_t size);

@@ -19,6 +19,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -70,7 +71,9 @@ static void read_settings(void) {
 static void say_where_to_look(int status) {
     const char *path = trace_file_path();
     const char *quote = path[strcspn(path, " \"#$&()*;<>?[]\\`|")] ? "'" : "";
-    if (process_is_recording())
+    if (process_is_recording() && access(path, F_OK) != 0 && errno == ENOENT)
+        tell_user("exit status %d, but the trace was deleted or moved while the job ran: %s", status, path);
+    else if (process_is_recording())
         tell_user("exit status %d; for the cause, run: gpushim explain %s%s%s", status, quote, path, quote);
     else if (process->cannot_record && !trace_file_told_user())
         tell_user("exit status %d, but no trace could be written: %s", status, trace_file_problem());
@@ -106,6 +109,8 @@ static void on_fork_in_child(void) {
 }
 
 static void prepare_once(void) {
+    if (getauxval(AT_SECURE)) /* a set-user-ID program must not write where its caller's variables say */
+        return;
     struct api_table *table = map_private(sizeof *table);
     struct process *page = map_private(sizeof *page);
     if (!table || !page || !api_parse(table, api_builtin_text, strlen(api_builtin_text)) || !threads_prepare())
@@ -116,7 +121,6 @@ static void prepare_once(void) {
     if (readlink("/proc/self/exe", launch.program, sizeof launch.program - 1) < 0)
         snprintf(launch.program, sizeof launch.program, "%s", program_invocation_name);
     read_settings();
-    loader_lock_locate();
     pthread_atfork(NULL, NULL, on_fork_in_child);
     on_exit(on_process_exit, NULL);
     api = table;
@@ -144,15 +148,26 @@ static bool open_trace(void) {
     return true;
 }
 
+/* Calls that went ahead while another thread was still opening the trace. */
+static void count_unwaited_calls(uint64_t more) {
+    __atomic_fetch_add(&process->unwaited_calls, more, __ATOMIC_ACQ_REL);
+    if (process_is_recording())
+        count_loss(LOSS_DROPPED_CALLS, __atomic_exchange_n(&process->unwaited_calls, 0, __ATOMIC_ACQ_REL));
+}
+
 bool process_start(void) {
-    if (process_is_recording() || __atomic_load_n(&process->cannot_record, __ATOMIC_RELAXED) ||
-        !lock_take(&process->start_lock))
+    if (process_is_recording() || __atomic_load_n(&process->cannot_record, __ATOMIC_RELAXED))
         return process_is_recording();
+    if (!lock_take(&process->start_lock)) {
+        count_unwaited_calls(1);
+        return false;
+    }
     struct discretion saved = discretion_begin();
     if (!process_is_recording() && !process->cannot_record && !open_trace())
         __atomic_store_n(&process->cannot_record, true, __ATOMIC_RELAXED);
     discretion_end(saved);
     lock_release(&process->start_lock);
+    count_unwaited_calls(0);
     return process_is_recording();
 }
 

@@ -13,6 +13,7 @@ enum { COMPRESSORS = 4 };
 struct process {
     uint32_t generation; /* 0 until the trace is open; never the same in a parent and its child */
     bool cannot_record;
+    uint64_t unwaited_calls;
     /* Apart from `generation`, which every call reads. */
     _Alignas(64) struct lock attach_lock;
     struct lock start_lock, threads_lock, clock_lock, pin_lock, environment_lock, frames_lock;

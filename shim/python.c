@@ -133,7 +133,7 @@ static uintptr_t main_thread(const struct interpreter *python) {
 
 void python_describe_stack(struct note_writer *notes) {
     struct interpreter python = {0};
-    elf_for_each(find_interpreter, &python);
+    elf_for_each_ready(find_interpreter, &python);
     /* Autograd's and XLA's workers run no Python. The main thread is usually waiting for them, at the user's line. */
     if (python.layout && !describe_thread(python.layout, python.this_thread(), false, notes))
         describe_thread(python.layout, main_thread(&python), true, notes);

@@ -10,4 +10,5 @@ uint64_t stack_describe(const struct thread *thread, struct note_writer *notes);
 
 /* Each writes a "source" note for every frame, innermost first, or nothing for a version that it does not know. */
 void python_describe_stack(struct note_writer *notes);
-void julia_describe_stack(const struct native_stack *stack, struct note_writer *notes);
+/* Needs the loader's lock, because Julia calls dladdr(). */
+void julia_describe_stack(const struct thread *thread, const struct native_stack *stack, struct note_writer *notes);

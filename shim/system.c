@@ -13,16 +13,23 @@
 #include <unistd.h>
 
 static struct stat first_stderr;
+static __thread const void *discreet_frame __attribute__((tls_model("initial-exec")));
 
 struct discretion discretion_begin(void) {
-    struct discretion saved = {.saved_errno = errno};
+    struct discretion saved = {.saved_errno = errno, .outer_frame = discreet_frame};
+    discreet_frame = __builtin_frame_address(0);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
     return saved;
 }
 
 void discretion_end(struct discretion saved) {
     pthread_setcancelstate(saved.cancel_state, NULL);
+    discreet_frame = saved.outer_frame;
     errno = saved.saved_errno;
+}
+
+bool discretion_encloses(const void *frame) {
+    return (uintptr_t)frame < (uintptr_t)discreet_frame;
 }
 
 void *map_private(size_t size) {

@@ -8,9 +8,12 @@
 /* Brackets code that may change errno or reach a cancellation point. */
 struct discretion {
     int saved_errno, cancel_state;
+    const void *outer_frame;
 };
 struct discretion discretion_begin(void);
 void discretion_end(struct discretion saved);
+/* Whether the call with this frame was made from inside such brackets, and so by the shim itself. */
+bool discretion_encloses(const void *frame);
 
 /* Zeroed memory from the kernel, never from the job's allocator. NULL on failure. */
 void *map_private(size_t size);

@@ -3,6 +3,7 @@
 
 #include "common/format.h"
 #include "shim/lane.h"
+#include "shim/peek.h"
 #include "shim/ring.h"
 #include "shim/slots.h"
 
@@ -68,8 +69,9 @@ static inline bool thread_stack_holds(const struct thread *thread, const void *a
     return (uintptr_t)address - thread->stack_bottom < thread->stack_top - thread->stack_bottom;
 }
 
-/* Whether `bytes` of stack are left. A coroutine's stack cannot be measured, and counts as large. */
+/* Whether `bytes` of stack are left. A coroutine's bounds are unknown, but it usually lies above a guard page. */
 static inline bool thread_has_stack(const struct thread *thread, size_t bytes) {
     const void *here = __builtin_frame_address(0);
-    return !thread_stack_holds(thread, here) || (uintptr_t)here - thread->stack_bottom > bytes;
+    return thread_stack_holds(thread, here) ? (uintptr_t)here - thread->stack_bottom > bytes
+                                            : is_readable_below((uintptr_t)here, bytes);
 }

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -60,10 +61,17 @@ static int create_unused(int folder, char name[NAME_SIZE]) {
     return -1;
 }
 
+/* The job may need the rest of a disk that is nearly full. Some file systems give no figures. */
+static uint64_t share_of_disk(int file) {
+    struct statfs disk;
+    return fstatfs(file, &disk) == 0 && disk.f_blocks ? (uint64_t)disk.f_bavail / 4 * (uint64_t)disk.f_bsize
+                                                      : UINT64_MAX;
+}
+
 /* Claims every block now, since touching a hole on a full disk raises SIGBUS. Returns the size won, or 0. */
 static uint64_t reserve(int file) {
-    uint64_t size = min_u64(settings.size, file_size_limit());
-    int reason = EFBIG;
+    uint64_t allowed = file_size_limit(), size = min_u64(settings.size, min_u64(allowed, share_of_disk(file)));
+    int reason = size == allowed ? EFBIG : ENOSPC;
     for (; size >= SMALLEST_LAYOUT; size /= 4) {
         int error;
         do

@@ -36,6 +36,16 @@ uintptr_t runtime_getter_of(const struct elf_object *object) {
     return forwards(object) ? 0 : elf_address(object, "cudnnGetCudartVersion");
 }
 
+bool version_question_is_logged(enum api_family family) {
+    static const char *const switches[] = {"CUBLAS_LOGINFO_DBG", "CUBLASLT_LOG_LEVEL", "CUBLASLT_LOG_MASK"};
+    for (size_t i = 0; i < COUNT_OF(switches) && (family == API_CUBLAS || family == API_CUBLASLT); i++) {
+        const char *value = getenv(switches[i]);
+        if (value && *value && !same_text(value, "0"))
+            return true;
+    }
+    return false;
+}
+
 uintptr_t version_getter_of(const struct elf_object *object, enum api_family family) {
     static const char *const getters[API_FAMILIES] = {"cuDriverGetVersion", "cudnnGetVersion", "cublasGetProperty",
                                                       "cublasLtGetVersion"};

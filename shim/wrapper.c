@@ -158,12 +158,19 @@ OUT_OF_LINE static void greet(struct thread *thread, struct slot *slot) {
     discretion_end(saved);
 }
 
+/* One of our own questions; or else a signal handler has interrupted the shim, and may even have jumped out of it. */
+OUT_OF_LINE static uint64_t call_while_busy(const struct slot *slot, const uint64_t *frame) {
+    if (!discretion_encloses(frame))
+        count_loss(LOSS_DROPPED_CALLS, 1);
+    return call_real(slot, frame);
+}
+
 OUT_OF_LINE static uint64_t wrap_any_call(struct slot *slot, const uint64_t *frame) {
     struct thread *thread = this_thread;
     if (UNLIKELY(!thread || !is_current(thread)) && !(thread = thread_current()))
         return call_real(slot, frame);
     if (UNLIKELY(thread->busy))
-        return call_real(slot, frame);
+        return call_while_busy(slot, frame);
     unsigned depth = thread->depth ? live_depth(thread, frame) : 0;
     /* libcudnn forwards each call to the same name in a sub-library; that is one call, not two. */
     const struct slot *outer = depth ? thread->levels[depth - 1].slot : slot;

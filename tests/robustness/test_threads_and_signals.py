@@ -1,0 +1,63 @@
+"""Calls made at awkward moments: beside the loader, on a borrowed stack, or under a signal."""
+
+import os
+
+import pytest
+
+from robustness.common import PROGRAMS, failed, losses, program
+from shim.common import MARK, marks, run_unchanged
+from support import build, real, sim
+from support.paths import SHIM
+
+
+def test_calls_while_another_thread_holds_the_list_of_libraries(sim_job):
+    assert run_unchanged(sim_job, program("walking_libraries.c"), timeout=20).stdout == "2000 2\n"
+    assert failed(sim_job.dump()) == [MARK, "cuMemAlloc_v2"]
+
+
+@pytest.mark.parametrize("library", ["libgcc_s", "libpython"])
+def test_a_failure_while_a_library_that_the_shim_would_call_is_half_loaded(sim_job, library):
+    if library == "libgcc_s":
+        dependency = real.system_library("libgcc_s.so.1")
+    else:
+        source = "#include <unistd.h>\nconst unsigned long Py_Version = 0x30c0000;\n"
+        dependency = build.plugin(source + "long PyGILState_GetThisThreadState(void) { return !getpid(); }\n")
+    last = build.plugin("int unused;\n", "-Wl,-soname,libslow.so")
+    plugin = build.plugin("int nothing;\n", "-Wl,--no-as-needed", *build.link(dependency), last)
+    fifo = sim_job.folder / "libslow.so"
+    os.mkfifo(fifo)
+    env = {"LD_LIBRARY_PATH": f"{sim.folder()}:{sim_job.folder}"}
+    assert run_unchanged(sim_job, program("half_loaded.c"), plugin, fifo, env=env, timeout=20).stdout == "0\n2000\n"
+    assert failed(sim_job.dump()) == [MARK]
+
+
+@pytest.mark.parametrize(("kib", "asks_nvml"), [(16, False), (64, False), (512, True)])
+def test_a_coroutine_is_asked_only_what_its_stack_can_bear(job, kib, asks_nvml):
+    job.simulate(holders="4242:neighbour:70000")
+    assert run_unchanged(job, program("coroutine.c"), kib).stdout == "2\n"
+    assert job.root_cause()["call"]["function"] == "cuMemAlloc_v2"
+    assert ("neighbour" in job.gpushim("explain", job.trace_dir, status=1).stdout) == asks_nvml
+
+
+@pytest.mark.parametrize("handler", ["call", "jump", "fork"])
+def test_a_signal_handler_interrupts_the_shim(sim_job, handler):
+    assert run_unchanged(sim_job, program("interrupted.c"), handler, env={"GPUSHIM_SIZE": "4M"}).stdout == "done\n"
+    parent = min(sim_job.traces(), key=lambda trace: sim_job.dump(trace, "--function", "Create") == [])
+    lost = losses(sim_job, parent)
+    assert lost.keys() <= {"dropped_calls", "overwritten_calls"}
+    if handler == "jump":  # the thread is not recorded again once it has left the shim halfway
+        assert marks(sim_job.dump(parent, "--last", 1), 3) or lost["dropped_calls"]
+    else:
+        assert marks(sim_job.dump(parent, "--last", 1), 3) == [1]
+
+
+def test_calls_that_could_not_wait_for_a_slow_disk_are_counted(sim_job):
+    source = """
+        #include "tests/programs/gpu.h"
+        static void *call(void *unused) { return mark(NULL, 1, 1) ? unused : NULL; }
+        int main(void) { pthread_t other = start_thread(call, NULL, 0); call(NULL); return pthread_join(other, NULL); }
+    """
+    slow = build.plugin(PROGRAMS / "slow_disk.c")
+    sim_job.run(build.program(source, *sim.link()), preload=[slow, SHIM])
+    assert len(marks(sim_job.dump())) == 1
+    assert losses(sim_job) == {"dropped_calls": 1}
