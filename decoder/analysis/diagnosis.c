@@ -1,6 +1,7 @@
 #include "decoder/analysis/diagnosis.h"
 
 #include "decoder/analysis/process_findings.h"
+#include "decoder/analysis/ranks.h"
 #include "decoder/base/output.h"
 #include "decoder/model/stream.h"
 #include "decoder/rules/rule.h"
@@ -134,8 +135,7 @@ struct diagnosis diagnose(const struct path_list *paths) {
     }
     show_progress("", 1, 1);
     sort_findings(&diagnosis, &diagnosis.findings);
-    for (size_t i = 0; i < diagnosis.findings.count; i++)
-        describe_ranks(&diagnosis, &diagnosis.findings.findings[i]);
+    describe_ranks(&diagnosis);
     return diagnosis;
 }
 

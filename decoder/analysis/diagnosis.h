@@ -6,15 +6,17 @@
 
 /* What is kept of each process, so that its trace can be closed unless a finding needs it. */
 struct process_summary {
-    const char *path, *label, *host, *fate;
+    const char *path, *label, *host, *job, *fate;
     uint32_t pid, parent;
     int64_t rank;
-    uint64_t start_ns, calls, failures;
+    uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */
+    uint64_t calls, failures;
     bool ended_badly, ended_well;
+    bool is_worker;   /* the child of another process here, with the same rank or none */
     const char *gaps; /* losses that may hide a failure, or NULL */
     const char **blind_spots;
     size_t blind_spot_count;
-    struct detail *setup; /* each library, the driver and the GPU, for comparing ranks */
+    struct detail *setup; /* its GPU, libraries and variables, for comparing ranks */
     size_t setup_count;
     struct json_t *json;
 };
@@ -43,6 +45,3 @@ void diagnosis_number_calls(struct diagnosis *diagnosis);
 /* ---- The parts ---- */
 
 struct process_summary summarise_process(const struct trace *trace, uint64_t damaged_chunks, struct arena *arena);
-
-/* Adds to a finding which processes share it, and how the first of them is set up unlike the others. */
-void describe_ranks(const struct diagnosis *diagnosis, struct finding *finding);

@@ -1,28 +1,10 @@
 /* What the diagnosis keeps of each process. */
-#include "decoder/analysis/diagnosis.h"
-#include "decoder/model/incident.h"
-#include "decoder/model/library.h"
+#include "decoder/analysis/ranks.h"
 #include "decoder/model/process.h"
 #include "decoder/report/json.h"
 
 static const char *keep(struct arena *arena, const char *line) {
     return line ? arena_copy(arena, line, strlen(line) + 1) : NULL;
-}
-
-static void add_setup(struct process_summary *summary, struct arena *arena, const char *what, const char *value) {
-    if (value)
-        summary->setup[summary->setup_count++] = (struct detail){keep(arena, what), keep(arena, value)};
-}
-
-static void describe_setup(struct process_summary *summary, const struct trace *trace, struct arena *arena) {
-    const struct note *device = notes_first(&trace->environment, "device");
-    summary->setup = arena_allocate(arena, (trace->library_count + 2) * sizeof *summary->setup);
-    for (size_t i = 0; i < trace->library_count; i++) {
-        const struct library *library = &trace->libraries[i];
-        add_setup(summary, arena, library->soname, text("%s at %s", library_version_text(library), library->path));
-    }
-    add_setup(summary, arena, "GPU", device ? device_text(device) : NULL);
-    add_setup(summary, arena, "kernel module", kernel_module_release(trace));
 }
 
 static json_t *describe_losses(struct process_summary *summary, const struct trace *trace, uint64_t damaged_chunks,
@@ -59,22 +41,24 @@ struct process_summary summarise_process(const struct trace *trace, uint64_t dam
     struct process_summary summary = {.path = keep(arena, trace->path),
                                       .label = keep(arena, trace_label(trace)),
                                       .host = keep(arena, trace_process_text(trace, "host")),
+                                      .job = keep(arena, trace_job(trace)),
                                       .fate = keep(arena, trace_fate_text(trace)),
                                       .pid = header->pid,
                                       .parent = (uint32_t)trace_process_int(trace, "parent"),
                                       .rank = trace_rank(trace),
                                       .start_ns = header->start_ns,
+                                      .end_ns = fate == FATE_EXITED ? trace_time_ns(trace, header->end_ticks) : 0,
                                       .calls = counts->all_calls,
                                       .failures = counts->all_failures,
                                       .ended_badly = trace_ended_badly(trace),
                                       .ended_well = fate == FATE_EXITED && header->end_code == 0};
-    describe_setup(&summary, trace, arena);
+    summarise_setup(&summary, trace, arena);
     json_t *losses = describe_losses(&summary, trace, damaged_chunks, arena),
            *blind_spots = describe_blind_spots(&summary, trace, arena);
     summary.json = json_pack(
         "{s:I, s:o, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "pid", (json_int_t)header->pid,
         "name", json_text(trace_process_text(trace, "name")), "host", json_text(summary.host), "job",
-        json_text(trace_job(trace)), "rank", summary.rank < 0 ? json_null() : json_integer(summary.rank), "path",
+        json_text(summary.job), "rank", summary.rank < 0 ? json_null() : json_integer(summary.rank), "path",
         json_text(trace->path), "state", states[fate], "exit_status",
         fate == FATE_EXITED ? json_integer(header->end_code) : json_null(), "signal",
         fate == FATE_SIGNALLED ? json_integer(header->end_code) : json_null(), "calls", json_unsigned(summary.calls),

@@ -70,9 +70,10 @@ static void print_help(const struct command *command) {
 
 static _Noreturn void reject_option(const struct command *command, const char *word, bool lacks_value) {
     const char *names[MOST_OPTIONS] = {0};
-    for (size_t i = 0; i < option_count(command); i++)
+    size_t count = option_count(command);
+    for (size_t i = 0; i < count; i++)
         names[i] = command->options[i].name;
-    const char *nearest = nearest_word(word + strspn(word, "-"), names, option_count(command));
+    const char *nearest = nearest_word(word + strspn(word, "-"), names, count);
     if (lacks_value)
         fail("%s needs a value; see `gpushim %s --help`", word, command->name);
     if (nearest && strlen(word) > 3)

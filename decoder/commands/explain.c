@@ -1,17 +1,30 @@
 #include "decoder/commands/command.h"
 #include "decoder/report/diagnosis_report.h"
+#include "decoder/share/markdown.h"
 
-static bool as_json, show_all;
+static bool as_json, as_markdown, keep_names, show_all;
 static struct text_list ignored;
 
+static void print_report(const struct path_list *paths, struct diagnosis *diagnosis) {
+    if (as_json) {
+        print_diagnosis_json(stdout, diagnosis);
+    } else if (as_markdown) {
+        struct redactor *redactor = keep_names ? NULL : redactor_for(paths);
+        print_markdown(stdout, diagnosis, redactor, show_all);
+        redactor_free(redactor);
+    } else {
+        print_diagnosis(stdout, diagnosis, show_all);
+    }
+}
+
 static int run(int count, char **arguments) {
+    if (as_json && as_markdown)
+        fail("choose one of --json and --markdown");
     ignore_rules(&ignored);
     struct path_list paths = find_traces(count, arguments);
     struct diagnosis diagnosis = diagnose(&paths);
-    if (diagnosis.process_count && as_json)
-        print_diagnosis_json(stdout, &diagnosis);
-    else if (diagnosis.process_count)
-        print_diagnosis(stdout, &diagnosis, show_all);
+    if (diagnosis.process_count)
+        print_report(&paths, &diagnosis);
     int status = diagnosis_status(&diagnosis);
     diagnosis_free(&diagnosis);
     path_list_free(&paths);
@@ -26,4 +39,7 @@ COMMAND(explain_command, .name = "explain", .arguments = "[PATH...]", .position 
              .letter = 'a'},
             {"ignore", "ID", "silence a rule; may be repeated, and may be a pattern", .list = &ignored},
             {"json", NULL, "one JSON document", .flag = &as_json},
+            {"markdown", NULL, "a bug report, ready to paste, without names", .flag = &as_markdown},
+            {"no-redact", NULL, "with --markdown, keep user names, home folders, host names, arguments and GPU UUIDs",
+             .flag = &keep_names},
             {0}});

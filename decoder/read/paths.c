@@ -4,6 +4,7 @@
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/process.h"
+#include "decoder/read/newest_job.h"
 #include "decoder/share/bundle.h"
 
 #include <dirent.h>
@@ -43,42 +44,6 @@ static const char *usual_folder(void) {
     return chosen_trace_folder(folder, sizeof folder) ? text("%s", folder) : DEFAULT_TRACE_FOLDER;
 }
 
-struct membership {
-    uint64_t job; /* a digest of its name; 0 if the trace cannot be read */
-    uint64_t start_ns;
-    bool from_here;
-};
-
-static uint64_t job_digest(const char *name) {
-    return hash_bytes(0, name, strlen(name)) | 1;
-}
-
-static struct membership membership_of(const char *path, const char *(*job_of)(const struct trace *)) {
-    struct arena mark = scratch;
-    char here[PATH_MAX];
-    struct membership membership = {0};
-    struct trace *trace = trace_open_facts(path, &(const char *){NULL});
-    if (trace) {
-        membership =
-            (struct membership){job_digest(job_of(trace)), trace->file.header.start_ns,
-                                getcwd(here, sizeof here) && same_text(here, trace_process_text(trace, "folder"))};
-        trace_release(trace);
-    }
-    arena_rewind(&scratch, mark);
-    return membership;
-}
-
-static void keep_job(struct path_list *list, const struct membership *members, uint64_t job) {
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        if (members[i].job == job)
-            list->paths[kept++] = list->paths[i];
-        else
-            free(list->paths[i]);
-    }
-    list->count = kept;
-}
-
 static struct path_list newest_job(void) {
     struct path_list list = {0};
     const char *folder = usual_folder();
@@ -86,18 +51,7 @@ static struct path_list newest_job(void) {
     size_t usual_count = list.count;
     if (access(folder, W_OK) != 0 || !usual_count)
         add_fallback_folder(&list);
-    struct membership *members = allocate(list.count * sizeof *members), newest = {0};
-    for (size_t i = 0; i < list.count; i++) {
-        show_progress("finding the newest job", i, list.count);
-        members[i] = membership_of(list.paths[i], trace_job);
-        if (i >= usual_count && !members[i].from_here) /* the fallback folder serves every working directory */
-            members[i].job = UINT64_MAX - 1;
-        else if (members[i].start_ns > newest.start_ns)
-            newest = members[i];
-    }
-    show_progress("", 1, 1);
-    keep_job(&list, members, newest.job); /* if none can be read, all stay, and the command says why */
-    free(members);
+    keep_newest_job(&list, usual_count);
     if (!list.count)
         fail("nothing was recorded: %s holds no traces. Run the job with `gpushim run -- COMMAND`, or name a trace",
              folder);
@@ -132,9 +86,14 @@ struct path_list find_traces(int count, char **arguments) {
     return with_packs_opened(list);
 }
 
-static const char *run_of(const struct trace *trace) {
-    const char *run = trace_variable(trace, "GPUSHIM_RUN");
-    return run ? run : "";
+static bool is_of_run(const char *path, const char *job) {
+    struct arena mark = scratch;
+    struct trace *trace = trace_open_facts(path, &(const char *){NULL});
+    const char *run = trace ? trace_variable(trace, "GPUSHIM_RUN") : NULL;
+    bool belongs = run && same_text(run, job);
+    trace_release(trace);
+    arena_rewind(&scratch, mark);
+    return belongs;
 }
 
 struct path_list find_traces_of_run(const char *job, uint64_t since_ns) {
@@ -142,16 +101,27 @@ struct path_list find_traces_of_run(const char *job, uint64_t since_ns) {
     struct path_list list = {0};
     add_folder(&list, usual_folder());
     add_fallback_folder(&list);
-    struct membership *members = allocate(list.count * sizeof *members);
+    bool *kept = allocate(list.count * sizeof *kept);
     for (size_t i = 0; i < list.count; i++) {
         struct stat status;
-        if (stat(list.paths[i], &status) == 0 &&
-            (uint64_t)status.st_mtime + CLOCK_SKEW_SECONDS >= since_ns / 1000000000)
-            members[i] = membership_of(list.paths[i], run_of);
+        kept[i] = stat(list.paths[i], &status) == 0 &&
+                  (uint64_t)status.st_mtime + CLOCK_SKEW_SECONDS >= since_ns / 1000000000 &&
+                  is_of_run(list.paths[i], job);
     }
-    keep_job(&list, members, job_digest(job));
-    free(members);
+    path_list_keep(&list, kept);
+    free(kept);
     return list;
+}
+
+void path_list_keep(struct path_list *list, const bool *kept) {
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (kept[i])
+            list->paths[count++] = list->paths[i];
+        else
+            free(list->paths[i]);
+    }
+    list->count = count;
 }
 
 void path_list_free(struct path_list *list) {

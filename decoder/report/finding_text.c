@@ -99,6 +99,9 @@ const struct detail *finding_lines(const struct finding *finding, enum verbosity
     if (call && (verbosity != VERBOSITY_BRIEF || !lines.count))
         add_call(&lines, "call", call,
                  finding->count > 1 ? text(" (%s like it)", counted((int64_t)finding->count - 1, "more call")) : "");
+    for (size_t i = 0; verbosity == VERBOSITY_BRIEF && i < finding->detail_count; i++)
+        if (same_text(finding->details[i].label, "in"))
+            add(&lines, "in", finding->details[i].text);
     if (finding->routine && finding->routine != finding->rule)
         add(&lines, "routine", finding->routine_reason);
     if (whole) {

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum verbosity {
-    VERBOSITY_BRIEF, /* the headline and the place */
+    VERBOSITY_BRIEF, /* the headline, the place and the processes */
     VERBOSITY_NORMAL,
     VERBOSITY_ALL, /* every descriptor, and the whole stack */
 };

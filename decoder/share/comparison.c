@@ -18,8 +18,8 @@ static bool same_subject(const struct fact *a, const struct fact *b) {
 
 static void count_fact(struct comparison *comparison, enum side side, const struct fact *fact) {
     size_t i = 0;
-    while (i < comparison->fact_count &&
-           !(same_subject(&comparison->facts[i].fact, fact) && same_text(comparison->facts[i].fact.value, fact->value)))
+    while (i < comparison->fact_count && !(same_subject(&comparison->facts[i].fact, fact) &&
+                                           values_agree(comparison->facts[i].fact.value, fact->value)))
         i++;
     if (i == MOST_FACTS)
         return;

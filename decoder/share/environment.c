@@ -59,6 +59,14 @@ const char **trace_arguments(const struct trace *trace, size_t *count) {
     return words;
 }
 
+const char *trace_command_line(const struct trace *trace) {
+    size_t count;
+    const char **words = trace_arguments(trace, &count), *line = "";
+    for (size_t i = 0; i < count && strlen(line) < 1000; i++)
+        line = joined(line, " ", *words[i] && !strchr(words[i], ' ') ? words[i] : text("'%s'", words[i]));
+    return shortened(line, 1000);
+}
+
 const struct note *next_value(const struct trace *trace, const struct note *variable) {
     const struct note *note = variable;
     while ((note = notes_next(&trace->environment, "variable", note)) &&
@@ -75,6 +83,14 @@ bool is_first_value(const struct trace *trace, const struct note *variable) {
 }
 
 /* ---- Facts ---- */
+
+bool values_agree(const char *a, const char *b) {
+    const char *a_place = strstr(a, " at "), *b_place = strstr(b, " at ");
+    if (!a_place || !b_place || !same_text(a_place, b_place) || a_place - a == b_place - b)
+        return same_text(a, b);
+    size_t shorter = min_u64((size_t)(a_place - a), (size_t)(b_place - b));
+    return strncmp(a, b, shorter) == 0 && strchr(". ", a[shorter]) && strchr(". ", b[shorter]);
+}
 
 static void add_fact(struct fact_list *list, const char *kind, const char *name, const char *value) {
     if (!value || !*value)

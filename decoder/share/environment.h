@@ -22,6 +22,10 @@ struct fact_list {
 /* The system, the devices, the libraries and the variables, but for those that only say which job this is. */
 struct fact_list environment_facts(const struct trace *trace);
 
+/* Whether two values of a fact may be the same. "cuDNN 9 at /a" agrees with "cuDNN 9.19.0 at /a": a library's full
+ * version is not always known. */
+bool values_agree(const char *a, const char *b);
+
 /* ---- The parts that the renderers share ---- */
 
 /* Each device once. One that a failure described first is among them. */
@@ -36,6 +40,8 @@ const struct note *trace_ptxas(const struct trace *trace);
 const char *library_load_time(const struct library *library);
 /* The program's command line, word by word. */
 const char **trace_arguments(const struct trace *trace, size_t *count);
+/* The same as one line, cut where it is very long. */
+const char *trace_command_line(const struct trace *trace);
 /* Whether this is the first "variable" note of its name. */
 bool is_first_value(const struct trace *trace, const struct note *variable);
 /* The next value that the same variable was seen to have, or NULL. */

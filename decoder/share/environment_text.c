@@ -20,14 +20,6 @@ static void print_row(FILE *out, int indent, const char *label, const char *valu
     print_line(out, "%s", value);
 }
 
-static const char *command_line(const struct trace *trace) {
-    size_t count;
-    const char **words = trace_arguments(trace, &count), *line = "";
-    for (size_t i = 0; i < count && strlen(line) < 1000; i++)
-        line = joined(line, " ", *words[i] && !strchr(words[i], ' ') ? words[i] : text("'%s'", words[i]));
-    return shortened(line, 1000);
-}
-
 static void print_process(FILE *out, const struct trace *trace) {
     time_t seconds = (time_t)(trace_time_ns(trace, 0) / 1000000000);
     struct tm local = {0};
@@ -37,7 +29,7 @@ static void print_process(FILE *out, const struct trace *trace) {
     print_line(out, " %s", trace_fate_text(trace));
     print_row(out, 2, "trace", trace->path);
     print_row(out, 2, "program", trace_process_text(trace, "program"));
-    print_row(out, 2, "command", command_line(trace));
+    print_row(out, 2, "command", trace_command_line(trace));
     print_row(out, 2, "folder", trace_process_text(trace, "folder"));
     print_row(out, 2, "host", trace_process_text(trace, "host"));
     print_row(out, 2, "job", trace_job(trace));

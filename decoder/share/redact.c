@@ -18,7 +18,7 @@
     "lib64 bin usr opt tmp local share src include data localhost host device driver kernel a [0-9] [0-9][0-9] "       \
     "[0-9][0-9][0-9] [0-9][0-9][0-9][0-9] USER* HOST*"
 
-enum kind { HOME, USER, HOST, UUID, KINDS };
+enum kind { HOME, USER, HOST, UUID, PROGRAM, KINDS };
 enum { LONGEST_NAME = 255, MOST_NAMES = 65536, UUID_LENGTH = 36 };
 /* A user name shorter than this, such as "max", is replaced only inside paths. */
 enum { DISTINCTIVE_LENGTH = 5 };
@@ -48,8 +48,8 @@ static const char *next_stand_in(struct redactor *redactor, enum kind kind, size
     unsigned number = ++redactor->counts[kind];
     if (kind == UUID) /* people also write just the beginning of one */
         return text("%.*s", (int)length, text("%04x0000-0000-0000-0000-000000000000", number));
-    if (kind == HOST)
-        return text("HOST%u", number);
+    if (kind == HOST || kind == PROGRAM)
+        return text("%s%u", kind == HOST ? "HOST" : "PROG", number);
     return text("%s%s", kind == HOME ? "/HOME" : "USER", number > 1 ? text("%u", number) : "");
 }
 
@@ -120,8 +120,18 @@ static void learn_from_text(struct redactor *redactor, const char *raw) {
     }
 }
 
+/* A process can put its arguments in its name, and a report shows what follows that name's last slash. */
+static void learn_holders(struct redactor *redactor, const struct note_list *list) {
+    for (const struct note *holder = NULL; (holder = notes_next(list, "holder", holder));) {
+        const char *name = note_text(holder, "name", "");
+        if (strchr(name, ' '))
+            learn(redactor, PROGRAM, file_name(name), strlen(file_name(name)));
+    }
+}
+
 static void learn_from_notes(struct redactor *redactor, const struct note_list *list) {
     struct note_field field;
+    learn_holders(redactor, list);
     for (size_t i = 0; i < list->count; i++)
         for (const uint8_t *cursor = list->notes[i].fields; note_next_field(&cursor, list->notes[i].end, &field);)
             if (field.type == NOTE_TEXT)
@@ -182,7 +192,7 @@ static bool applies(const struct name *name, const char *raw, const char *at, si
     const char *word = at;
     while (word > raw && word[-1] != ' ')
         word--;
-    return name->kind == HOST || memchr(word, '/', strcspn(word, " ")) || at[length] == '@';
+    return name->kind != USER || memchr(word, '/', strcspn(word, " ")) || at[length] == '@';
 }
 
 /* The longest name that begins at `at`. */

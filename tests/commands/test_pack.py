@@ -5,23 +5,13 @@ import socket
 import struct
 import subprocess
 import sys
-import textwrap
 
 import pytest
 
+from commands.private import SECRETS, record_private_job
 from support import build, real, sim
 from support.job import wait_until
 
-UUID = "5e1f0c2a-77aa-4bb1-9c3d-0123456789ab"
-SECRETS = ["marguerite", "okonkwo", "hunter2", UUID, UUID[:8], "5e1f"]
-PRIVATE_JOB = f"""
-    from simgpu import *
-    context()
-    launch(kernel("marguerite_gather"))
-    cuda.cuModuleLoad(byref(c_void_p()), "/home/okonkwo/kernels/{UUID}.cubin")
-    cuda.cuMemAlloc_v2(byref(c_void_p()), 1 << 50)
-    raise SystemExit(1)
-"""
 OVERSIZED = """
     from simgpu import *
     import sys
@@ -53,14 +43,7 @@ def everything_in(job, path):
 
 @pytest.fixture
 def private_job(job):
-    home = job.folder / "home" / "marguerite"
-    for name in ("cuda", "nvidia-ml"):
-        sim.install(home / "lib", name)
-    job.simulate(home / "lib", holders="77:/home/okonkwo/bin/python --token hunter2:80000")
-    (home / "train.py").write_text(textwrap.dedent(PRIVATE_JOB))
-    variables = {"NVIDIA_VISIBLE_DEVICES": f"GPU-{UUID},GPU-5e1f", "XLA_FLAGS": "--xla_dump_to=/tmp/x_marguerite"}
-    job.run(sys.executable, home / "train.py", "--key=hunter2", cwd=home, env=variables, status=1)
-    return job
+    return record_private_job(job)
 
 
 def test_no_name_is_left_in_any_text(private_job):
