@@ -164,7 +164,7 @@ struct entry {
     uint64_t checksum;
 };
 
-/* A sealed chunk: followed by two zstd frames, the records and their times. */
+/* A sealed chunk: followed by two zstd frames, the folded records (common/fold.h) and their times. */
 struct frame {
     uint32_t lane;
     uint32_t calls, failures;

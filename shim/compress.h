@@ -13,5 +13,11 @@ struct compressor *compressor_borrow(void);
 void compressor_return(struct compressor *compressor);
 uint8_t *compressor_buffer(struct compressor *compressor);
 
-/* Writes one zstd frame of at most TRACE_MAX_CHUNK source bytes, and returns its size; 0 on failure. */
-size_t compress_bytes(struct compressor *compressor, void *into, size_t room, const void *bytes, size_t size);
+/* How many bytes zstd steps over between its looks for a match. Skimming leaves little but entropy coding. */
+enum effort { EFFORT_FULL = 0, EFFORT_BRISK = 4, EFFORT_SKIM = 64 };
+
+/* These write one zstd frame and return its size; 0 on failure. */
+size_t compress_bytes(struct compressor *compressor, void *into, size_t room, const void *bytes, size_t size,
+                      enum effort effort);
+size_t compress_records(struct compressor *compressor, void *into, size_t room, const uint8_t *records, size_t size,
+                        size_t count);

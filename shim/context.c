@@ -65,8 +65,7 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
         driver_describe_kernel(driver, record, function, device, notes);
     /* A library that cannot make its handle on a nearly full GPU rarely says that memory is why. */
     bool makes_handle = function->family != API_CUDA && (function->flags & API_BOUND);
-    if (symptoms.memory || makes_handle)
-        symptoms.memory |= driver_describe_memory(driver, notes) < NEARLY_FULL;
+    symptoms.memory |= driver_describe_memory(driver, notes) < NEARLY_FULL && makes_handle;
     if (symptoms.memory)
         allocations_describe(notes);
     if ((symptoms.memory || (restricted && (makes_context(function) || thread->inner_count))) &&

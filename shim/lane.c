@@ -41,8 +41,9 @@ void lane_return(struct lane *lane) {
 static bool publish_frame(struct lane *lane, struct compressor *compressor) {
     uint8_t *frame = compressor_buffer(compressor), *packed = frame + sizeof lane->frame;
     size_t room = COMPRESSOR_BUFFER_SIZE - sizeof lane->frame;
-    size_t records = compress_bytes(compressor, packed, room, lane->records, lane->records_used);
-    size_t times = compress_bytes(compressor, packed + records, room - records, lane->times, lane->times_used);
+    size_t records = compress_records(compressor, packed, room, lane->records, lane->records_used, lane->frame.calls);
+    size_t times =
+        compress_bytes(compressor, packed + records, room - records, lane->times, lane->times_used, EFFORT_SKIM);
     lane->frame.packed_records = (uint32_t)records;
     memcpy(frame, &lane->frame, sizeof lane->frame);
     if (!records || !times || !lock_take(&process->frames_lock))

@@ -29,6 +29,11 @@ static inline void copy_record(void *into, const struct record *record, size_t s
     memcpy((uint8_t *)into + size - STEP, (const uint8_t *)record + size - STEP, STEP);
 }
 
+/* Has the place of the next record fetched while the real call runs. */
+static inline void lane_foresee(const struct lane *lane) {
+    __builtin_prefetch(lane->records + lane->records_used + 63, 1);
+}
+
 /* Writes a call, which a reader sees only once the result has been given to lane_publish(). */
 ALWAYS_INLINE uint64_t lane_write(struct lane *lane, const struct record *record, uint64_t start, uint64_t duration) {
     uint32_t size = record->size;

@@ -189,7 +189,7 @@ static struct object_block *find_block(size_t steps_size, const struct object *s
 }
 
 static void assign_block(struct object *object, struct object_block *block, unsigned size_class) {
-    object->block = block;
+    __atomic_store_n(&object->block, block, __ATOMIC_RELAXED);
     object->size_class = (uint8_t)size_class;
     store.classes[size_class].owners[block_index(size_class, block)] = object->id;
 }
@@ -208,6 +208,7 @@ struct object *store_add(uint64_t handle, uint32_t kind) {
     object->id = (uint32_t)++object->uses_of_index << INDEX_BITS | link_to(object);
     object->holders = object->variety = object->used = 0;
     object->lasting = false;
+    __atomic_store_n(&object->hot_step, 0, __ATOMIC_RELAXED);
     assign_block(object, block, size_class);
     *block = (struct object_block){.handle = handle, .id = object->id, .kind = kind, .device = -1};
     __atomic_store_n(&object->kind, kind, __ATOMIC_RELAXED);
@@ -227,6 +228,7 @@ static void remove_step(struct object *object, uint32_t key, uint32_t *doomed) {
             drop_links(step_links(step), step->link_count, doomed);
             memmove(object_steps(object) + offset - size, object_steps(object) + offset, object->used - offset);
             object->block->used = object->used -= size;
+            __atomic_store_n(&object->hot_step, 0, __ATOMIC_RELAXED);
             return;
         }
     }

@@ -13,6 +13,7 @@ struct object {
     uint32_t holders;
     uint32_t variety; /* the key of the call that made it, such as a backend descriptor's type */
     uint16_t used, uses_of_index;
+    uint16_t hot_step; /* the offset of the step that was last overwritten */
     uint8_t size_class;
     bool lasting;     /* a handle, stream, module or kernel, which is evicted last */
     struct lock lock; /* guards the steps, which a setter may overwrite without the objects lock */

@@ -35,23 +35,27 @@ static void find_links(struct links *links, const struct record *record, const s
 /* ---- Following the job ---- */
 
 /* The usual case: a setter repeats on a descriptor with new values. It needs only that descriptor's lock. */
-static bool overwrite_step(const struct record *record, const struct api_function *function, uint64_t start) {
-    const struct api_param *param = &function->params[__builtin_ctzll(function->changes)];
-    if (function->objects != function->changes || !(param->flags & API_SETS))
-        return false;
-    uint64_t handle = load_unsigned((const uint8_t *)record + param->offset, sizeof handle);
-    struct object *object = store_find(handle, param->kind);
+static inline bool overwrite_step(struct object *object, uint64_t handle, const struct record *record,
+                                  const struct api_function *function, uint64_t start) {
     if (!object || !lock_try(&object->lock))
         return false;
     bool done = false;
     if (__atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == handle) {
         uint32_t key = record_step_key(record, function);
-        const struct object_step *step;
-        for (size_t offset = 0; !done && (step = step_next(object_steps(object), object->used, &offset));) {
-            if ((done = step->key == key && step->size == sizeof *step + record->size)) {
-                ((struct object_step *)step)->start = start;
-                copy_record((void *)(step + 1), record, record->size);
-            }
+        size_t size = sizeof(struct object_step) + record->size;
+        struct object_step *step = (void *)(object_steps(object) + object->hot_step);
+        if (LIKELY(object->hot_step + size <= object->used && step->key == key)) {
+            done = step->size == size;
+        } else {
+            size_t offset = 0;
+            while ((step = (void *)step_next(object_steps(object), object->used, &offset)) && step->key != key)
+                continue;
+            if ((done = step && step->size == size))
+                __atomic_store_n(&object->hot_step, offset - size, __ATOMIC_RELAXED);
+        }
+        if (done) {
+            step->start = start;
+            copy_record(step + 1, record, record->size);
         }
     }
     lock_release(&object->lock);
@@ -109,8 +113,29 @@ static __attribute__((noinline)) void change_objects(const struct record *record
     lock_release(&process->objects_lock);
 }
 
+struct object *objects_foresee(uint64_t handle, uint32_t kind) {
+    struct object *object = store_find(handle, kind);
+    if (object) {
+        const uint8_t *step = (const uint8_t *)(__atomic_load_n(&object->block, __ATOMIC_RELAXED) + 1) +
+                              __atomic_load_n(&object->hot_step, __ATOMIC_RELAXED);
+        __builtin_prefetch(step, 1);
+        __builtin_prefetch(step + 63, 1);
+    }
+    return object;
+}
+
+void objects_apply_setter(struct object *foreseen, const struct record *record, const struct api_function *function,
+                          uint64_t start) {
+    if (!overwrite_step(foreseen, load_unsigned(record + 1, sizeof(uint64_t)), record, function, start))
+        change_objects(record, function, start);
+}
+
 void objects_apply(const struct record *record, const struct api_function *function, uint64_t start) {
-    if (!overwrite_step(record, function, start))
+    const struct api_param *first = function->params;
+    if (function->objects == 1 && (first->flags & API_SETS))
+        objects_apply_setter(store_find(load_unsigned(record + 1, sizeof(uint64_t)), first->kind), record, function,
+                             start);
+    else
         change_objects(record, function, start);
 }
 

@@ -10,6 +10,12 @@ bool objects_start(void);
 /* Applies a returned call that creates, sets, fills or destroys objects. */
 void objects_apply(const struct record *record, const struct api_function *function, uint64_t start);
 
+/* The same in two halves, for a setter whose only object is its first parameter. The first half comes before the real
+ * call, so that the object's memory is fetched meanwhile. Its result may be NULL or stale; the second half checks. */
+struct object *objects_foresee(uint64_t handle, uint32_t kind);
+void objects_apply_setter(struct object *foreseen, const struct record *record, const struct api_function *function,
+                          uint64_t start);
+
 /* The variety of the first object that a call names, or 0. */
 uint32_t objects_variety(const struct record *record, const struct api_function *function);
 

@@ -55,12 +55,14 @@ static struct slot slot_for(struct library *library, const struct api_function *
                         .stack_words = function->stack_words};
     struct record head = {.size = function->fixed_size, .function = function->id, .library = library->id};
     memcpy(&slot.record_start, &head, sizeof slot.record_start);
+    slot.subject_kind = function->param_count ? function->params[0].kind : 0;
     slot.in_order =
+        function->param_count <= 8 * sizeof slot.wide &&
         function->stack_words == (function->param_count > ABI_INT_WORDS ? function->param_count - ABI_INT_WORDS : 0);
     for (unsigned i = 0; i < function->param_count; i++) {
         slot.in_order &=
             function->params[i].word == (i < ABI_INT_WORDS ? ABI_FIRST_INT + i : ABI_FIRST_STACK + i - ABI_INT_WORDS);
-        slot.wide |= (uint64_t)(function->params[i].width == 8) << i;
+        slot.wide |= (uint32_t)((uint64_t)(function->params[i].width == 8) << i);
     }
     return slot;
 }

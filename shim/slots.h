@@ -33,7 +33,8 @@ struct slot {
     const struct api_function *function;
     struct library *library; /* NULL when the slot is free */
     uint64_t record_start;   /* the first eight bytes of its records, at depth 0 */
-    uint64_t wide;           /* bit i: parameter i takes eight bytes of a record, not four */
+    uint32_t subject_kind;   /* of its first parameter, if that is an object */
+    uint32_t wide;           /* bit i: parameter i takes eight bytes of a record, not four */
     uint16_t function_id;
     uint8_t stack_words;
     bool in_order; /* parameter i is integer word i of the call, so `wide` describes the whole record */

@@ -146,7 +146,7 @@ bool trace_file_create(void) {
     if (!compressor)
         return false;
     compress_bytes(compressor, region_start(REGION_API), layout.regions[REGION_API].size, api_builtin_text,
-                   strlen(api_builtin_text));
+                   strlen(api_builtin_text), EFFORT_FULL);
     compressor_return(compressor);
     *trace = layout;
     return true;

@@ -71,6 +71,7 @@ OUT_OF_LINE static uint64_t call_general(struct thread *thread, const struct slo
     arguments_pack(record, slot, frame, thread, depth, flags_for(function));
     uint64_t unread = function->pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread) : 0;
     open_logged(thread, slot, frame, depth);
+    lane_foresee(thread->lane);
     return finish_logged(thread, slot, frame, depth, unread, call_real(slot, frame));
 }
 
@@ -86,14 +87,16 @@ ALWAYS_INLINE uint64_t call_setter(struct thread *thread, const struct slot *slo
     set_busy(thread, true);
     arguments_pack(record, slot, frame, thread, 0, 0);
     open_logged(thread, slot, frame, 0);
+    struct object *object = objects_foresee(frame[ABI_FIRST_INT], slot->subject_kind);
+    lane_foresee(thread->lane);
 
     uint64_t result = call_real(slot, frame);
 
     if (!went_smoothly(thread, 0, result) || UNLIKELY(thread->levels[0].frame != frame))
         return finish_logged(thread, slot, frame, 0, 0, result);
     set_busy(thread, true);
-    objects_apply(record, slot->function, thread->levels[0].start);
-    log_call(thread, record, 0, 0);
+    objects_apply_setter(object, record, slot->function, thread->levels[0].start);
+    move_to_lane(thread, record, 0, 0);
     set_busy(thread, false);
     return result;
 }

@@ -1,5 +1,6 @@
 #include "decoder/read/chunks.h"
 
+#include "common/fold.h"
 #include "common/record.h"
 #include "common/varint.h"
 #include "decoder/base/memory.h"
@@ -40,6 +41,8 @@ static void split_records(struct chunk_calls *calls, const struct api_table *api
 
 static bool unpack(const struct ring_entry *entry, uint8_t *into, size_t *records_size, size_t *times_size) {
     static ZSTD_DCtx *context;
+    static uint8_t folded[FOLD_MAX_SIZE];
+    static struct fold_space space;
     struct frame frame;
     if (entry->size < sizeof frame || (!context && !(context = ZSTD_createDCtx())))
         return false;
@@ -48,8 +51,9 @@ static bool unpack(const struct ring_entry *entry, uint8_t *into, size_t *record
     size_t packed_size = entry->size - sizeof frame;
     if (frame.packed_records > packed_size)
         return false;
-    *records_size = ZSTD_decompressDCtx(context, into, TRACE_MAX_CHUNK, packed, frame.packed_records);
-    if (ZSTD_isError(*records_size))
+    size_t folded_size = ZSTD_decompressDCtx(context, folded, sizeof folded, packed, frame.packed_records);
+    if (ZSTD_isError(folded_size) ||
+        (!(*records_size = unfold_records(into, folded, folded_size, frame.calls, &space)) && frame.calls))
         return false;
     *times_size = ZSTD_decompressDCtx(context, into + *records_size, lane_times_size(TRACE_MAX_CHUNK),
                                       packed + frame.packed_records, packed_size - frame.packed_records);

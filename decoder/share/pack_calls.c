@@ -1,4 +1,5 @@
 /* The calls and objects of a pack. */
+#include "common/fold.h"
 #include "common/varint.h"
 #include "decoder/base/output.h"
 #include "decoder/read/chunks.h"
@@ -50,6 +51,13 @@ static size_t append_compressed(struct buffer *out, const struct buffer *plain) 
     return size;
 }
 
+static size_t append_records(struct buffer *out, const struct buffer *records, size_t count) {
+    static uint8_t bytes[FOLD_MAX_SIZE];
+    static struct fold_space space;
+    size_t size = fold_records(bytes, records->bytes, records->size, count, &space);
+    return append_compressed(out, &(struct buffer){.bytes = bytes, .size = size});
+}
+
 static void append_varint(struct buffer *out, uint64_t value) {
     uint8_t bytes[VARINT_MAX];
     buffer_append(out, bytes, (size_t)(varint_put(bytes, value) - bytes));
@@ -81,7 +89,7 @@ static void pack_chunk(struct packing *packing, const struct chunk *chunk, struc
     packing->header.losses[LOSS_DROPPED_CALLS] += frame.calls - min_u64(frame.calls, calls.count);
     frame.calls = (uint32_t)calls.count;
     buffer_extend(&payload, sizeof frame);
-    frame.packed_records = (uint32_t)append_compressed(&payload, &records);
+    frame.packed_records = (uint32_t)append_records(&payload, &records, frame.calls);
     append_compressed(&payload, &times);
     memcpy(payload.bytes, &frame, sizeof frame);
     pack_entry(packing, RING_FRAMES, packing->header.rings[RING_FRAMES].next, payload.bytes, payload.size);
