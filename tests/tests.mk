@@ -9,7 +9,7 @@ UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 # Set-up must end before the build starts, so the recipes below run make again and have no prerequisites.
 MAKE_AFTER_SETUP = $(MAKE) --no-print-directory --silent $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test test-gpu unit-programs lint demo
+.PHONY: test gpu-product test-gpu unit-programs lint demo
 
 test:
 	@scripts/setup test
@@ -17,8 +17,10 @@ test:
 	@GPUSHIM_BUILD=$(BUILD) $(GPUSHIM_DEPS)/venv/bin/python -m pytest -n 2 --dist worksteal --ignore tests/gpu $(ARGS)
 
 # A GPU machine may have no network and no development packages: there, the binaries that were copied to it are used.
-test-gpu:
+gpu-product:
 	@+if scripts/setup --check build 2>/dev/null || ! ls $(PRODUCT) >/dev/null 2>&1; then $(MAKE_AFTER_SETUP) $(PRODUCT); fi
+
+test-gpu: gpu-product
 	@GPUSHIM_BUILD=$(BUILD) python3 -m pytest tests/gpu $(ARGS)
 
 unit-programs: $(UNIT_PROGRAMS)

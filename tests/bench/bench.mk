@@ -1,0 +1,10 @@
+# docs/performance.md describes these.
+.PHONY: bench bench-gpu
+
+bench:
+	@scripts/setup bench
+	@+$(MAKE_AFTER_SETUP) $(PRODUCT)
+	@GPUSHIM_BUILD=$(BUILD) PYTHONPATH=tests $(GPUSHIM_DEPS)/venv/bin/python -m bench.host $(ARGS)
+
+bench-gpu: gpu-product
+	@GPUSHIM_BUILD=$(BUILD) PYTHONPATH=tests python3 -m bench.device $(ARGS)

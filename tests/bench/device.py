@@ -1,0 +1,142 @@
+"""The benchmarks that need a GPU and PyTorch: `make bench-gpu`, or `make bench-gpu ARGS=resnet`.
+
+Two processes of one job differ by more than the shim costs, so each side has many, which take turns on the same cores.
+"""
+
+import collections
+import functools
+import json
+import math
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+
+from bench import measure
+from bench.measure import environment, interleaved, median_excess, row, usage_of
+from support import build
+from support.paths import SHIM, TESTS
+
+PROCESSES = int(os.environ.get("BENCH_PROCESSES", "12"))  # on each side
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "8"))
+STEPS_A_TURN, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 40, 14
+
+
+class Worker:
+    def __init__(self, model, preload=None, launcher=(), **variables):
+        self.traces = measure.new_folder()
+        self.process = subprocess.Popen(
+            [*launcher, sys.executable, "-m", "bench.worker", model],
+            env=environment(preload, self.traces, **variables),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.order("time", 5)
+
+    def order(self, *words):
+        print(*words, file=self.process.stdin, flush=True)
+
+    def answer(self):
+        return json.loads(next(line for line in self.process.stdout if not line.startswith("=====")))
+
+    def ask(self, *words):
+        self.order(*words)
+        return self.answer()
+
+    def pin(self):
+        for task in os.listdir(f"/proc/{self.process.pid}/task"):
+            os.sched_setaffinity(int(task), sorted(os.sched_getaffinity(0))[-4:])
+
+    def turn(self):
+        self.ask("time", 1)  # the caches hold another process's data
+        return self.ask("time", STEPS_A_TURN)
+
+
+def nvidia_logs(folder):
+    return {
+        "CUDNN_LOGLEVEL_DBG": 3,
+        "CUDNN_LOGDEST_DBG": folder / "cudnn",
+        "CUBLAS_LOGINFO_DBG": 1,
+        "CUBLAS_LOGDEST_DBG": folder / "cublas",
+        "CUBLASLT_LOG_LEVEL": 5,
+        "CUBLASLT_LOG_FILE": folder / "lt",
+    }
+
+
+def report_step_time(model, bare, shim):
+    workers = {
+        f"{side} {i}": worker for side, group in (("bare", bare), ("shim", shim)) for i, worker in enumerate(group)
+    }
+    turns = interleaved(ROUNDS, **{name: worker.turn for name, worker in workers.items()})
+    without, under = ([statistics.median(turns[name]) for name in turns if side in name] for side in ("bare", "shim"))
+    step = statistics.mean(without)
+    extra = statistics.mean(under) / step - 1
+    margin = 2.1 * math.sqrt((statistics.variance(without) + statistics.variance(under)) / PROCESSES) / step
+    row(f"Step time, {model}", f"{extra:+.1%} ± {margin:.1%} (95%) of {step:.2f} ms", "at most 2%", extra <= 0.02)
+    return step
+
+
+def report_own_time(workers, step_ms):
+    sampler, spent = build.plugin(TESTS / "bench" / "sampler.c", "-O2"), collections.Counter()
+    for worker in workers:
+        spent.update(worker.ask("sample", SAMPLED_STEPS, sampler))
+    total = spent.total() / len(workers)
+    share = total / 1e3 / step_ms
+    row("  the shim's own CPU time", f"{total:.0f} us a step, {share:.2%}", "at most 2%", share <= 0.02)
+    offsets = "\n".join(hex(int(offset)) for offset in spent)
+    names = subprocess.run(["addr2line", "-aife", SHIM], input=offsets, stdout=subprocess.PIPE, text=True, check=True)
+    by_function = collections.Counter()
+    for microseconds, frames in zip(spent.values(), f"\n{names.stdout}".split("\n0x")[1:], strict=True):
+        by_function[frames.strip().splitlines()[-2]] += microseconds / len(workers)
+    for function, microseconds in by_function.most_common(FUNCTIONS_SHOWN):
+        row(f"    {function}", f"{microseconds:.0f} us")
+
+
+def growth_a_step(worker, size, steps):
+    before = size()
+    milliseconds = worker.ask("time", steps)
+    return (size() - before) / steps, milliseconds
+
+
+def steps(model):
+    bare, shim = ([Worker(model, preload) for _ in range(PROCESSES)] for preload in (None, SHIM))
+    logs = measure.new_folder()
+    peers = [Worker(model, **nvidia_logs(logs))]
+    if shutil.which("compute-sanitizer"):
+        peers.append(Worker(model, launcher=["compute-sanitizer"]))
+    for worker in bare + shim + peers:
+        worker.answer()
+        worker.pin()
+    step = report_step_time(model, bare, shim)
+    report_own_time(shim[:4], step)
+    ours, _ = growth_a_step(shim[-1], lambda: measure.sealed_bytes(next(shim[-1].traces.glob("*.gpushim"))), 60)
+    theirs, logged = growth_a_step(peers[0], lambda: sum(path.stat().st_size for path in logs.iterdir()), 10)
+    row("  peer: NVIDIA's logs", f"{logged / step:.1f}x")
+    row("  peer: compute-sanitizer", f"{peers[1].ask('time', 5) / step:.1f}x" if peers[1:] else "not installed")
+    target = ("1/200", theirs / ours >= 200) if model == "resnet" else ()
+    row("  trace bytes a step", f"{ours:,.0f}, 1/{theirs / ours:.0f} of the logs' {theirs:,.0f}", *target)
+    for worker in bare + shim + peers:
+        worker.process.stdin.close()
+    for worker in bare + shim + peers:
+        worker.process.wait()
+
+
+def start_up():
+    def import_seconds(preload):
+        return usage_of([sys.executable, "-c", "import torch"], environment(preload, measure.new_folder()))[0]
+
+    times = interleaved(ROUNDS, bare=lambda: import_seconds(None), shim=lambda: import_seconds(SHIM))
+    added, bare = median_excess(times["shim"], times["bare"]), statistics.median(times["bare"])
+    row(
+        "Start-up of `import torch`",
+        f"{added * 1e3:+.0f} ms, {added / bare:+.1%} of {bare:.2f} s",
+        "under 1%",
+        added < bare / 100,
+    )
+
+
+if __name__ == "__main__":
+    parts = {model: functools.partial(steps, model) for model in ("resnet", "transformer")}
+    measure.main(parts | {"start-up": start_up}, sys.argv[1:])

@@ -1,0 +1,95 @@
+"""The benchmarks that need no GPU: `make bench`, or `make bench ARGS='setter quiet'`."""
+
+import functools
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+
+from bench import measure
+from bench.measure import environment, interleaved, median_excess, median_ratio, output_of, row, usage_of
+from support import build, real
+from support.paths import GPUSHIM, SHIM, TESTS
+
+ROUNDS, CALLS = 21, 400_000
+
+
+@functools.cache
+def calls_program():
+    return build.program(TESTS / "bench" / "calls.c", "-O2", *build.link(real.cudnn(9)))
+
+
+def call_ns(kind, threads=1, calls=CALLS, preload=None, launcher=(), **variables):
+    return float(output_of([*launcher, calls_program(), kind, threads, calls], preload, **variables).split()[-2])
+
+
+def setter():
+    for threads in (1, 8):
+        timed = functools.partial(call_ns, "setter", threads)
+        times = interleaved(ROUNDS, bare=timed, shim=functools.partial(timed, preload=SHIM))
+        ratio, bare = median_ratio(times["shim"], times["bare"]), statistics.median(times["bare"])
+        row(f"Logged setter, {threads} thread(s)", f"{ratio:.2f}x of {bare:.0f} ns", "at most 1.6x", ratio <= 1.6)
+    bare = call_ns("setter")
+    logged = call_ns("setter", calls=5000, CUDNN_LOGLEVEL_DBG=3, CUDNN_LOGDEST_DBG=measure.new_folder() / "log")
+    row("  peer: cuDNN's own log", f"{logged / bare:.0f}x")
+    if shutil.which("uftrace"):
+        record = ["uftrace", "record", "--force", "-d", measure.new_folder() / "data"]
+        row(
+            "  peer: uftrace",
+            f"{call_ns('setter', launcher=[*record, '-A', 'cudnnSet@arg1,arg2,arg3,arg4,arg5,arg6,arg7']) / bare:.1f}x",
+        )
+    else:
+        row("  peer: uftrace", "not installed")
+
+
+def quiet():
+    for kind, label in (("quiet", "Quiet call, 2 arguments"), ("wide-quiet", "Quiet call, 10 arguments")):
+        times = interleaved(
+            ROUNDS,
+            setter=functools.partial(call_ns, "setter"),
+            bare=functools.partial(call_ns, kind),
+            shim=functools.partial(call_ns, kind, preload=SHIM),
+        )
+        added = median_excess(times["shim"], times["bare"])
+        share = added / statistics.median(times["setter"])
+        row(label, f"adds {added:.1f} ns, {share:.1%} of a bare setter", "at most 8%", share <= 0.08)
+
+
+def start_up():
+    empty, true = build.plugin("// An empty preload.\nint nothing;\n"), shutil.which("true")
+    runs = {"empty": environment(empty), "shim": environment(SHIM)}
+    times = interleaved(2000, **{name: lambda env=env: usage_of([true], env)[0] for name, env in runs.items()})
+    extra = median_ratio(times["shim"], times["empty"]) - 1
+    row("Start-up of `true`, over an empty preload", f"{extra:+.1%}", "under 10%", extra < 0.1)
+
+
+def memory():
+    def anonymous_mib(threads, calls, preload):
+        return int(output_of([calls_program(), "setter", threads, calls // threads], preload).split()[1]) / 1024
+
+    for threads in (1, 8):
+        bare = anonymous_mib(threads, 10**6, None)
+        early, late = (anonymous_mib(threads, calls, SHIM) - bare for calls in (10**6, 10**8))
+        result = f"{early:.2f} MiB after 10^6 calls, {late:.2f} MiB after 10^8"
+        row(f"Memory beyond the trace, {threads} thread(s)", result, "under 8 MiB", late < 8)
+
+
+def explain():
+    for size, calls in (("16M", 10**7), ("160M", 12 * 10**7)):
+        traces = measure.new_folder()
+        command = [calls_program(), "setter", "1", str(calls)]
+        subprocess.run(command, env=environment(SHIM, traces, GPUSHIM_SIZE=size), stdout=subprocess.DEVNULL, check=True)
+        for command in ("explain", "check"):
+            seconds, megabytes = min(usage_of([GPUSHIM, command, traces]) for _ in range(3))
+            target = (
+                ("1 s and 200 MB", seconds < 1 and megabytes < 200) if (command, size) == ("explain", "16M") else ()
+            )
+            row(f"`{command}` on a full trace of {size}", f"{seconds:.3f} s, at most {megabytes:.0f} MB", *target)
+        shutil.rmtree(traces)
+
+
+if __name__ == "__main__":
+    print(f"{len(os.sched_getaffinity(0))} cores; cuDNN from {real.cudnn(9).resolve()}")
+    parts = {"setter": setter, "quiet": quiet, "start-up": start_up, "memory": memory, "explain": explain}
+    measure.main(parts, sys.argv[1:])

@@ -1,0 +1,84 @@
+"""What the benchmarks share: commands with and without the shim, interleaved rounds, and the table of results."""
+
+import os
+import random
+import statistics
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from support.paths import SHIM
+
+_scratch = tempfile.TemporaryDirectory(prefix="gpushim-bench-")
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp(dir=_scratch.name))
+
+
+def environment(preload=None, traces=None, **variables):
+    clean = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    ours = {"LD_PRELOAD": preload, "GPUSHIM_DIR": traces, **variables}
+    return clean | {name: str(value) for name, value in ours.items() if value}
+
+
+def output_of(command, preload=None, **variables):
+    """Runs a command, and removes its traces."""
+    with tempfile.TemporaryDirectory(dir=_scratch.name) as traces:
+        env = environment(preload, traces, **variables)
+        return subprocess.run(list(map(str, command)), env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def usage_of(command, env=None):
+    """Wall seconds and peak resident MB of a command, whose output is dropped."""
+    words = list(map(str, command))
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    began = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawnp(words[0], words, env or environment(), file_actions=quiet), 0)
+    assert os.waitstatus_to_exitcode(status) in (0, 1), command
+    return time.perf_counter() - began, usage.ru_maxrss / 1000
+
+
+def interleaved(rounds, **measures):
+    """Takes every measure once in each round, in a shuffled order, so that drift falls on all alike."""
+    results, order = {name: [] for name in measures}, list(measures)
+    for _ in range(rounds):
+        random.shuffle(order)
+        for name in order:
+            results[name].append(measures[name]())
+    return results
+
+
+def median_ratio(values, baselines):
+    return statistics.median(value / baseline for value, baseline in zip(values, baselines, strict=True))
+
+
+def median_excess(values, baselines):
+    return statistics.median(value - baseline for value, baseline in zip(values, baselines, strict=True))
+
+
+def sealed_bytes(trace):
+    """The size of the frame ring's entries, in a trace whose ring has not wrapped. See docs/trace-format.md."""
+    data = trace.read_bytes()
+    start, _ = struct.unpack_from("<QQ", data, 48 + 3 * 16)
+    offset = start
+    while data[offset : offset + 4] == b"ntRY":
+        offset += (24 + struct.unpack_from("<I", data, offset + 4)[0] + 7) // 8 * 8
+    return offset - start
+
+
+def row(measure, result, target="", met=None):
+    verdict = {None: "", True: "met", False: "MISSED"}[met]
+    print(f"{measure:<46} {result:<52} {target:<16} {verdict}".rstrip(), flush=True)
+
+
+def main(parts, arguments):
+    unknown = set(arguments) - set(parts)
+    if unknown:
+        raise SystemExit(f"no benchmark is called {', '.join(unknown)}; there are: {', '.join(parts)}")
+    assert SHIM.exists(), f"{SHIM} is not built"
+    row("Measure", "Result", "Target")
+    for name in arguments or parts:
+        parts[name]()
