@@ -1,8 +1,9 @@
-#include "decoder/commands/command.h"
+#include "decoder/commands/replay_options.h"
+#include "decoder/replay/replay.h"
 #include "decoder/report/diagnosis_report.h"
 #include "decoder/share/markdown.h"
 
-static bool as_json, as_markdown, keep_names, show_all;
+static bool as_json, as_markdown, keep_names, show_all, with_replay;
 static struct text_list ignored;
 
 static void print_report(const struct path_list *paths, struct diagnosis *diagnosis) {
@@ -21,8 +22,11 @@ static int run(int count, char **arguments) {
     if (as_json && as_markdown)
         fail("choose one of --json and --markdown");
     ignore_rules(&ignored);
+    struct replay_settings replay = chosen_replay_settings();
     struct path_list paths = find_traces(count, arguments);
     struct diagnosis diagnosis = diagnose(&paths);
+    if (with_replay || replay.lib_dir_count || replay.recorded_libs)
+        replay_diagnosis(&diagnosis, &replay);
     if (diagnosis.process_count)
         print_report(&paths, &diagnosis);
     int status = diagnosis_status(&diagnosis);
@@ -38,6 +42,8 @@ COMMAND(explain_command, .name = "explain", .arguments = "[PATH...]", .position 
             {"all", NULL, "show every finding in full, with its stack, and the routine failures", .flag = &show_all,
              .letter = 'a'},
             {"ignore", "ID", "silence a rule; may be repeated, and may be a pattern", .list = &ignored},
+            {"replay", NULL, "run the root cause's call again, and search for a fix", .flag = &with_replay},
+            REPLAY_OPTIONS,
             {"json", NULL, "one JSON document", .flag = &as_json},
             {"markdown", NULL, "a bug report, ready to paste, without names", .flag = &as_markdown},
             {"no-redact", NULL, "with --markdown, keep user names, home folders, host names, arguments and GPU UUIDs",

@@ -1,7 +1,8 @@
 #include "common/settings.h"
 #include "decoder/base/install.h"
 #include "decoder/base/job.h"
-#include "decoder/commands/command.h"
+#include "decoder/commands/replay_options.h"
+#include "decoder/replay/replay.h"
 #include "decoder/report/diagnosis_report.h"
 
 #include <fcntl.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 static const char *keep = "all";
+static bool without_replay;
 
 /* LD_PRELOAD splits at blanks and colons, so a shim in such a folder is reached through LD_LIBRARY_PATH. */
 static void preload_shim(void) {
@@ -62,11 +64,20 @@ static const char *where(const struct path_list *paths) {
                              : text("%s in %s", counted((int64_t)paths->count, "trace"), folder_of(paths->paths[0]));
 }
 
-static void review(const struct path_list *paths, bool job_failed) {
+/* Whoever stopped the job does not want to wait for a replay. */
+static bool was_stopped(int wait_status) {
+    int signal_number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
+    return signal_number == SIGINT || signal_number == SIGTERM || signal_number == SIGHUP || signal_number == SIGQUIT;
+}
+
+/* `replay` is NULL if there is to be none. */
+static void review(const struct path_list *paths, bool job_failed, const struct replay_settings *replay) {
     struct diagnosis diagnosis = diagnose(paths);
     bool has_error = diagnosis_has_error(&diagnosis),
          kept = same_text(keep, "all") || has_error || diagnosis.unreadable;
     if (job_failed) {
+        if (replay)
+            replay_diagnosis(&diagnosis, replay);
         fputc('\n', stderr);
         print_diagnosis(stderr, &diagnosis, false);
         if (kept)
@@ -85,6 +96,8 @@ static int run(int count, char **arguments) {
         fail("run needs a command, as in `gpushim run -- python train.py`");
     if (!matches("all failed", keep))
         fail("--keep takes all or failed, not \"%s\"", keep);
+    struct replay_settings replay = chosen_replay_settings();
+    replay.recorded_libs = true; /* the user's own command has just loaded them */
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const char *job = text("run-%d-%lld.%09ld", getpid(), (long long)now.tv_sec, now.tv_nsec);
@@ -104,7 +117,7 @@ static int run(int count, char **arguments) {
     if (signal_number)
         record_signal(&paths, outcome);
     if (paths.count && (failed || !silent || same_text(keep, "failed")))
-        review(&paths, failed);
+        review(&paths, failed, without_replay || was_stopped(outcome.wait_status) ? NULL : &replay);
     else if (failed)
         warn_user("nothing was recorded: the job made no call to a shared CUDA driver, cuDNN or cuBLAS, or its trace "
                   "could not be written");
@@ -117,4 +130,6 @@ COMMAND(run_subcommand, .name = "run", .arguments = "[--] COMMAND...", .position
         .options = (const struct command_option[]){
             {"keep", "WHICH", "all (the default), or failed: remove the traces of a run with no finding",
              .text = &keep},
+            {"no-replay", NULL, "do not run the failing call again to search for a fix", .flag = &without_replay},
+            REPLAY_LIMIT_OPTIONS,
             {0}});
