@@ -16,11 +16,11 @@ DECODER_LIBS = $(JANSSON_LIB) $(ZSTD_LIB) -ldl -lm
 .PHONY: all clean
 all: $(BUILD)/libgpushim.so $(BUILD)/gpushim
 
-# It is never unloaded, because the libraries' symbol tables point into it.
+# It is never unloaded, because the libraries' symbol tables point into it. Two segments start faster than four.
 $(BUILD)/libgpushim.so: $(SHIM_OBJS) $(COMMON_OBJS) shim/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -o $@ $(filter %.o,$^) $(ZSTD_LIB) -Wl,--as-needed -lpthread -ldl \
 	    -Wl,-soname,libgpushim.so,--version-script=shim/exports.map,--exclude-libs,ALL,--gc-sections \
-	    -Wl,-Bsymbolic,-z,now,-z,relro,-z,nodelete,-z,noexecstack
+	    -Wl,-Bsymbolic,-z,now,-z,relro,-z,nodelete,-z,noexecstack,-z,noseparate-code
 
 $(BUILD)/gpushim: $(DECODER_MAIN) $(DECODER_OBJS) $(COMMON_OBJS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DECODER_LIBS) -Wl,--gc-sections

@@ -1,6 +1,6 @@
 #include "common/abi.h"
 
-    .text
+    .section .text.hot, "ax", %progbits
     .globl abi_invoke
     .hidden abi_invoke
     .type abi_invoke, %function

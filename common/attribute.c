@@ -40,6 +40,6 @@ static const struct api_param elements[] = {
     [30] = ENUM("cudnnMoeGroupedMatmulMode_t"),
 };
 
-const struct api_param *api_attribute_element(int64_t attribute_type) {
+HOT const struct api_param *api_attribute_element(int64_t attribute_type) {
     return attribute_type >= 0 && attribute_type < (int64_t)COUNT_OF(elements) ? &elements[attribute_type] : NULL;
 }

@@ -17,7 +17,7 @@ bool record_is_valid(const struct api_table *table, const void *bytes, size_t av
     return offset == record->size;
 }
 
-const struct blob *record_blob(const struct record *record, const struct api_function *function, unsigned index) {
+HOT const struct blob *record_blob(const struct record *record, const struct api_function *function, unsigned index) {
     for (size_t offset = function->fixed_size; offset < record->size;) {
         const struct blob *blob = blob_at(record, offset);
         if (blob->param == index)
@@ -27,7 +27,8 @@ const struct blob *record_blob(const struct record *record, const struct api_fun
     return NULL;
 }
 
-bool record_value(const struct record *record, const struct api_function *function, unsigned index, int64_t *value) {
+HOT bool record_value(const struct record *record, const struct api_function *function, unsigned index,
+                      int64_t *value) {
     const struct api_param *param = &function->params[index];
     if (param->shape == API_BY_VALUE) {
         *value = record_word(record, param);
@@ -40,8 +41,8 @@ bool record_value(const struct record *record, const struct api_function *functi
     return true;
 }
 
-const struct api_param *record_element(const struct record *record, const struct api_function *function,
-                                       unsigned index) {
+HOT const struct api_param *record_element(const struct record *record, const struct api_function *function,
+                                           unsigned index) {
     if (function->params[index].base != API_ATTR)
         return &function->params[index];
     if (function->element == API_NONE)
@@ -49,7 +50,7 @@ const struct api_param *record_element(const struct record *record, const struct
     return api_attribute_element(record_word(record, &function->params[function->element]));
 }
 
-int64_t record_length(const struct record *record, const struct api_function *function, unsigned index) {
+HOT int64_t record_length(const struct record *record, const struct api_function *function, unsigned index) {
     const struct api_param *param = &function->params[index];
     if (param->shape != API_ARRAY)
         return 1;
@@ -63,7 +64,8 @@ int64_t record_length(const struct record *record, const struct api_function *fu
     return known && length >= 0 ? length + param->length_add : -1;
 }
 
-struct handle_list record_handles(const struct record *record, const struct api_function *function, unsigned index) {
+HOT struct handle_list record_handles(const struct record *record, const struct api_function *function,
+                                      unsigned index) {
     const struct api_param *param = &function->params[index], *element = record_element(record, function, index);
     if (!element || element->base != API_OBJ)
         return (struct handle_list){0};

@@ -11,6 +11,9 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
+/* A framework pushes our code out of the caches between calls, so what every call runs is kept close together. */
+#define HOT __attribute__((hot))
+#define COLD __attribute__((cold, noinline))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 /* For structs that lie at any offset of a byte buffer. */
 #define ON_DISK __attribute__((packed, may_alias))

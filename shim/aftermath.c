@@ -22,7 +22,7 @@ static void play_special_role(struct thread *thread, const struct slot *slot, co
     if (function->flags & API_LOOKUP)
         hand_out_wrapper(frame);
     else if (function->flags & (RECENT_ROLES))
-        recent_remember(record, function, start);
+        recent_remember(record, slot, start);
     else if (function->flags & (API_ALLOCATES | API_FREES))
         allocations_update(thread, record, function);
     else if (driver_is_init(function))
@@ -34,9 +34,7 @@ struct record *examine_call(struct thread *thread, const struct slot *slot, cons
     const struct api_function *function = slot->function;
     uint64_t start = thread->levels[record->depth].start;
     bool failed = status_is_failure(function, record->status), outermost = record->depth == 0;
-    copy_record(thread->record, record, record->size);
-    record = (struct record *)thread->record;
-    arguments_read_after(record, function, unread, frame, thread);
+    record = arguments_read_after(record, function, unread, frame, thread);
     if (record->status == 0 && (function->flags & SPECIAL_ROLES))
         play_special_role(thread, slot, frame, record, start);
     if (failed)

@@ -24,8 +24,8 @@ static void commit_blob(struct record *record, unsigned param, size_t size, bool
 }
 
 /* The size of what a pointer is said to point to, and of one element. Returns false if it must not be followed. */
-static bool claimed_size(const struct record *record, const struct api_function *function, unsigned index, size_t *size,
-                         size_t *element_size) {
+ALWAYS_INLINE bool claimed_size(const struct record *record, const struct api_function *function, unsigned index,
+                                size_t *size, size_t *element_size) {
     const struct api_param *element = record_element(record, function, index);
     int64_t length = record_length(record, function, index);
     if (!element || length < 0)
@@ -51,8 +51,8 @@ __attribute__((no_sanitize("address", "thread"))) static void copy_from_job(uint
         into[done] = *(const volatile uint8_t *)(address + done);
 }
 
-uint64_t arguments_read_before(struct record *record, size_t room, const struct api_function *function,
-                               const uint64_t *frame, const struct thread *thread) {
+HOT uint64_t arguments_read_before(struct record *record, size_t room, const struct api_function *function,
+                                   const uint64_t *frame, const struct thread *thread) {
     uint64_t unread = function->pointees;
     for (uint64_t rest = unread; rest;) {
         unsigned index = take_bit(&rest);
@@ -62,6 +62,7 @@ uint64_t arguments_read_before(struct record *record, size_t room, const struct 
         if (!address) {
             unread &= ~(1ULL << index);
         } else if (param->shape != API_BY_VALUE && !(param->flags & API_OUT) &&
+                   thread_stack_holds(thread, (void *)address) &&
                    claimed_size(record, function, index, &size, &element_size) &&
                    record->size + sizeof(struct blob) + size <= room && in_live_stack(address, size, frame, thread)) {
             copy_from_job(next_blob_bytes(record), address, size);
@@ -78,7 +79,7 @@ struct source {
     size_t room;  /* the most that may be recorded */
 };
 
-static void read_text(struct record *record, unsigned index, struct source source) {
+COLD static void read_text(struct record *record, unsigned index, struct source source) {
     char *text = (char *)next_blob_bytes(record);
     size_t length = 0;
     if (source.touched) {
@@ -108,7 +109,7 @@ static void read_elements(struct record *record, const struct api_function *func
         commit_blob(record, index, size, size < claimed);
 }
 
-static void read_image(struct record *record, unsigned index, struct source source, bool is_path) {
+COLD static void read_image(struct record *record, unsigned index, struct source source, bool is_path) {
     struct image_targets targets = {0};
     if (is_path)
         image_targets_of_file(source.address, &targets);
@@ -128,8 +129,10 @@ static size_t room_for_blob(const struct record *record) {
                : min_u64(ROOM_FOR_BLOBS - used, record->status ? LONGEST_BLOB_OF_FAILURE : LONGEST_BLOB);
 }
 
-void arguments_read_after(struct record *record, const struct api_function *function, uint64_t unread,
-                          const uint64_t *frame, const struct thread *thread) {
+HOT struct record *arguments_read_after(const struct record *open, const struct api_function *function, uint64_t unread,
+                                        const uint64_t *frame, struct thread *thread) {
+    struct record *record = (struct record *)thread->record;
+    copy_record(record, open, open->size);
     bool succeeded = record->status == 0;
     while (unread) {
         unsigned index = take_bit(&unread);
@@ -151,6 +154,7 @@ void arguments_read_after(struct record *record, const struct api_function *func
             read_image(record, index, source, param->base == API_STR);
         }
     }
+    return record;
 }
 
 void arguments_add_incident(struct record *record, uint64_t id) {

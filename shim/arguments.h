@@ -45,9 +45,10 @@ ALWAYS_INLINE void arguments_pack(struct record *record, const struct slot *slot
 uint64_t arguments_read_before(struct record *record, size_t room, const struct api_function *function,
                                const uint64_t *frame, const struct thread *thread);
 
-/* After the call: adds what the `unread` parameters point to. The record has room for TRACE_MAX_RECORD bytes. */
-void arguments_read_after(struct record *record, const struct api_function *function, uint64_t unread,
-                          const uint64_t *frame, const struct thread *thread);
+/* After the call: adds what the `unread` parameters point to. Returns the record, which has moved to the thread's
+ * large buffer. */
+struct record *arguments_read_after(const struct record *open, const struct api_function *function, uint64_t unread,
+                                    const uint64_t *frame, struct thread *thread);
 
 /* Adds a blob, for which arguments_read_after() has left room. */
 void arguments_add_incident(struct record *record, uint64_t id);

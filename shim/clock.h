@@ -1,4 +1,4 @@
-/* The trace's clock. A tick is about 100 ns: finer ones would only add noise for the compressor. */
+/* The trace's clock. A tick is about 400 ns: finer ones would only add noise for the compressor. */
 #pragma once
 
 #include "common/util.h"
@@ -10,7 +10,7 @@ extern struct trace_clock {
 } trace_clock;
 #pragma GCC visibility pop
 
-enum { COUNTER_SHIFT = 8, NANOSECOND_SHIFT = 7 };
+enum { COUNTER_SHIFT = 10, NANOSECOND_SHIFT = 9 };
 
 uint64_t monotonic_ns(void);
 

@@ -14,7 +14,7 @@ void compressor_return(struct compressor *compressor);
 uint8_t *compressor_buffer(struct compressor *compressor);
 
 /* How many bytes zstd steps over between its looks for a match. Skimming leaves little but entropy coding. */
-enum effort { EFFORT_FULL = 0, EFFORT_BRISK = 4, EFFORT_SKIM = 64 };
+enum effort { EFFORT_FULL = 0, EFFORT_BRISK = 3, EFFORT_SKIM = 64 };
 
 /* These write one zstd frame and return its size; 0 on failure. */
 size_t compress_bytes(struct compressor *compressor, void *into, size_t room, const void *bytes, size_t size,

@@ -1,10 +1,11 @@
 #include "shim/object_store.h"
 
 #include "common/record.h"
+#include "shim/lane.h"
 #include "shim/system.h"
 #include "shim/trace_file.h"
 
-enum { BUCKETS = 8192, LONGEST_CHAIN = 1024, INDEX_BITS = 16, EVICTION_PROBES = 64 };
+enum { BUCKETS = 4096, LONGEST_CHAIN = 1024, INDEX_BITS = 16, EVICTION_PROBES = 64 };
 
 struct size_class {
     uint32_t count, never_used, free_count, hand;
@@ -51,7 +52,7 @@ static void set_link(uint32_t *link, uint32_t value) { // NOLINT(readability-non
     __atomic_store_n(link, value, __ATOMIC_RELEASE);
 }
 
-struct object *store_find(uint64_t handle, uint32_t kind) {
+HOT struct object *store_find(uint64_t handle, uint32_t kind) {
     uint32_t link = handle ? __atomic_load_n(bucket_of(handle), __ATOMIC_ACQUIRE) : 0;
     for (unsigned steps = 0; link && steps < LONGEST_CHAIN; steps++) {
         struct object *object = &store.objects[link - 1];
@@ -77,7 +78,7 @@ struct object *store_after(const struct object *previous) {
 
 /* ---- Letting go ---- */
 
-static void unlist(struct object *object) {
+HOT static void unlist(struct object *object) {
     if (!object->handle)
         return;
     uint32_t *link = bucket_of(object->handle);
@@ -97,8 +98,8 @@ static struct object_block *block_at(unsigned size_class, uint32_t index) {
 }
 
 static uint32_t block_index(unsigned size_class, const struct object_block *block) {
-    return (uint32_t)((size_t)((const uint8_t *)block - region_start(REGION_OBJECTS + size_class)) /
-                      object_block_size(size_class));
+    size_t offset = (size_t)((const uint8_t *)block - region_start(REGION_OBJECTS + size_class));
+    return (uint32_t)(offset >> __builtin_ctzll(object_block_size(size_class)));
 }
 
 static void free_block(unsigned size_class, struct object_block *block) {
@@ -110,7 +111,7 @@ static void free_block(unsigned size_class, struct object_block *block) {
 
 /* Puts an object on a list of those to be freed. Its id is cleared at once, so a cycle cannot list it twice. */
 static void doom(struct object *object, uint32_t *doomed) {
-    object->id = 0;
+    __atomic_store_n(&object->id, 0, __ATOMIC_RELAXED);
     set_link(&object->next, *doomed);
     *doomed = link_to(object);
 }
@@ -124,7 +125,7 @@ static void drop_links(const struct object_link *links, unsigned count, uint32_t
 }
 
 /* A loop, not recursion: a chain of links can be longer than a small stack allows. */
-static void free_doomed(uint32_t doomed) {
+HOT static void free_doomed(uint32_t doomed) {
     while (doomed) {
         struct object *object = &store.objects[doomed - 1];
         const struct object_step *step;
@@ -137,14 +138,14 @@ static void free_doomed(uint32_t doomed) {
     }
 }
 
-static void forget(struct object *object) {
+HOT static void forget(struct object *object) {
     uint32_t doomed = 0;
     unlist(object);
     doom(object, &doomed);
     free_doomed(doomed);
 }
 
-void store_retire(struct object *object) {
+HOT void store_retire(struct object *object) {
     if (object->holders)
         unlist(object);
     else
@@ -153,7 +154,7 @@ void store_retire(struct object *object) {
 
 /* ---- Making room ---- */
 
-static void evict_one(struct size_class *blocks, const struct object *spared) {
+COLD static void evict_one(struct size_class *blocks, const struct object *spared) {
     for (unsigned probe = 0; probe < 2 * EVICTION_PROBES; probe++) {
         blocks->hand = (blocks->hand + 1) % blocks->count;
         struct object *victim = store_by_id(blocks->owners[blocks->hand]);
@@ -172,7 +173,7 @@ static struct object_block *take_block(unsigned size_class) {
     return blocks->never_used < blocks->count ? block_at(size_class, blocks->never_used++) : NULL;
 }
 
-static struct object_block *find_block(size_t steps_size, const struct object *spared, unsigned *size_class) {
+HOT static struct object_block *find_block(size_t steps_size, const struct object *spared, unsigned *size_class) {
     unsigned smallest = 0;
     while (smallest < OBJECT_CLASSES && sizeof(struct object_block) + steps_size > object_block_size(smallest))
         smallest++;
@@ -194,18 +195,18 @@ static void assign_block(struct object *object, struct object_block *block, unsi
     store.classes[size_class].owners[block_index(size_class, block)] = object->id;
 }
 
-struct object *store_add(uint64_t handle, uint32_t kind) {
+HOT struct object *store_add(uint64_t handle, uint32_t kind, size_t expected_size) {
     struct object *object = store_find(handle, kind);
     if (object)
         store_retire(object);
     unsigned size_class;
-    struct object_block *block = handle ? find_block(0, NULL, &size_class) : NULL;
+    struct object_block *block = handle ? find_block(expected_size, NULL, &size_class) : NULL;
     if (!block)
         return NULL;
     object =
         &store.objects[store.first_free ? store.first_free - 1 : store.never_used++]; /* there is one for each block */
     store.first_free = store.first_free ? object->next : 0;
-    object->id = (uint32_t)++object->uses_of_index << INDEX_BITS | link_to(object);
+    __atomic_store_n(&object->id, (uint32_t)++object->uses_of_index << INDEX_BITS | link_to(object), __ATOMIC_RELAXED);
     object->holders = object->variety = object->used = 0;
     object->lasting = false;
     __atomic_store_n(&object->hot_step, 0, __ATOMIC_RELAXED);
@@ -247,8 +248,8 @@ static bool grow(struct object *object, size_t steps_size) {
     return true;
 }
 
-void store_put_step(struct object *object, const struct object_step *head, const struct object_link *links,
-                    const struct record *record) {
+HOT void store_put_step(struct object *object, const struct object_step *head, const struct object_link *links,
+                        const struct record *record) {
     uint32_t doomed = 0;
     bool stored = false;
     if (lock_take(&object->lock)) {
@@ -263,8 +264,10 @@ void store_put_step(struct object *object, const struct object_step *head, const
         if ((stored = grow(object, (size_t)object->used + head->size))) {
             struct object_step *step = (void *)(object_steps(object) + object->used);
             *step = *head;
-            memcpy(step + 1, links, head->link_count * sizeof *links);
-            memcpy((void *)step_record(step), record, record->size);
+            object->latest_start = head->start;
+            if (head->link_count)
+                memcpy(step + 1, links, head->link_count * sizeof *links);
+            copy_record((void *)step_record(step), record, record->size);
             object->block->used = object->used += head->size;
         } else {
             doomed = 0;

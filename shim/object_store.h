@@ -18,6 +18,7 @@ struct object {
     bool lasting;     /* a handle, stream, module or kernel, which is evicted last */
     struct lock lock; /* guards the steps, which a setter may overwrite without the objects lock */
     struct object_block *block;
+    uint64_t latest_start; /* of any step */
 };
 
 bool store_start(void);
@@ -29,7 +30,7 @@ struct object *store_by_id(uint32_t id);
 struct object *store_after(const struct object *previous);
 
 /* A live object with no steps, or NULL. It replaces any that had the same handle. */
-struct object *store_add(uint64_t handle, uint32_t kind);
+struct object *store_add(uint64_t handle, uint32_t kind, size_t expected_size);
 
 /* The handle is no longer valid. The steps stay while other objects link to them. */
 void store_retire(struct object *object);

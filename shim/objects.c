@@ -7,7 +7,7 @@
 #include "shim/process.h"
 #include "shim/trace_file.h"
 
-enum { MAX_LINKS = 128 };
+enum { MAX_LINKS = 128, KEYED_OBJECT_SIZE = 400 /* an object of attributes gets several at once */ };
 
 struct links {
     uint16_t count;
@@ -18,8 +18,9 @@ bool objects_start(void) {
     return store_start();
 }
 
-static void find_links(struct links *links, const struct record *record, const struct api_function *function,
-                       uint64_t params) {
+/* Without the objects lock the ids may be stale. */
+HOT static void find_links(struct links *links, const struct record *record, const struct api_function *function,
+                           uint64_t params) {
     links->count = 0;
     while (params) {
         unsigned index = take_bit(&params);
@@ -27,40 +28,85 @@ static void find_links(struct links *links, const struct record *record, const s
         for (size_t i = 0; i < handles.count && links->count < MAX_LINKS; i++) {
             const struct object *object = store_find(handle_at(handles, i), handles.kind);
             if (object)
-                links->list[links->count++] = (struct object_link){(uint16_t)index, (uint16_t)i, object->id};
+                links->list[links->count++] =
+                    (struct object_link){(uint16_t)index, (uint16_t)i, __atomic_load_n(&object->id, __ATOMIC_RELAXED)};
         }
     }
 }
 
-/* ---- Following the job ---- */
+/* ---- Changes that touch one object alone, and need only its own lock ---- */
 
-/* The usual case: a setter repeats on a descriptor with new values. It needs only that descriptor's lock. */
-static inline bool overwrite_step(struct object *object, uint64_t handle, const struct record *record,
-                                  const struct api_function *function, uint64_t start) {
-    if (!object || !lock_try(&object->lock))
-        return false;
-    bool done = false;
-    if (__atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == handle) {
-        uint32_t key = record_step_key(record, function);
-        size_t size = sizeof(struct object_step) + record->size;
-        struct object_step *step = (void *)(object_steps(object) + object->hot_step);
-        if (LIKELY(object->hot_step + size <= object->used && step->key == key)) {
-            done = step->size == size;
-        } else {
-            size_t offset = 0;
-            while ((step = (void *)step_next(object_steps(object), object->used, &offset)) && step->key != key)
-                continue;
-            if ((done = step && step->size == size))
-                __atomic_store_n(&object->hot_step, offset - size, __ATOMIC_RELAXED);
-        }
-        if (done) {
-            step->start = start;
-            copy_record(step + 1, record, record->size);
+struct edit {
+    uint64_t handle, start;
+    const struct record *record;
+    const struct object_link *links;
+    uint16_t link_count;
+    uint32_t key;
+};
+
+ALWAYS_INLINE struct object_step *step_with_key(struct object *object, uint32_t key) {
+    struct object_step *step = (void *)(object_steps(object) + object->hot_step);
+    if (LIKELY(object->hot_step < object->used && step->key == key))
+        return step;
+    for (size_t offset = 0; (step = (void *)step_next(object_steps(object), object->used, &offset));) {
+        if (step->key == key) {
+            __atomic_store_n(&object->hot_step, offset - step->size, __ATOMIC_RELAXED);
+            return step;
         }
     }
+    return NULL;
+}
+
+/* Overwrites a step with one of the same size and links, or adds one without links where there is room. */
+ALWAYS_INLINE bool edit_locked(struct object *object, const struct edit *edit) {
+    size_t links_size = edit->link_count * sizeof *edit->links;
+    size_t size = sizeof(struct object_step) + links_size + edit->record->size;
+    struct object_step *step = step_with_key(object, edit->key);
+    bool is_new = !step;
+    if (is_new) {
+        if (links_size || sizeof *object->block + object->used + size > object_block_size(object->size_class))
+            return false;
+        step = (void *)(object_steps(object) + object->used);
+        *step = (struct object_step){.key = edit->key, .size = (uint16_t)size};
+    } else {
+        /* Steps of one tick are ordered by their place, so the later one must be the last. */
+        bool out_of_order = edit->start <= object->latest_start && object->hot_step + size != object->used;
+        if (out_of_order || step->size != size || step->link_count != edit->link_count ||
+            (links_size && memcmp(step_links(step), edit->links, links_size) != 0))
+            return false;
+    }
+    object->latest_start = step->start = edit->start;
+    copy_record((uint8_t *)(step + 1) + links_size, edit->record, edit->record->size);
+    if (is_new)
+        object->block->used = object->used += size;
+    return true;
+}
+
+ALWAYS_INLINE bool edit_in_place(struct object *object, const struct edit *edit) {
+    if (!object || !lock_try(&object->lock))
+        return false;
+    bool done = __atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == edit->handle && edit_locked(object, edit);
     lock_release(&object->lock);
     return done;
 }
+
+/* For a setter, and for asking a module once more for a kernel that it has given before. */
+ALWAYS_INLINE bool try_in_place(const struct record *record, const struct api_function *function, uint64_t start) {
+    const struct api_param *first = function->params;
+    bool asks_again = function->family == API_CUDA && (first->flags & API_CREATES) && function->objects != 1;
+    if (function->changes != 1 || !(asks_again || (first->flags & API_SETS)) || record->status)
+        return false;
+    struct handle_list subject = record_handles(record, function, 0);
+    struct links links;
+    find_links(&links, record, function, function->objects & ~1ULL);
+    if (!subject.count || (asks_again && !links.count))
+        return false;
+    struct edit edit = {
+        handle_at(subject, 0), start, record, links.list, links.count, record_step_key(record, function)};
+    return edit_in_place(store_find(edit.handle, subject.kind), &edit);
+}
+
+/* ---- All other changes ---- */
 
 struct change {
     const struct record *record;
@@ -78,7 +124,8 @@ static void change_object(const struct change *change, unsigned flags, uint64_t 
         return;
     }
     /* A setter on an object that we have lost starts a partial one. A failed setter's handle may be nonsense. */
-    if (!object && (change->record->status || !(object = store_add(handle, kind))))
+    size_t expected_size = change->function->key == API_NONE ? 0 : KEYED_OBJECT_SIZE;
+    if (!object && (change->record->status || !(object = store_add(handle, kind, expected_size))))
         return;
     if (flags & API_CREATES) {
         const struct api_function *function = change->function;
@@ -90,8 +137,8 @@ static void change_object(const struct change *change, unsigned flags, uint64_t 
     store_put_step(object, &change->step, change->links.list, change->record);
 }
 
-static __attribute__((noinline)) void change_objects(const struct record *record, const struct api_function *function,
-                                                     uint64_t start) {
+HOT OUT_OF_LINE static void change_objects(const struct record *record, const struct api_function *function,
+                                           uint64_t start) {
     struct change change;
     change.record = record;
     change.function = function;
@@ -113,7 +160,7 @@ static __attribute__((noinline)) void change_objects(const struct record *record
     lock_release(&process->objects_lock);
 }
 
-struct object *objects_foresee(uint64_t handle, uint32_t kind) {
+HOT struct object *objects_foresee(uint64_t handle, uint32_t kind) {
     struct object *object = store_find(handle, kind);
     if (object) {
         const uint8_t *step = (const uint8_t *)(__atomic_load_n(&object->block, __ATOMIC_RELAXED) + 1) +
@@ -124,18 +171,18 @@ struct object *objects_foresee(uint64_t handle, uint32_t kind) {
     return object;
 }
 
-void objects_apply_setter(struct object *foreseen, const struct record *record, const struct api_function *function,
-                          uint64_t start) {
-    if (!overwrite_step(foreseen, load_unsigned(record + 1, sizeof(uint64_t)), record, function, start))
+HOT void objects_apply_setter(struct object *foreseen, const struct record *record, const struct api_function *function,
+                              uint64_t start) {
+    struct edit edit = {.handle = load_unsigned(record + 1, sizeof edit.handle),
+                        .start = start,
+                        .record = record,
+                        .key = record_step_key(record, function)};
+    if (!edit_in_place(foreseen, &edit))
         change_objects(record, function, start);
 }
 
-void objects_apply(const struct record *record, const struct api_function *function, uint64_t start) {
-    const struct api_param *first = function->params;
-    if (function->objects == 1 && (first->flags & API_SETS))
-        objects_apply_setter(store_find(load_unsigned(record + 1, sizeof(uint64_t)), first->kind), record, function,
-                             start);
-    else
+HOT void objects_apply(const struct record *record, const struct api_function *function, uint64_t start) {
+    if (!try_in_place(record, function, start))
         change_objects(record, function, start);
 }
 

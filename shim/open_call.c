@@ -2,7 +2,7 @@
 
 #include "shim/trace_file.h"
 
-uint64_t inner_start(struct thread *thread, unsigned depth, uint64_t start) {
+HOT uint64_t inner_start(struct thread *thread, unsigned depth, uint64_t start) {
     for (unsigned outer = 0; outer < depth; outer++) {
         if (!thread->levels[outer].start)
             thread->open->calls[outer].start = thread->levels[outer].start = start;

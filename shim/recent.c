@@ -5,69 +5,106 @@
 
 enum { ENTRIES = 512, PROBES = 4, RECORD_ROOM = 240, LAUNCHES_SHOWN = 24, COMPUTATIONS_SHOWN = 6, WAITS_SHOWN = 12 };
 
+/* A kernel that is launched again only gets a new start, without the lock: of its record, only the kernel and the
+ * stream are ever used. The stamps lie apart from the records, so that this touches little memory. */
+static struct stamp { uint64_t key, start; } stamps[ENTRIES];
+static uint8_t records[ENTRIES][RECORD_ROOM];
+static bool used;
+
 struct recent_call {
-    uint64_t key, start;
+    struct stamp stamp;
     uint8_t record[RECORD_ROOM];
 };
 
-static struct recent_call calls[ENTRIES];
-static bool used;
-
 void recent_start(void) {
     if (used)
-        memset(calls, 0, sizeof calls);
+        memset(stamps, 0, sizeof stamps);
     used = false;
 }
 
-void recent_remember(const struct record *record, const struct api_function *function, uint64_t start) {
-    uint64_t key = function->id;
-    for (uint64_t params = function->flags & API_COMPUTES ? 0 : function->objects; params;)
-        key = hash_word(key, (uint64_t)record_word(record, &function->params[take_bit(&params)]));
+static struct stamp stamp_at(size_t index) {
+    return (struct stamp){__atomic_load_n(&stamps[index].key, __ATOMIC_RELAXED),
+                          __atomic_load_n(&stamps[index].start, __ATOMIC_RELAXED)};
+}
+
+/* A computation is known by its function; a launch or a wait by its kernel and stream too. */
+ALWAYS_INLINE uint64_t key_of(const struct record *record, const struct slot *slot) {
+    enum { STREAM_IN_LAUNCH_CONFIG = 32 };
+    const struct api_function *function = slot->function;
+    uint64_t key = slot->function_id;
+    if (slot->function_flags & API_COMPUTES)
+        return key;
+    for (uint64_t params = function->objects; params;)
+        key = hash_word(key, load_unsigned((const uint8_t *)record + function->params[take_bit(&params)].offset, 8));
+    const struct blob *config = slot->has_pointees ? record_blob(record, function, 0) : NULL;
+    if (config && config->size >= STREAM_IN_LAUNCH_CONFIG + 8)
+        key = hash_word(key, load_unsigned(blob_bytes(config) + STREAM_IN_LAUNCH_CONFIG, 8));
+    return key;
+}
+
+OUT_OF_LINE static void store_call(const struct record *record, uint64_t key, uint64_t start) {
     if (record->size > RECORD_ROOM || !lock_take(&process->recent_lock))
         return;
-    struct recent_call *chosen = &calls[key % ENTRIES];
-    for (size_t probe = 1; probe < PROBES && chosen->key != key; probe++) {
-        struct recent_call *other = &calls[(key + probe) % ENTRIES];
-        chosen = other->key == key || other->start < chosen->start ? other : chosen;
+    size_t chosen = key % ENTRIES;
+    for (size_t probe = 1; probe < PROBES && stamp_at(chosen).key != key; probe++) {
+        size_t other = (key + probe) % ENTRIES;
+        chosen = stamp_at(other).key == key || stamp_at(other).start < stamp_at(chosen).start ? other : chosen;
     }
-    chosen->key = key;
-    chosen->start = start;
-    copy_record(chosen->record, record, record->size);
+    __atomic_store_n(&stamps[chosen].key, key, __ATOMIC_RELAXED);
+    __atomic_store_n(&stamps[chosen].start, start, __ATOMIC_RELAXED);
+    copy_record(records[chosen], record, record->size);
     used = true;
     lock_release(&process->recent_lock);
 }
 
-static bool is_older(const struct recent_call *a, const struct recent_call *b) {
-    return a->start < b->start || (a->start == b->start && a->key < b->key);
+HOT void recent_remember(const struct record *record, const struct slot *slot, uint64_t start) {
+    uint64_t key = key_of(record, slot);
+    for (size_t probe = 0; probe < PROBES && (slot->function_flags & API_LAUNCH); probe++) {
+        struct stamp *stamp = &stamps[(key + probe) % ENTRIES];
+        if (__atomic_load_n(&stamp->key, __ATOMIC_RELAXED) == key) {
+            __atomic_store_n(&stamp->start, start, __ATOMIC_RELAXED);
+            return;
+        }
+    }
+    store_call(record, key, start);
+}
+
+static bool is_older(struct stamp a, struct stamp b) {
+    return a.start < b.start || (a.start == b.start && a.key < b.key);
 }
 
 /* Replaces `*cursor` with the next older call that has `role`. */
 static bool step_back(struct recent_call *cursor, unsigned role) {
-    const struct recent_call *best = NULL;
+    struct stamp best = {0};
+    size_t best_index = 0;
     if (!lock_take(&process->recent_lock))
         return false;
-    for (const struct recent_call *call = calls; call < calls + ENTRIES; call++)
-        if (call->start && (api->functions[((const struct record *)call->record)->function].flags & role) &&
-            is_older(call, cursor) && (!best || is_older(best, call)))
-            best = call;
-    if (best)
-        *cursor = *best;
+    for (size_t index = 0; index < ENTRIES; index++) {
+        struct stamp stamp = stamp_at(index);
+        if (stamp.start && (api->functions[((const struct record *)records[index])->function].flags & role) &&
+            is_older(stamp, cursor->stamp) && is_older(best, stamp)) {
+            best = stamp;
+            best_index = index;
+        }
+    }
+    cursor->stamp = best;
+    memcpy(cursor->record, records[best_index], RECORD_ROOM);
     lock_release(&process->recent_lock);
-    return best != NULL;
+    return best.start != 0;
 }
 
 static void write_newest(struct snapshot *snapshot, const char *kind, unsigned role, unsigned most) {
-    struct recent_call cursor = {.start = UINT64_MAX};
+    struct recent_call cursor = {.stamp.start = UINT64_MAX};
     for (unsigned count = 0; count < most && step_back(&cursor, role); count++)
-        snapshot_call(snapshot, kind, (const struct record *)cursor.record, cursor.start);
+        snapshot_call(snapshot, kind, (const struct record *)cursor.record, cursor.stamp.start);
 }
 
 /* Their descriptors may have changed since, so only their pointers are looked up. The driver still answers that. */
 static void write_computations(struct note_writer *notes, const struct driver *driver) {
-    struct recent_call cursor = {.start = UINT64_MAX};
+    struct recent_call cursor = {.stamp.start = UINT64_MAX};
     for (unsigned count = 0; count < COMPUTATIONS_SHOWN && step_back(&cursor, API_COMPUTES); count++) {
         const struct record *record = (const struct record *)cursor.record;
-        note_call(notes, "computation", record, cursor.start);
+        note_call(notes, "computation", record, cursor.stamp.start);
         driver_describe_pointers(driver, record, &api->functions[record->function], notes);
     }
 }

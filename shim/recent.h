@@ -4,13 +4,14 @@
 
 #include "shim/driver.h"
 #include "shim/objects.h"
+#include "shim/slots.h"
 
 enum { RECENT_ROLES = API_LAUNCH | API_COMPUTES | API_WAIT };
 
 void recent_start(void);
 
 /* For a launch, a computation or a wait that succeeded. */
-void recent_remember(const struct record *record, const struct api_function *function, uint64_t start);
+void recent_remember(const struct record *record, const struct slot *slot, uint64_t start);
 
 /* Writes "wait", "launch" and "computation" notes, newest first. */
 void recent_snapshot(struct snapshot *snapshot, const struct driver *driver);

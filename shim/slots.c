@@ -3,6 +3,7 @@
 #include "common/abi.h"
 #include "shim/library.h"
 #include "shim/process.h"
+#include "shim/recent.h"
 #include "shim/thread.h"
 
 enum { BUCKETS = 4096 };
@@ -29,7 +30,10 @@ static enum slot_path path_for(const struct slot *slot) {
     if ((function->flags & ~API_POLLS) == API_QUIET && !function->changes && !settings.record_all)
         return PATH_QUIET;
     bool sets_first = function->changes == 1 && function->objects == 1 && (function->params[0].flags & API_SETS);
-    return function->flags == API_INSTANT && sets_first && !function->pointees ? PATH_SETTER : PATH_GENERAL;
+    if (function->flags == API_INSTANT && sets_first && !function->pointees)
+        return PATH_SETTER;
+    bool special = (function->flags & ~(API_INSTANT | API_BOUND | RECENT_ROLES)) || function->results != API_NONE;
+    return special ? PATH_GENERAL : PATH_PLAIN;
 }
 
 void slot_choose_path(struct slot *slot) {
@@ -52,6 +56,8 @@ static struct slot slot_for(struct library *library, const struct api_function *
                         .function = function,
                         .library = library,
                         .function_id = function->id,
+                        .function_flags = function->flags,
+                        .changes_objects = function->changes != 0,
                         .stack_words = function->stack_words};
     struct record head = {.size = function->fixed_size, .function = function->id, .library = library->id};
     memcpy(&slot.record_start, &head, sizeof slot.record_start);
@@ -62,6 +68,7 @@ static struct slot slot_for(struct library *library, const struct api_function *
     for (unsigned i = 0; i < function->param_count; i++) {
         slot.in_order &=
             function->params[i].word == (i < ABI_INT_WORDS ? ABI_FIRST_INT + i : ABI_FIRST_STACK + i - ABI_INT_WORDS);
+        slot.has_pointees |= (function->pointees >> i & 1) && function->params[i].base != API_SCALAR;
         slot.wide |= (uint32_t)((uint64_t)(function->params[i].width == 8) << i);
     }
     return slot;

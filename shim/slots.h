@@ -22,6 +22,7 @@ enum slot_path {
     PATH_UNUSED,
     PATH_QUIET,  /* counted, and recorded only if it fails */
     PATH_SETTER, /* logged, with nothing to do but copy values into the record and the descriptor's state */
+    PATH_PLAIN,  /* logged, with no part in the job's state but its objects and the recent calls */
     PATH_GENERAL,
 };
 
@@ -35,10 +36,12 @@ struct slot {
     uint64_t record_start;   /* the first eight bytes of its records, at depth 0 */
     uint32_t subject_kind;   /* of its first parameter, if that is an object */
     uint32_t wide;           /* bit i: parameter i takes eight bytes of a record, not four */
-    uint16_t function_id;
+    uint16_t function_id, function_flags;
     uint8_t stack_words;
-    bool in_order; /* parameter i is integer word i of the call, so `wide` describes the whole record */
-    uint8_t path;  /* enum slot_path */
+    bool in_order : 1;     /* parameter i is integer word i of the call, so `wide` describes the whole record */
+    bool has_pointees : 1; /* other than those that are read only after a failure */
+    bool changes_objects : 1;
+    uint8_t path; /* enum slot_path */
 };
 
 #pragma GCC visibility push(hidden)

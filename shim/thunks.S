@@ -17,7 +17,7 @@
     .size \name, . - \name
 .endm
 
-    .text
+    .section .text.hot, "ax", %progbits
 entry enter_wrapper
 #if defined(__x86_64__)
     endbr64
@@ -102,6 +102,7 @@ entry enter_forwarded
 #endif
 end_of enter_forwarded
 
+    .text
 entry thunks
     .set slot, 0
     .rept SLOT_COUNT

@@ -30,12 +30,8 @@ static void finish(struct thread *thread, const struct slot *slot, const uint64_
     int32_t status = function->flags & API_VERSION ? 0 : (int32_t)result;
     bool logged = !(function->flags & API_QUIET) || settings.record_all || status_is_failure(function, status) ||
                   (depth == 0 && thread->inner_count);
-    if (status)
-        record->status = status;
-    if (unread || status || thread->attention || (function->flags & SPECIAL_ROLES & ~RECENT_ROLES))
-        record = examine_call(thread, slot, frame, record, logged ? unread : 0);
-    else if (function->flags & RECENT_ROLES)
-        recent_remember(record, function, start);
+    record->status = status;
+    record = examine_call(thread, slot, frame, record, logged ? unread : 0);
     if (function->changes)
         objects_apply(record, function, start);
     if (logged)
@@ -71,7 +67,6 @@ OUT_OF_LINE static uint64_t call_general(struct thread *thread, const struct slo
     arguments_pack(record, slot, frame, thread, depth, flags_for(function));
     uint64_t unread = function->pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread) : 0;
     open_logged(thread, slot, frame, depth);
-    lane_foresee(thread->lane);
     return finish_logged(thread, slot, frame, depth, unread, call_real(slot, frame));
 }
 
@@ -81,9 +76,47 @@ ALWAYS_INLINE bool went_smoothly(const struct thread *thread, unsigned depth, ui
                   is_current(thread));
 }
 
-/* Only for the job's own calls, at depth 0. */
-ALWAYS_INLINE uint64_t call_setter(struct thread *thread, const struct slot *slot, const uint64_t *frame) {
+ALWAYS_INLINE bool went_smoothly_in(const struct thread *thread, const uint64_t *frame, unsigned depth,
+                                    uint64_t result) {
+    return went_smoothly(thread, depth, result) && LIKELY(thread->levels[depth].frame == frame);
+}
+
+/* call_general() for the usual course of most logged calls. It reads only the slot unless it must read more. */
+HOT OUT_OF_LINE static uint64_t call_plain(struct thread *thread, const struct slot *slot, const uint64_t *frame,
+                                           unsigned depth) {
+    struct record *record = open_record(thread, depth);
+    bool timed = !(slot->function_flags & API_INSTANT);
+    thread->counts[slot->function_id]++;
+    set_busy(thread, true);
+    arguments_pack(record, slot, frame, thread, depth, timed ? RECORD_TIMED : 0);
+    uint64_t unread =
+        slot->has_pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, slot->function, frame, thread) : 0;
+    open_logged(thread, slot, frame, depth);
+    lane_foresee(thread->lane);
+
+    uint64_t result = call_real(slot, frame);
+
+    if (!went_smoothly_in(thread, frame, depth, result))
+        return finish_logged(thread, slot, frame, depth, slot->has_pointees ? unread : slot->function->pointees,
+                             result);
+    set_busy(thread, true);
+    uint64_t start = thread->levels[depth].start;
+    uint64_t duration = timed ? max_u64(clock_ticks(), thread->last_start) - start : 0;
+    if (unread)
+        record = arguments_read_after(record, slot->function, unread, frame, thread);
+    if (slot->function_flags & RECENT_ROLES)
+        recent_remember(record, slot, start);
+    if (slot->changes_objects)
+        objects_apply(record, slot->function, start);
+    move_to_lane(thread, record, duration, depth);
+    set_busy(thread, false);
+    return result;
+}
+
+/* The same for a setter of plain values, called by the job itself. */
+HOT OUT_OF_LINE static uint64_t call_setter(struct thread *thread, const struct slot *slot, const uint64_t *frame) {
     struct record *record = open_record(thread, 0);
+    thread->counts[slot->function_id]++;
     set_busy(thread, true);
     arguments_pack(record, slot, frame, thread, 0, 0);
     open_logged(thread, slot, frame, 0);
@@ -92,7 +125,7 @@ ALWAYS_INLINE uint64_t call_setter(struct thread *thread, const struct slot *slo
 
     uint64_t result = call_real(slot, frame);
 
-    if (!went_smoothly(thread, 0, result) || UNLIKELY(thread->levels[0].frame != frame))
+    if (!went_smoothly_in(thread, frame, 0, result))
         return finish_logged(thread, slot, frame, 0, 0, result);
     set_busy(thread, true);
     objects_apply_setter(object, record, slot->function, thread->levels[0].start);
@@ -202,16 +235,29 @@ ALWAYS_INLINE bool is_ready(const struct thread *thread) {
     return LIKELY(thread && !thread->busy && !thread->shares_lane && is_current(thread));
 }
 
-OUT_OF_LINE static uint64_t wrap_setter(struct thread *thread, const struct slot *slot, const uint64_t *frame) {
-    thread->counts[slot->function_id]++;
-    return call_setter(thread, slot, frame);
+/* Whether the thread's innermost call is still under way, and this one is a new call inside it. */
+ALWAYS_INLINE bool can_nest(const struct thread *thread, const struct slot *slot, const uint64_t *frame) {
+    const struct level *outer = &thread->levels[thread->depth - 1];
+    return LIKELY(thread->depth < TRACE_MAX_DEPTH && outer->slot->function_id != slot->function_id &&
+                  !was_unwound(thread, outer, frame));
 }
 
-uint64_t wrap_call(struct slot *slot, const uint64_t *frame) {
+HOT OUT_OF_LINE static uint64_t count_and_call_quiet(struct thread *thread, const struct slot *slot,
+                                                     const uint64_t *frame) {
+    thread->counts[slot->function_id]++;
+    return call_quiet(thread, slot, frame, thread->depth);
+}
+
+HOT uint64_t wrap_call(struct slot *slot, const uint64_t *frame) {
     struct thread *thread = this_thread;
-    if (__atomic_load_n(&slot->path, __ATOMIC_RELAXED) == PATH_SETTER && is_ready(thread) && !thread->depth)
-        return wrap_setter(thread, slot, frame);
-    return wrap_any_call(slot, frame);
+    uint8_t path = __atomic_load_n(&slot->path, __ATOMIC_RELAXED);
+    if (!is_ready(thread) || (thread->depth && !can_nest(thread, slot, frame)))
+        return wrap_any_call(slot, frame);
+    if (path == PATH_SETTER && !thread->depth)
+        return call_setter(thread, slot, frame);
+    if (LIKELY(path == PATH_PLAIN || path == PATH_SETTER))
+        return call_plain(thread, slot, frame, thread->depth);
+    return path == PATH_QUIET ? count_and_call_quiet(thread, slot, frame) : wrap_any_call(slot, frame);
 }
 
 #if defined(__x86_64__)
@@ -239,20 +285,8 @@ OUT_OF_LINE static uint64_t finish_quiet_words(struct thread *thread, uint64_t *
     return finish_quiet(thread, thread->levels[depth].slot, frame, depth, result);
 }
 
-ALWAYS_INLINE bool can_nest(const struct thread *thread, const struct slot *slot, const uint64_t *frame) {
-    const struct level *outer = &thread->levels[thread->depth - 1];
-    return thread->depth < TRACE_MAX_DEPTH && outer->slot->function_id != slot->function_id &&
-           !was_unwound(thread, outer, frame);
-}
-
-/* Four calls in five of a training step come here, with their arguments still in the registers. */
-uint64_t wrap_quiet(word a, word b, word c, word d, word e, word f, double slot_bits) {
-    const struct slot *slot = slot_from_bits(slot_bits);
-    struct thread *thread = this_thread;
-    uint64_t frame[ABI_FIRST_STACK];
-    if (!is_ready(thread) || (thread->depth && UNLIKELY(!can_nest(thread, slot, frame))))
-        return wrap_quiet_slowly(a, b, c, d, e, f, slot_bits);
-    unsigned depth = thread->depth;
+ALWAYS_INLINE uint64_t call_with_words(word a, word b, word c, word d, word e, word f, struct thread *thread,
+                                       const struct slot *slot, uint64_t *frame, unsigned depth) {
     thread->counts[slot->function_id]++;
     frame[ABI_RETURN_ADDRESS] = (uintptr_t)__builtin_return_address(0);
     volatile word *words = begin_quiet(thread, slot, frame, depth); /* volatile: vector stores would cost more */
@@ -265,5 +299,26 @@ uint64_t wrap_quiet(word a, word b, word c, word d, word e, word f, double slot_
         return finish_quiet_words(thread, frame, depth, result);
     set_depth(thread, depth);
     return result;
+}
+
+HOT OUT_OF_LINE static uint64_t quiet_outermost(word a, word b, word c, word d, word e, word f, double slot_bits) {
+    uint64_t frame[ABI_FIRST_STACK];
+    return call_with_words(a, b, c, d, e, f, this_thread, slot_from_bits(slot_bits), frame, 0);
+}
+
+HOT OUT_OF_LINE static uint64_t quiet_nested(word a, word b, word c, word d, word e, word f, double slot_bits) {
+    uint64_t frame[ABI_FIRST_STACK];
+    if (!can_nest(this_thread, slot_from_bits(slot_bits), frame))
+        return wrap_quiet_slowly(a, b, c, d, e, f, slot_bits);
+    return call_with_words(a, b, c, d, e, f, this_thread, slot_from_bits(slot_bits), frame, this_thread->depth);
+}
+
+/* Four calls in five of a training step come here, with their arguments still in the registers. */
+HOT uint64_t wrap_quiet(word a, word b, word c, word d, word e, word f, double slot_bits) {
+    if (!is_ready(this_thread))
+        return wrap_quiet_slowly(a, b, c, d, e, f, slot_bits);
+    if (this_thread->depth)
+        return quiet_nested(a, b, c, d, e, f, slot_bits);
+    return quiet_outermost(a, b, c, d, e, f, slot_bits);
 }
 #endif

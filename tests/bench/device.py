@@ -12,6 +12,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 
 from bench import measure
 from bench.measure import environment, interleaved, median_excess, row, usage_of
@@ -20,7 +21,7 @@ from support.paths import SHIM, TESTS
 
 PROCESSES = int(os.environ.get("BENCH_PROCESSES", "12"))  # on each side
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "8"))
-STEPS_A_TURN, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 40, 14
+STEPS_A_TURN, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 60, 12
 
 
 class Worker:
@@ -83,6 +84,8 @@ def report_own_time(workers, step_ms):
     for worker in workers:
         spent.update(worker.ask("sample", SAMPLED_STEPS, sampler))
     total = spent.total() / len(workers)
+    if "BENCH_PROFILE" in os.environ:
+        Path(os.environ["BENCH_PROFILE"]).write_text(json.dumps(spent))
     share = total / 1e3 / step_ms
     row("  the shim's own CPU time", f"{total:.0f} us a step, {share:.2%}", "at most 2%", share <= 0.02)
     offsets = "\n".join(hex(int(offset)) for offset in spent)

@@ -16,7 +16,7 @@ import torch
 
 from gpu import jobs
 
-SAMPLE_PERIOD_US = 97
+SAMPLE_PERIOD_US = 293
 
 
 def run_steps(step, count):
