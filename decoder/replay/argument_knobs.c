@@ -4,15 +4,21 @@
 #include "decoder/replay/knobs.h"
 
 enum { ELEMENTS_TRIED = 8, ENUM_VALUES_TRIED = 10, HIGHEST_ENUM_VALUE = 128, DEVICES_TRIED = 4 };
+enum { USUAL_RANK = 4, HIGHEST_RANK = 8 };
 
 /* These say what the other arguments are, or where they lie. */
 #define FIXED "attr attribute* descriptorType elementCount *_UNIQUE_ID* *POINTER_MODE seed group_count"
 #define MUST_BE_POSITIVE "u v dilation* *[sS]tride* window* *_STRIDES *_DILATIONS groupCount inc? requestedAlgoCount"
 #define PADDINGS "pad* *[pP]adding* *_PADDINGS"
 
+static bool is_legal(const char *enum_type, int64_t value) {
+    const char *name = enum_name(enum_type, value);
+    return name && !ends_with(name, "_COUNT");
+}
+
 static void add_enum_knob(struct knobs *knobs, struct site site, bool is_own) {
     const char *type = site.type->type_name;
-    bool legal = enum_name(type, site.recorded) != NULL;
+    bool legal = is_legal(type, site.recorded);
     bool is_algorithm = matches("*Algo_t *Algorithm_t *MathType_t cublasMath_t cudnnBackendHeurMode_t", type);
     bool is_type = matches("cudnnDataType_t cudaDataType cublasComputeType_t", type);
     enum change_kind kind = !legal         ? CHANGE_VALUE
@@ -25,8 +31,7 @@ static void add_enum_knob(struct knobs *knobs, struct site site, bool is_own) {
     bool only_default = matches("cublasGemmAlgo_t cublasMath_t cublasLtEpilogue_t", type);
     for (int64_t value = -1, taken = 0; value < HIGHEST_ENUM_VALUE && taken < (only_default ? 1 : ENUM_VALUES_TRIED);
          value++) {
-        const char *name = enum_name(type, value);
-        if (!name || ends_with(name, "_COUNT"))
+        if (!is_legal(type, value))
             continue;
         if (taken++ == 0 && (!legal || is_algorithm))
             knob->cautious = value;
@@ -68,7 +73,9 @@ static void add_count_knob(struct knobs *knobs, const struct step *step, struct 
     struct knob *knob = add_knob(knobs, illegal || is_rank ? CHANGE_VALUE : CHANGE_OTHER, site);
     knob->ordered = true;
     knob->cautious = !illegal ? site.recorded : !is_padding;
-    add_option(knob, is_rank ? 4 : !is_padding);
+    if (is_rank && (site.recorded > HIGHEST_RANK || (site.recorded == 1 && step_operand(step, "dimA filterDimA"))))
+        knob->cautious = site.recorded == 1 ? USUAL_RANK : HIGHEST_RANK;
+    add_option(knob, is_rank ? USUAL_RANK : !is_padding);
     for (unsigned i = 0; i < step->function->param_count && !is_rank; i++) {
         const struct operand *other = &step->operands[i];
         if (other->kind == OPERAND_NUMBERS && other->type->base == API_INT && other->count && other->recorded[0] > 0)
@@ -139,10 +146,22 @@ static void add_operand_knobs(struct knobs *knobs, const struct plan *plan, cons
     }
 }
 
+/* A descriptor that has both a data type and a precision takes only some pairs of them. */
+static void add_type_pair_knob(struct knobs *knobs, const struct plan *plan) {
+    struct site precision = step_site(plan, plan_target(plan), "mathPrec computePrec", 0);
+    struct site type = precision.value ? step_site(plan, plan_target(plan), "dataType", 0) : (struct site){0};
+    struct knob *knob = add_knob(knobs, CHANGE_TYPE, type);
+    add_option(knob, 0);
+    add_site(&knob->tied, type);
+    add_site(&knob->tied, precision);
+    knob->shown = knob->tied;
+}
+
 void add_argument_knobs(struct knobs *knobs, const struct problem *problem) {
     const struct plan *plan = problem->plan;
     for (size_t i = plan->step_count; i-- > 0;)
         for (unsigned index = 0; index < plan->steps[i].function->param_count; index++)
             if (plan->steps[i].function->family != API_CUDA || &plan->steps[i] == plan_target(plan))
                 add_operand_knobs(knobs, plan, &plan->steps[i], index);
+    add_type_pair_knob(knobs, plan);
 }

@@ -3,51 +3,9 @@
 #include "decoder/model/types.h"
 #include "decoder/replay/builder.h"
 
-#include <ctype.h>
-
 enum { FACTOR_BYTES = 16, LONGEST_ARRAY = 1 << 20 };
 
 static const struct api_param byte_type = {.base = API_UINT, .size = 1, .type_name = ""};
-
-bool refuse(struct builder *builder, const char *reason) {
-    builder->refusal = builder->refusal ? builder->refusal : reason;
-    return false;
-}
-
-static bool name_is_taken(const struct plan *plan, const char *name) {
-    bool taken = false;
-    for (size_t i = 0; i < plan->object_count; i++)
-        taken |= same_text(plan->objects[i].name, name);
-    for (size_t i = 0; i < plan->buffer_count; i++)
-        taken |= same_text(plan->buffers[i].name, name);
-    return taken;
-}
-
-const char *unique_name(const struct plan *plan, const char *wish) {
-    char *stem = text("%s", isalpha((unsigned char)*wish) ? wish : "object");
-    if (strlen(stem) > 1 && !strpbrk(stem, "abcdefghijklmnopqrstuvwxyz"))
-        for (char *at = stem; *at; at++)
-            *at = (char)tolower((unsigned char)*at);
-    const char *name = stem;
-    for (unsigned number = 2; name_is_taken(plan, name); number++)
-        name = text("%s_%u", stem, number);
-    return name;
-}
-
-struct operand new_operand(enum operand_kind kind, const struct api_param *type, bool by_pointer, size_t count) {
-    size_t room = max_u64(count, MOST_AXES) * sizeof(int64_t);
-    return (struct operand){.kind = kind,
-                            .type = type,
-                            .by_pointer = by_pointer,
-                            .values = arena_allocate(&scratch, room),
-                            .recorded = arena_allocate(&scratch, room),
-                            .count = count,
-                            .recorded_count = count};
-}
-
-void record_operand_value(struct operand *operand, size_t element, int64_t value) {
-    operand->values[element] = operand->recorded[element] = value;
-}
 
 /* ---- Buffers ---- */
 

@@ -57,8 +57,8 @@ static const char *verdict_text(const struct outcome *outcome) {
     if (search->fix_count)
         return text("%s; %spasses with %s", verdict, where, search->fixes[0].wording);
     if (search->attempts)
-        return text("%s; none of %s passed%s", verdict, counted(search->attempts, "change"),
-                    search->cut_short ? " within the time limit" : "");
+        return text("%s; no fix was found in %s%s", verdict, counted(search->attempts, "attempt"),
+                    search->cut_short ? " before the time limit" : "");
     return text("%s%s", verdict, conclusion(outcome));
 }
 

@@ -70,7 +70,8 @@ static struct attempt run_recorded(struct session *session, const struct library
 
 static struct trial run_trial(struct session *session, const struct library_choice *choice, struct plan *plan) {
     const struct call *call = plan->call;
-    show_progress(text("replaying %s on %s", call_name(call), file_name(choice->path)), 0, 1);
+    session->activity = text("replaying %s", call_name(call));
+    session->activity_start = monotonic_seconds();
     struct attempt attempt = run_recorded(session, choice, plan);
     /* Only a new process is a clean one. */
     if (session->calls > 1 && verdict_of(call, &attempt) != TRIAL_REPRODUCED && attempt.end != ATTEMPT_TIMED_OUT) {

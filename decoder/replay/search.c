@@ -56,8 +56,8 @@ static enum verdict run_request(struct search *search, json_t *request) {
         json_decref(request);
         return NOT_TRIED;
     }
-    show_progress(text("searching for a fix, attempt %u; seconds", ++search->result.attempts), (size_t)spent,
-                  search->session->settings->seconds + 1);
+    search->session->activity = text("searching for a fix, attempt %u", ++search->result.attempts);
+    search->session->activity_start = search->start;
     struct attempt attempt = session_run(search->session, search->choice, search->problem->plan->device, request);
     return attempt_passed(&attempt) ? PASSES : attempt.end == ATTEMPT_RETURNED ? FAILS : NOT_TRIED;
 }
@@ -94,15 +94,11 @@ static enum verdict try_value(struct search *search, size_t knob, int64_t value)
 static void bisect(struct search *search, size_t knob) {
     struct setting *setting = &search->settings[knob];
     int64_t recorded = search->knobs.list[knob].site.recorded, failing = recorded;
-    bool ran = false;
     if (recorded < 0) /* the nearest may be 0, which empties the call */
         failing = setting->value - 1;
-    for (int64_t middle; (middle = failing + (setting->value - failing) / 2) != failing;) {
-        enum verdict verdict = try_value(search, knob, middle);
-        failing = verdict == PASSES ? failing : middle;
-        ran = verdict == PASSES ? ran : verdict == FAILS;
-    }
-    setting->has_edge = ran && search->knobs.list[knob].site.type->base != API_FLOAT;
+    for (int64_t middle; (middle = failing + (setting->value - failing) / 2) != failing;)
+        failing = try_value(search, knob, middle) == PASSES ? failing : middle;
+    setting->has_edge = recorded >= 0 && failing != recorded && search->knobs.list[knob].site.type->base != API_FLOAT;
     setting->edge = failing;
 }
 
@@ -117,7 +113,18 @@ static bool turn(struct search *search, size_t index) {
     return passes;
 }
 
+/* Other knobs may have moved since an edge was found, so it is claimed only if it fails with the final ones. */
+static void confirm_edges(struct search *search) {
+    for (struct setting *setting = search->settings; setting < search->settings + search->knobs.count; setting++) {
+        int64_t value = setting->value;
+        setting->value = setting->edge;
+        setting->has_edge = setting->has_edge && judge_settings(search) == FAILS;
+        setting->value = value;
+    }
+}
+
 static void keep_fix(struct search *search) {
+    confirm_edges(search);
     apply_settings(search);
     search->result.fixes[search->result.fix_count++] = describe_fix(search->problem, &search->knobs, search->settings);
     restore(search);

@@ -1,5 +1,6 @@
 #include "decoder/replay/session.h"
 
+#include "decoder/base/output.h"
 #include "decoder/replay/worker.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LONGEST_REPLY = 16 * 1024, LONGEST_OUTPUT = 64 * 1024 };
+enum { LONGEST_REPLY = 16 * 1024, LONGEST_OUTPUT = 64 * 1024, TICK_MS = 200 };
 
 double monotonic_seconds(void) {
     struct timespec now;
@@ -87,7 +88,9 @@ void session_stop(struct session *session) {
     if (session->output)
         fclose(session->output);
     free(session->purpose);
-    *session = (struct session){.settings = session->settings};
+    session->output = NULL;
+    session->purpose = NULL;
+    session->calls = 0;
 }
 
 static void send_request(const struct session *session, json_t *request) {
@@ -104,10 +107,12 @@ static bool gather_facts(const struct session *session, json_t *facts) {
     size_t length = 0;
     double deadline = monotonic_seconds() + session->settings->seconds;
     while (!json_object_get(facts, "done")) {
-        double left = deadline - monotonic_seconds();
-        if (left <= 0)
+        double now = monotonic_seconds();
+        if (now > deadline)
             return false;
-        if (poll(&(struct pollfd){session->socket, POLLIN, 0}, 1, left < 1 ? (int)(left * 1000) + 1 : 1000) <= 0)
+        size_t spent = (size_t)(now - session->activity_start);
+        show_progress(text("%s; seconds", session->activity), spent, max_u64(session->settings->seconds, spent + 1));
+        if (poll(&(struct pollfd){session->socket, POLLIN, 0}, 1, TICK_MS) <= 0)
             continue;
         ssize_t got = read(session->socket, reply + length, sizeof reply - length);
         if (got <= 0)

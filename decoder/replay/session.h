@@ -32,9 +32,11 @@ struct session {
     const struct replay_settings *settings;
     pid_t worker;
     int socket;
-    FILE *output;   /* the worker's standard output and error */
-    char *purpose;  /* the libraries and device that it was started for */
-    unsigned calls; /* that it has been sent */
+    FILE *output;         /* the worker's standard output and error */
+    char *purpose;        /* the libraries and device that it was started for */
+    unsigned calls;       /* that it has been sent */
+    const char *activity; /* shown on a terminal while waiting, with the seconds since `activity_start` */
+    double activity_start;
 };
 
 /* The plan as it stands, in the form that worker.c reads. With NULL, a request that only loads the library. */

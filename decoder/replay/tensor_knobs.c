@@ -90,6 +90,11 @@ static void add_layout_knob(struct knobs *knobs, const struct tensors *tensors) 
     add_option(knob, LAYOUT_NCHW);
     add_option(knob, LAYOUT_NHWC);
     knob->cautious = tensors->window.filter ? LAYOUT_NHWC : LAYOUT_NCHW;
+    bool has_strides = false;
+    for (size_t i = 0; i < tensors->count; i++)
+        has_strides |= tensors->list[i].strides[0].value != NULL;
+    for (size_t i = 0; i < tensors->count && !has_strides; i++)
+        add_site(&knob->shown, tensors->list[i].format);
 }
 
 /* Tensors of one type change together. What is computed from them must then be computed in a type that fits. */

@@ -29,7 +29,7 @@ static struct tensor read_tensor(const struct plan *plan, int object) {
 
 struct tensors tensors_find(const struct plan *plan) {
     struct tensors tensors = {.list = arena_allocate(&scratch, plan->object_count * sizeof *tensors.list),
-                              .layout = derived_site("packed layout", "cudnnTensorFormat_t", LAYOUT_AS_RECORDED)};
+                              .layout = derived_site("packed strides", "cudnnTensorFormat_t", LAYOUT_AS_RECORDED)};
     for (size_t i = 0; i < plan->object_count; i++) {
         const struct plan_object *object = &plan->objects[i];
         if (same_text(object->variety, "TENSOR") ||
