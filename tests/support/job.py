@@ -22,6 +22,8 @@ Result = subprocess.CompletedProcess[str]
 
 # An emulator for the programs in the build folder, such as "qemu-aarch64 -L /usr/aarch64-linux-gnu".
 RUNNER = shlex.split(os.environ.get("GPUSHIM_TEST_RUNNER", ""))
+# The interpreter of Python jobs. For the emulator to run it, it must be in the build folder.
+PYTHON = os.environ.get("GPUSHIM_TEST_PYTHON", sys.executable)
 # Libraries that must come before the shim, such as a sanitizer's runtime.
 PRELOAD = os.environ.get("GPUSHIM_TEST_PRELOAD", "").split()
 
@@ -91,7 +93,7 @@ class Job:
         assert status in (None, process.returncode), f"{command} ended with {process.returncode}\n{stdout}{stderr}"
         return Result(process.args, process.returncode, stdout, stderr)
 
-    def python(self, code: str, *arguments: Word, interpreter: Word = sys.executable, **options: Any) -> Result:
+    def python(self, code: str, *arguments: Word, interpreter: Word = PYTHON, **options: Any) -> Result:
         """Runs `code`, dedented, as job.py. `options` are `run`'s."""
         script = self.folder / "job.py"
         script.write_text(textwrap.dedent(code))

@@ -36,6 +36,8 @@ def _loader_cache() -> str:
 
 
 def _system_libraries(soname: str) -> list[Path]:
+    if os.environ.get("GPUSHIM_TEST_RUNNER"):  # they are for another processor
+        return []
     on_path = [Path(folder, soname) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
     cached = map(Path, re.findall(rf"^\s+{re.escape(soname)} .*=> (.*)$", _loader_cache(), re.MULTILINE))
     return [path for path in (*on_path, *cached) if path.exists()]

@@ -1,0 +1,50 @@
+"""Runs the Makefile's targets, and tries what they install."""
+
+import fcntl
+import os
+import subprocess
+
+import pytest
+
+from support.paths import BUILD, DEPS, ROOT
+
+FAILING_JOB = "from simgpu import *; context(); exit(cuda.cuMemAlloc_v2(byref(c_void_p()), 1 << 50) != 0)"
+
+
+@pytest.fixture(scope="session")
+def make():
+    """Returns the output of make. Runs that share a `lock` take turns. `through` is a command to run make under."""
+
+    def run(*words, lock="build", through=(), **variables):
+        env = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS", "PYTEST"))}
+        build = os.path.relpath(BUILD, ROOT) if BUILD.is_relative_to(ROOT) else BUILD
+        command = [*through, "make", "--silent", f"BUILD={build}", f"GPUSHIM_DEPS={DEPS}", *words]
+        with open(BUILD / f"{lock}.lock", "w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            result = subprocess.run(command, cwd=ROOT, env=env | variables, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    return run
+
+
+@pytest.fixture
+def try_out(sim_job):
+    """Uses the gpushim below a prefix as a user would: from another folder, with nothing but it and a shell on PATH."""
+
+    def run(prefix, python):
+        (sim_job.folder / "train.py").write_text(FAILING_JOB)
+        script = """
+            gpushim --version && gpushim lib
+            LD_PRELOAD=$(gpushim lib) "$0" train.py
+            gpushim explain
+            gpushim run -- "$0" train.py 2>&1
+        """
+        env = {"PATH": prefix / "bin", "GPUSHIM_DIR": None}
+        output = sim_job.run("/bin/sh", "-c", script, python, env=env, shim=False, status=1).stdout
+        version, library = output.splitlines()[:2]
+        assert f'"{version.removeprefix("gpushim ")}"' in (ROOT / "common/version.h").read_text()
+        assert library == str(prefix.resolve() / "lib/libgpushim.so")
+        assert output.count("error[memory.device]") == 2
+
+    return run
