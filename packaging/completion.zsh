@@ -1,16 +1,21 @@
 #compdef gpushim
 
-local -a commands specs
+local -a subcommands specs
 # @COMMANDS@
 
 if (( CURRENT == 2 )) || [[ $words[2] == help ]]; then
-    _describe command commands
+    _describe command subcommands
     return
 fi
 shift words
 (( CURRENT-- ))
-if [[ $words[1] == run ]]; then
-    _arguments -S -A '-*' $specs '(-)1:program:_command_names -e' '*::arguments:_normal'
+local dashes=$words[(i)--]
+if [[ $words[1] == run ]] && (( dashes < CURRENT )); then
+    shift $dashes words
+    (( CURRENT -= dashes ))
+    _normal
+elif [[ $words[1] == run ]]; then
+    _arguments -A '-*' $specs '(-)1:program:_command_names -e' '*::arguments:_normal'
 else
     _arguments $specs '*:trace:_files'
 fi

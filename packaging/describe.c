@@ -52,7 +52,7 @@ static const char *for_zsh(const char *raw) {
 }
 
 static void print_zsh(const struct command *command) {
-    printf("commands+=('%s:%s')\n[[ $words[2] == %s ]] && specs=(\n", command->name, for_zsh(command->summary),
+    printf("subcommands+=('%s:%s')\n[[ $words[2] == %s ]] && specs=(\n", command->name, for_zsh(command->summary),
            command->name);
     EACH_OPTION(option, command) {
         const char *action = option->flag ? "" : matches("FILE DIR FOLDER", option->value_name) ? "_files" : " ";

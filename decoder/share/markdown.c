@@ -5,11 +5,14 @@
 #include "decoder/model/incident.h"
 #include "decoder/model/library.h"
 #include "decoder/model/process.h"
+#include "decoder/replay/targets.h"
 #include "decoder/report/diagnosis_report.h"
 #include "decoder/report/finding_text.h"
+#include "decoder/repro/repro.h"
 #include "decoder/share/environment.h"
 
-enum { FINDINGS_SHOWN = 4, LONGEST_CELL = 500 };
+/* A GitHub issue holds 65,536 characters. */
+enum { FINDINGS_SHOWN = 4, LONGEST_CELL = 500, LONGEST_PROGRAM = 30000 };
 
 struct page {
     FILE *out;
@@ -145,6 +148,22 @@ static void print_variables(const struct page *page, const struct trace *trace) 
         print_block(page, "Variables", "text", body);
 }
 
+static void print_reproducer(const struct page *page, const struct finding *root) {
+    const char *reason = "this failure cannot be made again by one call";
+    const struct call *call = replay_call_of(root);
+    const char *program = call ? repro_text(call, &reason) : NULL, *body = "";
+    if (program && strlen(program) > LONGEST_PROGRAM) {
+        fputs("\nThe reproducer is too long to paste; `gpushim repro` writes it.\n", page->out);
+    } else if (!program) {
+        fprintf(page->out, "\nThere is no reproducer: %s\n", cell(page, reason));
+    } else {
+        char *rest = text("%s", program);
+        for (const char *line; (line = strsep(&rest, "\n")) && (rest || *line);)
+            body = text("%s%s\n", body, shareable(page, line));
+        print_block(page, "Reproducer", "c", body);
+    }
+}
+
 /* The process that the report is about, held. */
 static struct trace *subject_of(const struct diagnosis *diagnosis, const struct finding *root) {
     if (root)
@@ -170,6 +189,8 @@ void print_markdown(FILE *out, const struct diagnosis *diagnosis, struct redacto
     if (call)
         print_block(&page, "The call, with its stack and descriptors", "text",
                     finding_block(&page, root, VERBOSITY_ALL));
+    if (call)
+        print_reproducer(&page, root);
     if (redactor)
         fputs("\nUser names, home folders, host names, arguments and GPU UUIDs are left out.\n", out);
     trace_release(trace);

@@ -33,8 +33,8 @@ def test_it_has_what_maintainers_ask_for(sim_job):
     assert cells[cells.index("cuBLAS 13.1.0") + 1].endswith("/libcublas.so.13")
     assert "cublasGemmEx(transa=N, transb=N, m=64, n=64, k=64" in report
     assert "job.py:1" in report
-    sim_job.python("from simgpu import *; context(); alloc(2 << 30)", status=1)
-    assert re.search(r"Free GPU memory \| `[\d,.]+ MiB of 2 GiB`", markdown(sim_job))
+    assert re.search(r"Free GPU memory \| `[\d,.]+ MiB of 2 GiB`", report)
+    assert ("code_block", sim_job.gpushim("repro").stdout) in nodes(report)
 
 
 def test_names_are_left_out_unless_asked_for(job):

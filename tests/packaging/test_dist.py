@@ -71,9 +71,9 @@ def test_they_record_and_explain_on_glibc_2_17_itself(unpacked, job, monkeypatch
     [compiler] = real.downloaded("portable", "bin/*-gnu-gcc")
     [loader] = real.downloaded("portable", "*/sysroot/lib64/ld-2.17.so")
     monkeypatch.setattr(build, "CC", [str(compiler)])
-    program = build.program("steps.c", *build.link(real.cudnn(8)), "-Wl,--allow-shlib-undefined")
-    old_system = [loader, "--library-path", loader.parent]
-    job.run(*old_system, program, "scores=524288", preload=[unpacked / "lib/libgpushim.so"], status=None)
+    program = build.program("steps.c", *build.link(real.cudnn(8)), "-fPIC", "-Wl,--allow-shlib-undefined")
+    old_system = [loader, "--library-path", f"{loader.parent}:{compiler.parents[1]}/lib"]  # cuDNN needs its C++ library
+    job.run(*old_system, program, "scores=524288", preload=[unpacked / "lib/libgpushim.so"])
     gpushim = [*old_system, unpacked / "bin/gpushim"]
     assert "glibc 2.17" in job.run(*gpushim, "env", shim=False).stdout
     assert "error[cudnn.tensor.span]" in job.run(*gpushim, "explain", shim=False, status=1).stdout

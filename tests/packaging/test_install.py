@@ -125,6 +125,7 @@ def test_zsh_completes_commands_options_and_the_job(share, tmp_path):
         assert completed("gpushim explain --mark") == "gpushim explain --markdown"
         assert completed("gpushim pack --last 5 jo") == "gpushim pack --last 5 job.gpushim"
         assert completed("gpushim run -- unshar") == "gpushim run -- unshare"
+        assert completed("gpushim run --keep failed unshar") == "gpushim run --keep failed unshare"
     finally:
         shell.kill()
         shell.wait()
