@@ -68,13 +68,25 @@ static void read_settings(void) {
     settings.folder_chosen = chosen_trace_folder(settings.folder, sizeof settings.folder);
 }
 
+static const char *shell_word(const char *path) {
+    static const char quote[] = "'\\''";
+    static char word[PATH_MAX];
+    char *end = word;
+    if (!path[strcspn(path, " !\"#$&'()*;<>?[\\]`{|}")])
+        return path;
+    *end++ = '\'';
+    for (; *path && end + sizeof quote + 1 < word + sizeof word; path++)
+        end = *path == '\'' ? stpcpy(end, quote) : mempcpy(end, path, 1);
+    stpcpy(end, "'");
+    return word;
+}
+
 static void say_where_to_look(int status) {
     const char *path = trace_file_path();
-    const char *quote = path[strcspn(path, " \"#$&()*;<>?[]\\`|")] ? "'" : "";
     if (process_is_recording() && access(path, F_OK) != 0 && errno == ENOENT)
         tell_user("exit status %d, but the trace was deleted or moved while the job ran: %s", status, path);
     else if (process_is_recording())
-        tell_user("exit status %d; for the cause, run: gpushim explain %s%s%s", status, quote, path, quote);
+        tell_user("exit status %d; for the cause, run: gpushim explain %s", status, shell_word(path));
     else if (process->cannot_record && !trace_file_told_user())
         tell_user("exit status %d, but no trace could be written: %s", status, trace_file_problem());
 }

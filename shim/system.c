@@ -1,5 +1,7 @@
 #include "shim/system.h"
 
+#include "common/utf8.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -119,9 +121,14 @@ void tell_user(const char *format, ...) {
     vsnprintf(line + strlen(line), sizeof line - strlen(line) - 1, format, values);
     va_end(values);
     size_t length = 0;
-    for (; line[length]; length++)
-        if ((unsigned char)line[length] < ' ')
-            line[length] = '?';
+    while (line[length]) {
+        uint32_t character;
+        size_t size = utf8_decode(line + length, &character);
+        if (size && !acts_on_terminal(character))
+            length += size;
+        else
+            line[length++] = '?';
+    }
     line[length++] = '\n';
     write_without_signals(line, length);
 }

@@ -123,7 +123,9 @@ static bool map_somewhere(void) {
     char wanted[128];
     snprintf(wanted, sizeof wanted, "%.120s", path);
     bool mapped = reason != EFBIG && map_new_file(open_fallback_folder(path));
-    snprintf(problem, sizeof problem, "cannot write to %s: %s", wanted, strerror(reason));
+    snprintf(problem, sizeof problem, "cannot write to %s: %s", wanted,
+             reason == UNTRUSTED_LINK ? "it leads through a link that someone else may have planted"
+                                      : strerror(reason));
     /* A wrong GPUSHIM_DIR is the user's to mend. A full disk or a size limit is not, and the job stays silent. */
     if (settings.folder_chosen && !told_user && reason != EFBIG && reason != ENOSPC && reason != EDQUOT) {
         tell_user("GPUSHIM_DIR: %s; %s%s", problem, mapped ? "recording to " : "nothing is recorded",

@@ -92,7 +92,8 @@ HOT OUT_OF_LINE static uint64_t call_plain(struct thread *thread, const struct s
     uint64_t unread =
         slot->has_pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, slot->function, frame, thread) : 0;
     open_logged(thread, slot, frame, depth);
-    lane_foresee(thread->lane);
+    if (!thread->shares_lane)
+        lane_foresee(thread->lane);
 
     uint64_t result = call_real(slot, frame);
 

@@ -5,12 +5,6 @@
 #include <time.h>
 #include <unistd.h>
 
-static bool acts_on_terminal(uint32_t character) {
-    return character < ' ' || (character >= 0x7f && character < 0xa0) || (character >= 0x2028 && character <= 0x202e) ||
-           (character >= 0x2066 && character <= 0x2069) || character == 0x200e || character == 0x200f ||
-           character == 0x61c;
-}
-
 const char *printable(const char *raw) {
     char *safe = arena_allocate(&scratch, 4 * strlen(raw) + 1), *end = safe;
     while (*raw) {

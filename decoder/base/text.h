@@ -1,6 +1,7 @@
 /* Building text. Every result lives in `scratch`, so copy what must outlast the current call or command. */
 #pragma once
 
+#include "common/utf8.h"
 #include "decoder/base/memory.h"
 
 #include <inttypes.h>
@@ -26,6 +27,3 @@ const char *folder_of(const char *path);
 
 /* Whether `name` matches any of the blank-separated shell patterns. */
 bool matches(const char *patterns, const char *name);
-
-/* The length of the valid UTF-8 character at `at`, which is stored in `*character`; 0 if there is none. */
-size_t utf8_decode(const char *at, uint32_t *character);

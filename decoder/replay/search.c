@@ -52,7 +52,8 @@ static uint64_t digest_of(const json_t *request) {
 
 static enum verdict run_request(struct search *search, json_t *request) {
     double spent = monotonic_seconds() - search->start;
-    if (search->result.cut_short |= spent > search->session->settings->seconds) {
+    search->result.cut_short |= spent > search->session->settings->seconds;
+    if (search->result.cut_short) {
         json_decref(request);
         return NOT_TRIED;
     }
