@@ -1,7 +1,12 @@
 """What the robustness tests share."""
 
+import functools
+import re
+import subprocess
+
 from support import build, sim
-from support.paths import TESTS
+from support.job import RUNNER
+from support.paths import GPUSHIM, TESTS
 
 PROGRAMS = TESTS / "robustness" / "programs"
 LOUD = {"GPUSHIM_QUIET": None}
@@ -20,3 +25,29 @@ def losses(job, *paths):
 
 def failed(calls):
     return [call["function"] for call in calls if call["status"]]
+
+
+@functools.cache
+def readers():
+    """Each command that takes traces, as words: plain, and with each of its options that chooses what it prints.
+
+    They come from the help, so a new command or format is covered at once.
+    """
+
+    def help_of(*words):
+        return subprocess.run([*RUNNER, GPUSHIM, *words, "--help"], capture_output=True, text=True, check=True).stdout
+
+    found = []
+    for command in re.findall(r"^  (\w+) ", help_of(), re.MULTILINE):
+        text = help_of(command)
+        if re.search("PATH|GOOD BAD", text.splitlines()[0]):
+            options = re.findall(r"^  (?:-\w, )?(--all|--json|--markdown) ", text, re.MULTILINE)
+            found += [(command,), *((command, option) for option in options)]
+    return found
+
+
+def read_with(job, words, path, **options):
+    """Runs one of `readers()`, which must end by itself with 0, 1 or 2."""
+    result = job.gpushim(*words, *[path] * (2 if words[0] == "diff" else 1), status=None, **options)
+    assert result.returncode in (0, 1, 2), f"{words} ended with {result.returncode}\n{result.stderr}"
+    return result
