@@ -1,4 +1,4 @@
-/* What every fuzz target defines. libFuzzer calls it, and so does run_corpus.c. */
+/* What every fuzz target defines. libFuzzer calls it. */
 #pragma once
 
 #include <stdint.h>

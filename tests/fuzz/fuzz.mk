@@ -1,0 +1,26 @@
+# The fuzz targets. They link only in the build that `make sanitized` makes. docs/robustness.md describes them.
+
+FUZZ_TARGET ?= trace
+FUZZ_SECONDS ?= 1200
+FUZZ_OBJS := $(call objects_in,tests/fuzz)
+
+$(BUILD)/fuzz/image: $(addprefix $(BUILD)/obj/,tests/fuzz/image.o shim/image.o shim/peek.o shim/system.o common/utf8.o)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^
+
+$(BUILD)/fuzz/trace: $(addprefix $(BUILD)/obj/tests/fuzz/,trace.o sketch.o tables.o) $(DECODER_OBJS) $(COMMON_OBJS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(DECODER_LIBS) -Wl,--wrap=exit,--wrap=helper_run,--wrap=helper_run_program
+
+$(BUILD)/fuzz/make_sketches: $(BUILD)/obj/tests/fuzz/make_sketches.o $(DECODER_OBJS) $(COMMON_OBJS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -o $@ $^ $(DECODER_LIBS)
+
+.PHONY: fuzz
+fuzz:
+	@scripts/setup sanitizers
+	@+$(MAKE) --no-print-directory sanitized
+	@tests/fuzz/run $(SANITIZED)/fuzz $(FUZZ_TARGET) $(SANITIZED)/fuzz/$(FUZZ_TARGET)-corpus \
+		-max_total_time=$(FUZZ_SECONDS) $(FUZZ_TRACES)
+
+-include $(FUZZ_OBJS:.o=.d)

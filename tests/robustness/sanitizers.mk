@@ -1,0 +1,34 @@
+# Builds under the sanitizers. docs/robustness.md describes them.
+
+SANITIZER_CC ?= clang
+SANITIZER_OPTIMIZE ?= -O0
+SANITIZED = $(BUILD)/sanitized
+ASAN_RUNTIME = $(shell $(SANITIZER_CC) -print-file-name=libclang_rt.asan-$(shell uname -m).so)
+# One build serves the fuzzers too, because compiling is most of what these checks cost.
+# pointer-overflow is off because clang has it reject NULL + 0, the end of an empty array, which C2y defines.
+SANITIZED_CFLAGS = $(SANITIZER_OPTIMIZE) -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link \
+    -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
+MAKE_SANITIZED = $(MAKE_AFTER_SETUP) BUILD=$(SANITIZED) CC=$(SANITIZER_CC) CFLAGS='$(SANITIZED_CFLAGS)' WITH_ASAN=1
+
+.PHONY: sanitized thread-sanitized test-sanitized
+sanitized:
+	@+$(MAKE_SANITIZED) all unit-programs $(addprefix $(SANITIZED)/fuzz/,image trace make_sketches)
+
+thread-sanitized:
+	@+$(MAKE_AFTER_SETUP) BUILD=$(BUILD)/thread-sanitized CC=$(SANITIZER_CC) \
+		CFLAGS='-O1 -gline-tables-only -fsanitize=thread' $(BUILD)/thread-sanitized/libgpushim.so
+
+test-sanitized:
+	@scripts/setup test
+	@+$(MAKE) --no-print-directory sanitized
+	@tests/robustness/sanitized $(SANITIZED) $(ARGS)
+
+# The shim brings the runtime with it, so jobs need not be built or started in any special way.
+ifdef WITH_ASAN
+$(BUILD)/libgpushim.so: $(BUILD)/libsanitizer_first.so
+$(BUILD)/libgpushim.so: private LDFLAGS += -shared-libsan -Wl,--no-as-needed $(abspath $(BUILD)/libsanitizer_first.so) \
+    -Wl,-rpath,$(dir $(ASAN_RUNTIME))
+
+$(BUILD)/libsanitizer_first.so: tests/robustness/programs/sanitizer_first.c
+	$(CC) -shared -fPIC -nostartfiles -Wl,-z,initfirst -o $@ $<
+endif
