@@ -3,8 +3,9 @@
 enum { MOST_LINES = 24, LONGEST_LINE = 400 };
 
 /* Headings, times and process ids, and warnings about what succeeded. */
-static const char *const noise[] = {"CuDNN (v",  "Time: ", "Process=", "Traceback contains", "CUDNN_STATUS_SUCCESS",
-                                    "Returning "};
+static const char *const noise[] = {
+    "CuDNN (v",   "Time: ", "Process=",      "Traceback contains", "CUDNN_STATUS_SUCCESS",
+    "Returning ", "=== ",   "engineConfig: "};
 
 /* cuDNN begins each line with its severity, as "w! ". cuBLASLt begins with fields in brackets. */
 static const char *without_prefix(const char *line) {
@@ -22,7 +23,9 @@ const char **log_lines(const char *output, size_t *count) {
     const char **lines = arena_allocate(&scratch, MOST_LINES * sizeof *lines);
     char *rest = text("%s", output ? output : "");
     *count = 0;
-    for (const char *raw; *count < MOST_LINES && (raw = strsep(&rest, "\n"));) {
+    for (char *raw; *count < MOST_LINES && (raw = strsep(&rest, "\n"));) {
+        for (size_t length = strlen(raw); length && strchr(" \r\t", raw[length - 1]);)
+            raw[--length] = '\0';
         const char *line = shortened(without_prefix(raw), LONGEST_LINE);
         bool wanted = *line;
         for (size_t i = 0; i < COUNT_OF(noise); i++)

@@ -72,14 +72,15 @@ static bool is_integer(int64_t type) {
     return matches("*[IU]", enum_short_name("cudaDataType", type));
 }
 
-/* A conversion that loses values is the larger change. */
+/* A conversion that loses values is the larger change, and so is one to a type that is slow. */
 static int64_t conversion_cost(struct site site, int64_t type) {
     if (!site.value || site.recorded == type)
         return 0;
-    bool narrows = data_type_bytes(type) <= data_type_bytes(site.recorded);
+    int64_t from = data_type_bytes(site.recorded), to = data_type_bytes(type);
+    bool narrows = to < from || (to == from && to < 4);
     bool drops_part =
         (is_complex(site.recorded) && !is_complex(type)) || (is_integer(type) && !is_integer(site.recorded));
-    return 2 + 2 * narrows + 6 * drops_part + is_complex(type) - (is_complex(type) && is_complex(site.recorded));
+    return 2 + 2 * narrows + 6 * drops_part + (to > larger(from, 4)) + (is_complex(type) && !is_complex(site.recorded));
 }
 
 int64_t type_set_distance(const struct products *products, size_t index) {

@@ -64,8 +64,11 @@ struct site site_at(const struct plan *plan, const struct step *step, unsigned i
         return (struct site){0};
     const struct api_param *param = &step->function->params[index];
     const char *name = operand_name(step, index);
-    if (step != plan_target(plan) && step->object != NO_OBJECT)
-        name = text("%s.%s", plan->objects[step->object].name, name);
+    if (step != plan_target(plan) && step->object != NO_OBJECT) {
+        const struct plan_object *object = &plan->objects[step->object];
+        name += starts_with(name, text("%s_", object->variety)) ? strlen(object->variety) + 1 : 0;
+        name = text("%s.%s", object->name, name);
+    }
     if (param->shape == API_ARRAY && (!step->attribute || operand->recorded_count > 1))
         name = text("%s[%zu]", name, element);
     return (struct site){&operand->values[element], operand->recorded[element], operand->type, name, operand};

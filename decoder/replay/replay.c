@@ -120,6 +120,18 @@ void outcome_clear(struct outcome *outcome) {
     *outcome = (struct outcome){0};
 }
 
+/* Where no rule knew the cause, its advice was to replay. */
+static void advise(struct finding *finding, const struct outcome *outcome) {
+    if (finding->grade != GRADE_UNEXPLAINED || !outcome->main || outcome->main->verdict == TRIAL_NOT_RUN)
+        return;
+    if (outcome->search.fix_count)
+        report_fix(finding, "Make the call with %s.", outcome->search.fixes[0].wording);
+    else if (outcome->main->verdict == TRIAL_PASSES)
+        report_fix(finding, "Look at what the job did before the call: `gpushim dump --last 50` lists it.");
+    else
+        report_fix(finding, "`gpushim repro` prints a program that shows the failure, for a bug report.");
+}
+
 void replay_diagnosis(struct diagnosis *diagnosis, const struct replay_settings *settings) {
     struct finding *finding = diagnosis_has_error(diagnosis) ? &diagnosis->findings.findings[0] : NULL;
     if (!finding || !replay_call_of(finding))
@@ -133,6 +145,7 @@ void replay_diagnosis(struct diagnosis *diagnosis, const struct replay_settings 
     /* That a launch or a copy is not replayed says nothing about this failure. */
     for (size_t i = 0; i < count && !(outcome.refusal && call.function->family == API_CUDA); i++)
         report_detail(finding, "replay", "%s", lines[i]);
+    advise(finding, &outcome);
     trace_number_calls(call.trace, (struct call *[]){&call}, 1);
     finding->replay = outcome_json(&outcome);
     outcome_clear(&outcome);

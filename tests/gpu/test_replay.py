@@ -76,7 +76,7 @@ def test_a_convolution_without_an_engine_gets_one(job):
         ("convolution_algorithm", "algorithm"),
         ("convolution_result", "value"),
         ("convolution_channels", "value"),
-        ("convolution_workspace", "workspace"),
+        ("convolution_int8", "padding + layout"),
         ("softmax_shapes", "value"),
         ("softmax_types", "type"),
         ("pooling_channels", "value"),
@@ -92,7 +92,7 @@ def test_each_form_of_call_is_mended_and_reproduced(job, call, kind):
     record(job, f"context(); {call}()")
     [outcome] = job.replay("--recorded-libs")
     assert outcome["reproduced"] is True, outcome["summary"]
-    assert outcome["fix"]["kinds"] == [kind], outcome["summary"]
+    assert " + ".join(outcome["fix"]["kinds"]) == kind, outcome["summary"]
     assert run_reproducer(job).endswith(f" returned {outcome['status_name']}")
 
 

@@ -9,7 +9,7 @@ from ctypes import byref, c_float, c_int, c_int64, c_size_t
 from simgpu import ONE, ZERO, alloc, context, cublas, cublasLt, cuda, cudnn, gemm_ex, int64s, new, ok, tensor4d
 
 FLOAT, HALF, INT8, INT32 = 0, 2, 3, 4
-IMPLICIT_GEMM, EXPLICIT_GEMM, WINOGRAD = 0, 2, 6
+IMPLICIT_GEMM, WINOGRAD = 0, 6
 BIG = 1 << 24
 
 
@@ -33,10 +33,6 @@ def convolution_result():
 
 def convolution_channels():
     return convolution(x=(2, 3, 16, 16))
-
-
-def convolution_workspace():
-    return convolution(algo=EXPLICIT_GEMM)
 
 
 def convolution_int8():

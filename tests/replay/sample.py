@@ -52,7 +52,10 @@ def replay_job(batch):
     with tempfile.TemporaryDirectory() as folder:
         env = os.environ | {"PYTHONPATH": f"{TESTS}:{TESTS / 'sim'}", "GPUSHIM_DIR": folder, "LD_PRELOAD": str(SHIM)}
         script = "\n".join(repr(row) for row, _ in batch)
-        subprocess.run([sys.executable, "-c", JOB], input=script, env=env, text=True, capture_output=True, check=True)
+        job = subprocess.run(
+            [sys.executable, "-c", JOB], input=script, env=env, text=True, capture_output=True, check=False
+        )
+        assert job.returncode == 0, job.stderr
         command = [GPUSHIM, "replay", "--json", "--all", "--recorded-libs", "--memory", "2G", folder]
         lines = subprocess.run(command, text=True, capture_output=True, check=True).stdout.splitlines()
     replays = [replay for replay in map(json.loads, lines) if replay["call"]["function"].startswith("cublas")]

@@ -41,3 +41,9 @@ def test_progress_is_shown_on_a_terminal_and_nowhere_else(sim_job):
     assert "searching for a fix" in os.read(ours, 65536).decode()
     os.close(ours)
     assert quiet.communicate()[1] == ""
+
+
+def test_where_no_rule_fits_the_tested_change_becomes_the_advice(job):
+    record(job.simulate(gemm_m_multiple=8), "context(); gemm_ex(new(cublas.cublasCreate_v2), m=50)")
+    finding = job.root_cause("--replay")
+    assert (finding["grade"], finding["fix"]) == ("unexplained", "Make the call with m = 56.")
