@@ -4,41 +4,54 @@
 #include "decoder/report/json.h"
 #include "decoder/rules/judge.h"
 
-/* In text, a rule that fires on every step of a job is shown only this often. */
+/* In text, a rule that fires on every step of a job is shown only for its first few different summaries. */
 enum { SHOWN_OF_EACH_RULE = 3, THREADS = 256 };
 
 static bool as_json, show_all;
 static struct text_list ignored;
 
-struct tally {
+struct shown {
     const struct rule *rule;
-    uint64_t count;
+    char *summary;
 };
 
 struct check {
     uint64_t calls, errors, warnings, routine, hidden, overwritten;
-    struct tally *tallies;
-    size_t tally_count;
+    struct shown *shown;
+    size_t shown_count;
+    double largest_share;       /* of a limit, in any warning */
+    char *nearest_hidden;       /* that warning, unless it was shown */
     bool outer_failed[THREADS]; /* of each thread's latest outermost call */
 };
 
-static uint64_t count_rule(struct check *check, const struct rule *rule) {
-    size_t i = 0;
-    while (i < check->tally_count && check->tallies[i].rule != rule)
-        i++;
-    if (i == check->tally_count)
-        APPEND(check->tallies, check->tally_count) = (struct tally){rule, 0};
-    return ++check->tallies[i].count;
+static bool is_news(struct check *check, const struct finding *finding) {
+    size_t of_its_rule = 0;
+    for (size_t i = 0; i < check->shown_count; i++) {
+        if (check->shown[i].rule == finding->rule &&
+            (++of_its_rule == SHOWN_OF_EACH_RULE || same_text(check->shown[i].summary, finding->summary)))
+            return false;
+    }
+    APPEND(check->shown, check->shown_count) = (struct shown){finding->rule, copy_text(finding->summary)};
+    return true;
+}
+
+static void note_nearness(struct check *check, const struct finding *finding, bool is_shown) {
+    if (finding->share_of_limit <= check->largest_share)
+        return;
+    check->largest_share = finding->share_of_limit;
+    free(check->nearest_hidden);
+    check->nearest_hidden = is_shown ? NULL : copy_text(text("%s: %s", finding_heading(finding), finding->summary));
 }
 
 static void print_text(struct check *check, struct finding *finding) {
-    if (!show_all && (finding->routine || count_rule(check, finding->rule) > SHOWN_OF_EACH_RULE)) {
-        check->hidden += !finding->routine;
-        return;
+    bool is_shown = show_all || (!finding->routine && is_news(check, finding));
+    note_nearness(check, finding, is_shown);
+    check->hidden += !is_shown && !finding->routine;
+    if (is_shown) {
+        finding->count = 1;
+        print_finding(stdout, finding, VERBOSITY_NORMAL);
+        putchar('\n');
     }
-    finding->count = 1;
-    print_finding(stdout, finding, VERBOSITY_NORMAL);
-    putchar('\n');
 }
 
 static void print_json(const struct call *call, struct finding_list *list, const struct rule *routine) {
@@ -93,6 +106,11 @@ static void finish(const struct trace *trace, void *context) {
     ((struct check *)context)->overwritten += trace->file.header.losses[LOSS_OVERWRITTEN_CALLS];
 }
 
+static const char *overwritten_text(const struct check *check) {
+    return text("%s had left the ring, and could not be checked (GPUSHIM_SIZE makes it larger)",
+                counted((int64_t)check->overwritten, "older call"));
+}
+
 static void print_totals(const struct check *check) {
     print_line(stdout, "Checked %s: %s, %s, %s.", counted((int64_t)check->calls, "call"),
                counted((int64_t)check->errors, "error"), counted((int64_t)check->warnings, "warning"),
@@ -100,9 +118,10 @@ static void print_totals(const struct check *check) {
     if (check->hidden)
         print_line(stdout, "%s of the same rules not shown (--all lists them).",
                    counted((int64_t)check->hidden, "more finding"));
+    if (check->nearest_hidden)
+        print_line(stdout, "The nearest to its limit was %s.", check->nearest_hidden);
     if (check->overwritten)
-        print_line(stdout, "%s had left the ring, and could not be checked (GPUSHIM_SIZE makes it larger).",
-                   counted((int64_t)check->overwritten, "older call"));
+        print_line(stdout, "%s.", overwritten_text(check));
 }
 
 static int run(int count, char **arguments) {
@@ -116,14 +135,20 @@ static int run(int count, char **arguments) {
         warn_user("no call was logged, so nothing was checked");
     else if (!as_json)
         print_totals(&check);
-    free(check.tallies);
+    if (check.overwritten && as_json)
+        warn_user("%s", overwritten_text(&check));
+    for (size_t i = 0; i < check.shown_count; i++)
+        free(check.shown[i].summary);
+    free(check.shown);
+    free(check.nearest_hidden);
     path_list_free(&paths);
     return check.errors ? EXIT_FINDING : all_read && check.calls ? 0 : EXIT_TROUBLE;
 }
 
 COMMAND(check_command, .name = "check", .arguments = "[PATH...]", .position = 40, .run = run,
         .summary = "Hold every call against the rules, successful ones too",
-        .details = PATH_HELP "\nExits with 1 for a finding other than a warning.",
+        .details = PATH_HELP "\nWarns of calls that passed but are wrong, and of sizes over half of a hard limit.\n"
+                             "Exits with 1 for a finding other than a warning.",
         .options = (const struct command_option[]){
             {"ignore", "ID", "silence a rule; may be repeated, and may be a pattern", .list = &ignored},
             {"all", NULL, "show every finding, however often its rule has fired", .flag = &show_all, .letter = 'a'},

@@ -30,8 +30,9 @@ struct finding {
     size_t detail_count;
     const struct rule *routine; /* the rule by which the failure is harmless, or NULL */
     const char *routine_reason;
-    uint64_t count;    /* of the failed calls folded into it */
-    size_t *processes; /* those with this finding, as indexes into the diagnosis; its own comes first */
+    double share_of_limit; /* of a warning that a limit is near: from 0.5 to 1; else 0 */
+    uint64_t count;        /* of the failed calls folded into it */
+    size_t *processes;     /* those with this finding, as indexes into the diagnosis; its own comes first */
     size_t process_count;
     struct json_t *replay; /* the outcome as `replay --json` gives it, or NULL */
     struct arena arena;
