@@ -2,9 +2,7 @@
 #include "decoder/model/types.h"
 #include "decoder/rules/cudnn/cudnn.h"
 
-#define BIT(value) (1U << (value))
 #define FIRST(count) (BIT(count) - 1)
-#define REALS (BIT(TYPE_FLOAT) | BIT(TYPE_DOUBLE) | BIT(TYPE_HALF))
 
 struct choice {
     const char *functions, *argument;
@@ -54,15 +52,6 @@ static const struct choice modes[] = {
     {"cudnnSetRNNData*", "layout", FIRST(3), 0, NULL},
 };
 
-static const char *names_of(const char *type_name, uint32_t values) {
-    const char *list = NULL;
-    for (uint64_t left = values; left;) {
-        unsigned value = take_bit(&left);
-        list = joined(list, left ? ", " : " or ", enum_short_name(type_name, value));
-    }
-    return list;
-}
-
 static bool refuses(struct finding *finding, const struct call *call, const struct choice *choice) {
     if (!has_arg(call, choice->argument) || !call_is(call, choice->functions))
         return false;
@@ -71,14 +60,14 @@ static bool refuses(struct finding *finding, const struct call *call, const stru
     uint32_t accepted = choice->accepted;
     if (choice->bfloat16_since && (!version || version >= choice->bfloat16_since))
         accepted |= BIT(TYPE_BFLOAT16);
-    if (given >= 0 && given < 32 && accepted & BIT(given))
+    if (is_among(given, accepted))
         return false;
     bool is_named = enum_name(value.type->type_name, given) != NULL;
     if (is_named && choice->documented)
         report_docs_differ(finding, choice->documented);
     return report(finding, "%s is %s, but %s takes only %s", choice->argument,
                   is_named ? text("%s (%" PRId64 ")", arg_enum(call, choice->argument), given) : number(given),
-                  call_name(call), names_of(value.type->type_name, accepted));
+                  call_name(call), enum_names(value.type->type_name, accepted));
 }
 
 static bool check_type(struct finding *finding, const struct call *call) {

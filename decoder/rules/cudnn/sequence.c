@@ -5,7 +5,6 @@ enum { MOST_STEPS = 65535, LAYOUT_PACKED = 1, CELL_LSTM = 2, BIAS_DOUBLE = 2 };
 enum { ALGO_STANDARD, ALGO_STATIC, ALGO_DYNAMIC, ALGO_STATIC_SMALL };
 enum { AXIS_TIME, AXIS_BATCH, AXIS_BEAM, AXIS_VECTOR, AXES };
 
-#define SETTER_RULE(name, ...) CUDNN_RULE(name, .grade = GRADE_PROVEN, .applies = CUDNN_8_AND_9, __VA_ARGS__)
 #define SINCE_8_9 "measured on cuDNN 8.9 to 9.20; 8.4 has no such limit"
 
 static bool check_too_long(struct finding *finding, const struct call *call) {
@@ -24,7 +23,7 @@ CUDNN_RULE(rnn_too_long, .id = "cudnn.rnn.too-long", .title = "a sequence is too
 
 static bool check_nearly_too_long(struct finding *finding, const struct call *call) {
     int64_t steps = arg(call, "maxSeqLength");
-    return steps > MOST_STEPS / 2 && steps <= MOST_STEPS &&
+    return is_near_limit(finding, steps, MOST_STEPS) &&
            report(finding, "the sequence has %s steps; the longest that cuDNN accepts has %s", number(steps),
                   number(MOST_STEPS));
 }
@@ -56,7 +55,7 @@ static bool check_lengths(struct finding *finding, const struct call *call) {
     return has_length_outside(finding, lengths, 1, dims.at[AXIS_TIME]);
 }
 
-SETTER_RULE(rnn_lengths, .id = "cudnn.rnn.lengths", .title = "the sequence lengths do not fit the data",
+PROVEN_RULE(rnn_lengths, .id = "cudnn.rnn.lengths", .title = "the sequence lengths do not fit the data",
             .functions = "cudnnSetRNNDataDescriptor cudnnSetSeqDataDescriptor", .statuses = "BAD_PARAM",
             .source = MEASURED_SETTERS,
             .fix = "Give one length for each sequence, and clamp the lengths wherever the data is truncated.",
@@ -88,7 +87,7 @@ static bool check_packing(struct finding *finding, const struct call *call) {
     return false;
 }
 
-SETTER_RULE(rnn_packing, .id = "cudnn.rnn.packing", .title = "packed sequences are unsorted, empty or padded",
+PROVEN_RULE(rnn_packing, .id = "cudnn.rnn.packing", .title = "packed sequences are unsorted, empty or padded",
             .functions = "cudnnSetRNNDataDescriptor", .statuses = "BAD_PARAM",
             .source = MEASURED_SETTERS "; unsorted and empty sequences passed up to 9.2",
             .fix = "Drop empty sequences, sort the rest longest first, and set maxSeqLength to the first length.",
@@ -104,7 +103,7 @@ static bool check_axes(struct finding *finding, const struct call *call) {
                   ints_text(axes));
 }
 
-SETTER_RULE(attention_axes, .id = "cudnn.attention.axes", .title = "the axes of sequence data are in a wrong order",
+PROVEN_RULE(attention_axes, .id = "cudnn.attention.axes", .title = "the axes of sequence data are in a wrong order",
             .functions = "cudnnSetSeqDataDescriptor", .statuses = "BAD_PARAM", .source = MEASURED_SETTERS,
             .fix = "Transpose the data so that each vector is contiguous.", .check = check_axes);
 
@@ -117,7 +116,7 @@ static bool check_precision(struct finding *finding, const struct call *call) {
                   type_text(usual), type == TYPE_HALF ? " or HALF" : "");
 }
 
-SETTER_RULE(rnn_precision, .id = "cudnn.rnn.precision", .title = "the math precision does not suit the data type",
+PROVEN_RULE(rnn_precision, .id = "cudnn.rnn.precision", .title = "the math precision does not suit the data type",
             .functions = "cudnnSetRNNDescriptor_v8 cudnnSetAttnDescriptor", .statuses = "NOT_SUPPORTED BAD_PARAM",
             .source = MEASURED_SETTERS, .fix = "Compute DOUBLE data in DOUBLE, and all other data in FLOAT.",
             .check = check_precision);
@@ -141,7 +140,7 @@ static bool check_variant(struct finding *finding, const struct call *call) {
                                                           arg_enum(call, "algo"), arg_enum(call, "biasMode"));
 }
 
-SETTER_RULE(rnn_variant, .id = "cudnn.rnn.variant", .title = "the RNN cannot have this projection, bias or precision",
+PROVEN_RULE(rnn_variant, .id = "cudnn.rnn.variant", .title = "the RNN cannot have this projection, bias or precision",
             .functions = "cudnnSetRNNDescriptor_v8", .statuses = "NOT_SUPPORTED", .source = MEASURED_SETTERS,
             .fix = "Set projSize to hiddenSize, and project with a separate linear layer.", .check = check_variant);
 
@@ -151,7 +150,7 @@ static bool check_clip(struct finding *finding, const struct call *call) {
                   arg_real(call, "rclip"));
 }
 
-SETTER_RULE(rnn_clip, .id = "cudnn.rnn.clip", .title = "the cell state's clipping range is reversed",
+PROVEN_RULE(rnn_clip, .id = "cudnn.rnn.clip", .title = "the cell state's clipping range is reversed",
             .functions = "cudnnRNNSetClip*", .statuses = "BAD_PARAM", .source = "measured on cuDNN 8.9 and 9.19",
             .fix = "Pass the lower bound first.", .check = check_clip);
 
@@ -169,6 +168,6 @@ static bool check_attention_shape(struct finding *finding, const struct call *ca
            report(finding, "a one-to-one query map allows a beam size of 1, not %s", number(arg(call, "maxBeamSize")));
 }
 
-SETTER_RULE(attention_shape, .id = "cudnn.attention.shape", .title = "queries do not fit the keys",
+PROVEN_RULE(attention_shape, .id = "cudnn.attention.shape", .title = "queries do not fit the keys",
             .functions = "cudnnSetAttnDescriptor", .statuses = "BAD_PARAM NOT_SUPPORTED", .source = MEASURED_SETTERS,
             .fix = "Give qProjSize and kProjSize the same value.", .check = check_attention_shape);

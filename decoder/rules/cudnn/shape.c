@@ -2,15 +2,44 @@
 #include "decoder/model/types.h"
 #include "decoder/rules/cudnn/cudnn.h"
 
+const char *take_name(const char **list) {
+    const char *name = *list + strspn(*list, " ");
+    size_t length = strcspn(name, " ");
+    *list = name + length;
+    return length ? text("%.*s", (int)length, name) : NULL;
+}
+
 struct ints array_or_args(const struct call *call, const char *array, const char *names) {
     if (has_arg(call, array))
         return arg_ints(call, array);
     int64_t *values = arena_allocate(&scratch, MOST_DIMS * sizeof *values);
     size_t count = 0;
-    for (char *rest = arena_copy(&scratch, names, strlen(names) + 1), *name;
-         count < MOST_DIMS && (name = strsep(&rest, " "));)
+    for (const char *name; count < MOST_DIMS && (name = take_name(&names));)
         values[count++] = arg(call, name);
     return (struct ints){values, count};
+}
+
+void shape_pack(struct shape *shape, bool channels_last) {
+    uint32_t step = 1;
+    if (channels_last && shape->rank > 1) {
+        shape->strides[1] = step;
+        step *= (uint32_t)shape->dims[1];
+    }
+    for (size_t i = shape->rank; i-- > 0;) {
+        if (i == 1 && channels_last)
+            continue;
+        shape->strides[i] = (int32_t)step;
+        step *= (uint32_t)shape->dims[i];
+    }
+}
+
+bool shape_is_packed(const struct shape *shape, bool channels_last) {
+    struct shape packed = *shape;
+    shape_pack(&packed, channels_last);
+    for (size_t i = 0; i < shape->rank; i++)
+        if (shape->dims[i] > 1 && shape->strides[i] != packed.strides[i])
+            return false;
+    return true;
 }
 
 bool setter_shape(const struct call *setter, struct shape *shape) {
@@ -18,7 +47,8 @@ bool setter_shape(const struct call *setter, struct shape *shape) {
     struct ints dims =
         is_filter ? array_or_args(setter, "filterDimA", "k c h w") : array_or_args(setter, "dimA", "n c h w");
     struct ints strides = is_packed ? dims : array_or_args(setter, "strideA", "nStride cStride hStride wStride");
-    *shape = (struct shape){.setter = setter,
+    *shape = (struct shape){.name = is_filter ? "the filter" : "the tensor",
+                            .setter = setter,
                             .rank = dims.count,
                             .type = arg(setter, "dataType"),
                             .format = is_packed ? arg(setter, "format") : FORMAT_STRIDED};
@@ -27,13 +57,23 @@ bool setter_shape(const struct call *setter, struct shape *shape) {
         return false;
     for (size_t i = 0; i < dims.count; i++) {
         shape->dims[i] = (int32_t)dims.at[i];
-        shape->strides[i] = is_packed ? 0 : (int32_t)strides.at[i];
+        shape->strides[i] = (int32_t)strides.at[i];
     }
+    if (is_packed)
+        shape_pack(shape, shape->format == FORMAT_NHWC);
     return true;
 }
 
 const char *dims_text(const struct shape *shape) {
     return ints_text((struct ints){shape->dims, shape->rank});
+}
+
+const char *strides_text(const struct shape *shape) {
+    return ints_text((struct ints){shape->strides, shape->rank});
+}
+
+const char *named_dims(const struct shape *shape) {
+    return text("%s %s", shape->name, dims_text(shape));
 }
 
 size_t first_empty_dim(const struct shape *shape) {
@@ -51,8 +91,39 @@ int64_t shape_elements(const struct shape *shape, size_t first) {
     return product;
 }
 
+int64_t shape_span(const struct shape *shape, size_t first) {
+    int64_t span = 1, reach;
+    for (size_t i = first; i < shape->rank; i++)
+        if (__builtin_mul_overflow(llabs(shape->strides[i]), shape->dims[i] - 1, &reach) ||
+            __builtin_add_overflow(span, reach, &span))
+            return INT64_MAX;
+    return span;
+}
+
+bool shape_overlaps(const struct shape *shape) {
+    for (size_t i = 0; i < shape->rank; i++)
+        for (size_t j = 0; j < shape->rank && shape->dims[i] > 1 && shape->strides[i] > 0; j++)
+            if (j != i && shape->dims[j] > 1 && shape->strides[j] >= shape->strides[i] &&
+                shape->strides[j] / shape->strides[i] < shape->dims[i])
+                return true;
+    return false;
+}
+
+bool shape_is_dense(const struct shape *shape) {
+    return !shape_overlaps(shape) && shape_span(shape, 0) == shape_elements(shape, 0);
+}
+
 const char *type_text(int64_t type) {
     return enum_short_name("cudnnDataType_t", type);
+}
+
+const char *enum_names(const char *type_name, uint32_t set) {
+    const char *list = NULL;
+    for (uint64_t left = set; left;) {
+        unsigned value = take_bit(&left);
+        list = joined(list, left ? ", " : " or ", enum_short_name(type_name, value));
+    }
+    return list;
 }
 
 const char *capped_number(int64_t count) {
@@ -62,4 +133,11 @@ const char *capped_number(int64_t count) {
 bool report_docs_differ(struct finding *finding, const char *documented) {
     report_source(finding, "%s; %s %s", finding->source, GUIDE, documented);
     return true;
+}
+
+int64_t element_bytes(int64_t type) {
+    return is_among(type, BIT(TYPE_DOUBLE) | BIT(TYPE_INT64))    ? 8
+           : is_among(type, BIT(TYPE_FLOAT) | BIT(TYPE_INT32))   ? 4
+           : is_among(type, BIT(TYPE_HALF) | BIT(TYPE_BFLOAT16)) ? 2
+                                                                 : 1;
 }

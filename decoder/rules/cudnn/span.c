@@ -11,38 +11,6 @@ struct extent {
     bool has_zero_stride; /* on a dimension above 1 */
 };
 
-/* Packed strides, by the wrapping 32-bit products that cuDNN and most of its callers use. */
-static void pack(const struct shape *shape, bool channels_last, int64_t *strides) {
-    uint32_t step = 1;
-    if (channels_last && shape->rank > 1) {
-        strides[1] = step;
-        step *= (uint32_t)shape->dims[1];
-    }
-    for (size_t i = shape->rank; i-- > 0;) {
-        if (i == 1 && channels_last)
-            continue;
-        strides[i] = (int32_t)step;
-        step *= (uint32_t)shape->dims[i];
-    }
-}
-
-static bool is_packed_as(const struct shape *shape, bool channels_last) {
-    int64_t packed[MOST_DIMS];
-    pack(shape, channels_last, packed);
-    for (size_t i = 0; i < shape->rank; i++)
-        if (shape->dims[i] > 1 && shape->strides[i] != packed[i])
-            return false;
-    return true;
-}
-
-static int64_t strided_span(const struct shape *shape, size_t first) {
-    int64_t span = 1;
-    for (size_t i = first; i < shape->rank; i++)
-        if (__builtin_add_overflow(span, llabs(shape->strides[i]) * (shape->dims[i] - 1), &span))
-            return INT64_MAX;
-    return span;
-}
-
 static bool measure(const struct call *setter, struct extent *extent) {
     struct shape *shape = &extent->shape;
     if (!setter_shape(setter, shape))
@@ -52,10 +20,11 @@ static bool measure(const struct call *setter, struct extent *extent) {
     if (first_empty_dim(shape) < shape->rank)
         return false;
     if (shape->format != FORMAT_STRIDED)
-        pack(shape, shape->format == FORMAT_NHWC, shape->strides);
-    extent->is_packed = shape->format != FORMAT_STRIDED || is_packed_as(shape, false) || is_packed_as(shape, true);
-    extent->span = extent->is_packed ? shape_elements(shape, 0) : strided_span(shape, 0);
-    extent->sample_span = extent->is_packed ? shape_elements(shape, 1) : strided_span(shape, 1);
+        shape_pack(shape, shape->format == FORMAT_NHWC);
+    extent->is_packed =
+        shape->format != FORMAT_STRIDED || shape_is_packed(shape, false) || shape_is_packed(shape, true);
+    extent->span = extent->is_packed ? shape_elements(shape, 0) : shape_span(shape, 0);
+    extent->sample_span = extent->is_packed ? shape_elements(shape, 1) : shape_span(shape, 1);
     extent->batch_stride = extent->is_packed ? extent->sample_span : llabs(shape->strides[0]);
     extent->has_zero_stride = false;
     for (size_t i = 0; i < shape->rank; i++)
@@ -75,8 +44,8 @@ static const char *size_phrase(const struct extent *extent) {
     if (extent->is_packed)
         return text("the tensor has %s %s", capped_number(extent->span),
                     shape->format == FORMAT_VECTORS ? "vector elements" : "elements");
-    return text("the tensor %s with strides %s spans %s elements, gaps included", dims_text(shape),
-                ints_text((struct ints){shape->strides, shape->rank}), capped_number(extent->span));
+    return text("the tensor %s with strides %s spans %s elements, gaps included", dims_text(shape), strides_text(shape),
+                capped_number(extent->span));
 }
 
 static bool advise(struct finding *finding, const struct extent *extent) {
@@ -115,7 +84,7 @@ static bool check_zero_stride(struct finding *finding, const struct call *call) 
     struct extent extent;
     return measure(call, &extent) && extent.has_zero_stride && !extent.is_packed &&
            report(finding, "the tensor %s has strides %s; a dimension above 1 cannot have a stride of 0",
-                  dims_text(&extent.shape), ints_text((struct ints){extent.shape.strides, extent.shape.rank})) &&
+                  dims_text(&extent.shape), strides_text(&extent.shape)) &&
            report_docs_differ(finding, "forbids only negative strides, which the library accepts");
 }
 
@@ -139,7 +108,7 @@ CUDNN_RULE(tensor_wrapped, .id = "cudnn.tensor.wrapped", .title = "an oversized 
 
 static bool check_near_limit(struct finding *finding, const struct call *call) {
     struct extent extent;
-    return measure(call, &extent) && extent.span > MOST_ELEMENTS / 2 && extent.span <= MOST_ELEMENTS &&
+    return measure(call, &extent) && is_near_limit(finding, extent.span, MOST_ELEMENTS) &&
            report(finding, "%s, %d%% of cuDNN's limit of %s; the largest batch that fits is %s", size_phrase(&extent),
                   (int)(extent.span * 100 / MOST_ELEMENTS), number(MOST_ELEMENTS), number(largest_batch(&extent)));
 }

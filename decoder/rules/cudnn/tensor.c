@@ -55,7 +55,7 @@ static bool check_vectors(struct finding *finding, const struct call *call) {
         return report(finding, "the format NCHW_VECT_C needs the type INT8x4, UINT8x4 or INT8x32, not %s",
                       type_text(type));
     int64_t channels = has_arg(call, "c") ? arg(call, "c") : value_int(arg_value(call, "dimA"), 1);
-    return call_is(call, TENSOR_SETTERS) && channels > 0 && channels % width &&
+    return call_is(call, TENSOR_SETTERS) && channels % width &&
            report(finding, "the channel count %s is not a multiple of %s, which NCHW_VECT_C needs for %s",
                   number(channels), number(width), type_text(type));
 }

@@ -8,8 +8,8 @@ HANDLE is one of:
   device   a real handle
   capture  a real handle on a capturing stream, so that launches are checked but never run, and shapes need no memory
 
-A call that kills its worker prints "crash". Before each case comes a failing call that carries its index, by which a
-reader of the trace tells the cases apart.
+A call that kills its worker prints "crash", and a "*" follows the status if a descriptor could not be built.
+Before each case comes a failing call that carries its index, by which a reader of the trace tells the cases apart.
 """
 
 import ctypes
@@ -24,10 +24,12 @@ from pathlib import Path
 MARKER = "cudnnSetConvolutionGroupCount"
 FIRST_MARK = 1_000_000
 BUFFER_BYTES = 32 << 20
-TABLE = Path(__file__).parents[3] / "common/api/functions.txt"
+HERE = Path(__file__).parent
+TABLE = HERE.parents[2] / "common/api/functions.txt"
 ATTRIBUTE_TYPES = {2: ctypes.c_bool, 3: c_int64, 4: c_float, 5: c_double}
 HANDLE_TYPE, POINTER_TYPE, DESCRIPTOR_TYPE, RESULTS = 0, 6, 15, 202
 RELAXED_CAPTURE = 2
+ONE = [0x3F800000, 0x3FF00000]  # 1 as a float, and about 1 as a double
 ROLES = ("work", "reserve", "states", "list", "data")
 
 
@@ -50,7 +52,7 @@ class Caller:
         self.cudnn = ctypes.CDLL(library)
         self.handle, self.stream, self.driver = c_void_p(), c_void_p(), None
         self.buffers = {role: (0x7000 + i) << 32 for i, role in enumerate(ROLES)}
-        self.made, self.lists = [], 0
+        self.made, self.lists, self.step_failed = [], 0, False
         if handle == "blank":
             self.handle = ctypes.cast(ctypes.create_string_buffer(1 << 20), c_void_p)
         elif handle != "none":
@@ -82,6 +84,7 @@ class Caller:
         made = c_void_p()
         if "backend" in description:
             self.cudnn.cudnnBackendCreateDescriptor(description["backend"], byref(made))
+            self.made.append((self.cudnn.cudnnBackendDestroyDescriptor, made))
             if "first_result_of" in description:
                 heuristic, one = self.build(description["first_result_of"], ""), c_int64(1)
                 self.cudnn.cudnnBackendGetAttribute(heuristic, RESULTS, DESCRIPTOR_TYPE, one, byref(one), byref(made))
@@ -90,7 +93,8 @@ class Caller:
             getattr(self.cudnn, f"cudnnCreate{kind}")(byref(made))
             self.made.append((getattr(self.cudnn, f"cudnnDestroy{kind}"), made))
         for step in description["steps"]:
-            getattr(self.cudnn, step["function"])(*self.arguments(step, made))
+            status = getattr(self.cudnn, step["function"])(*self.arguments(step, made))
+            self.step_failed |= status != 0
         return made
 
     def default(self, position, name, kind):
@@ -103,7 +107,7 @@ class Caller:
             role = next((role for role in ROLES if name.startswith(role)), None)
             return c_void_p(self.buffers[role] if role else self.buffers["data"] + 4096 * position)
         if kind == "scalar":
-            return array(c_int, [0x3F800000, 0x3FF00000])  # 1 as a float, and about 1 as a double
+            return array(c_int, [0, 0] if name.startswith("beta") else ONE)
         if ",out" in kind or name == "perfResults":
             return array(c_int, [0] * 256)
         if kind == "u64" and "Size" in name:
@@ -147,7 +151,7 @@ class Caller:
         status = getattr(self.cudnn, case["function"])(*values)
         if self.stream:
             if self.driver.cuStreamEndCapture(self.stream, byref(graph)) != 0:
-                return "uncapturable"
+                return status or "uncapturable"
             self.driver.cuGraphDestroy(graph)
         return status
 
@@ -155,13 +159,14 @@ class Caller:
         getattr(self.cudnn, MARKER)(None, FIRST_MARK + index)
         if not hasattr(self.cudnn, case["function"]):
             return "missing"
+        self.step_failed = False
         status = self.call(case)
         if self.driver and self.driver.cuCtxSynchronize() != 0:
             os._exit(1)
         while self.made:
             destroy, descriptor = self.made.pop()
             destroy(descriptor)
-        return status
+        return f"{status}*" if self.step_failed else status
 
 
 def work(caller, cases, first, pipe):
@@ -170,7 +175,7 @@ def work(caller, cases, first, pipe):
         os.write(pipe, f"{caller.run(index, cases[index])}\n".encode())
 
 
-def main(library, handle, caller_class=Caller):
+def main(library, handle):
     cases, done = json.load(sys.stdin), 0
     if handle in ("none", "blank"):  # load the sub-libraries once, rather than in every worker
         for kind in ("Tensor", "Convolution", "RNN", "CTCLoss"):
@@ -178,7 +183,7 @@ def main(library, handle, caller_class=Caller):
     while done < len(cases):
         reading, writing = os.pipe()
         if os.fork() == 0:
-            work(caller_class(library, handle), cases, done, writing)
+            work(Caller(library, handle), cases, done, writing)
             os._exit(0)
         os.close(writing)
         with os.fdopen(reading) as results:

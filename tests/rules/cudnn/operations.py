@@ -124,7 +124,7 @@ def rnn(function="RNNForward", steps=5, batch=2, type=FLOAT, layout=0, **changes
     return _fill(function, roles, fwdMode=1, devSeqLengths={"on_device": [steps] * batch})
 
 
-def ctc(function="CTCLoss", x=(6, 2, 5), label=2, type=FLOAT):
+def ctc(function="CTCLoss", x=(6, 2, 5), label=2, type=FLOAT, algo=0):
     """`x` is (time, batch, alphabet), and every label has `label` symbols."""
     setter = call("SetCTCLossDescriptor_v8", compType=type, normMode=1, gradMode=0, maxLabelLength=label)
     symbols = [1 + i % 2 for i in range(label)] * x[1]
@@ -133,4 +133,4 @@ def ctc(function="CTCLoss", x=(6, 2, 5), label=2, type=FLOAT):
     if function.endswith("_v8"):
         lists = {names: {"on_device": values} for names, values in lists.items()}
     roles = [("probsDesc gradientsDesc", strided(x, packed_strides(x), type=type)), ("ctcLossDesc", descriptor(setter))]
-    return _fill(function, [*roles, *lists.items()], algo=0)
+    return _fill(function, [*roles, *lists.items()], algo=algo)

@@ -5,6 +5,13 @@ enum { DRIVER_OUT_OF_MEMORY = 2 };
 
 VERSION_PROPERTY(cudnnGetProperty, BAD_PARAM)
 
+// The real sub-libraries export their version as data too.
+#if SIM_MAJOR < 9
+const unsigned char cudnn_ops_infer_version[4] = {SIM_PATCH, SIM_MINOR, SIM_MAJOR};
+#else
+const unsigned char cudnn_graph_version[4] = {SIM_PATCH, SIM_MINOR, SIM_MAJOR};
+#endif
+
 size_t cudnnGetVersion(void) {
     return SIM_MAJOR * (SIM_MAJOR < 9 ? 1000 : 10000) + SIM_MINOR * 100 + SIM_PATCH;
 }

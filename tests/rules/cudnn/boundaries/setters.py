@@ -1,5 +1,6 @@
 """Both sides of each limit of the legacy setters."""
 
+from rules.cudnn.boundary import ONLY_8, ONLY_9, REFUSED, WARNED, of
 from rules.cudnn.calls import (
     BFLOAT16,
     DOUBLE,
@@ -27,7 +28,6 @@ from rules.cudnn.calls import (
     set_strided,
     set_tensor,
 )
-from rules.cudnn.verdicts import REFUSED, WARNED, of
 
 MOST = 2**31 - 1
 
@@ -106,8 +106,8 @@ BOUNDARIES = [
     *of("filter.empty", (set_filter(4, 0, 3, 3), set_filter(2**30, 2**30, 3, 3), "input channel count")),
     *of(
         "descriptor.rank",
-        (set_tensor(2, 3), set_tensor(2, 3, 1), "cuDNN 8 needs at least 3", {"majors": (8,)}),
-        (set_tensor(2), set_tensor(2, 1), "cuDNN 9 needs at least 2", {"majors": (9,)}),
+        (set_tensor(2, 3), set_tensor(2, 3, 1), "cuDNN 8 needs at least 3", ONLY_8),
+        (set_tensor(2), set_tensor(2, 1), "cuDNN 9 needs at least 2", ONLY_9),
         (set_tensor(*[1] * 9), set_tensor(*[1] * 8), "9 dimensions; cuDNN accepts at most 8", REFUSED),
         (set_filter(2, 3), set_filter(2, 3, 1), "at least 3"),
         (set_convolution(7), set_convolution(6), "at most 6", REFUSED),
@@ -122,8 +122,8 @@ BOUNDARIES = [
         (set_filter(1, 1, 1, type=INT32), set_filter(1, 1, 1, type=INT8), "INT32 (4)"),
         (set_convolution(type=BFLOAT16), set_convolution(type=INT32), "only FLOAT, DOUBLE, HALF or INT32"),
         (call("SetCTCLossDescriptor", compType=HALF), call("SetCTCLossDescriptor", compType=DOUBLE), "HALF", REFUSED),
-        (set_rnn_data(type=BFLOAT16), set_rnn_data(type=HALF), "BFLOAT16", REFUSED | {"majors": (8,)}),
-        (set_rnn_data(type=INT8), set_rnn_data(type=BFLOAT16), "INT8", REFUSED | {"majors": (9,)}),
+        (set_rnn_data(type=BFLOAT16), set_rnn_data(type=HALF), "BFLOAT16", REFUSED | ONLY_8),
+        (set_rnn_data(type=INT8), set_rnn_data(type=BFLOAT16), "INT8", REFUSED | ONLY_9),
         (set_seq_data(dataType=INT8), set_seq_data(dataType=BFLOAT16), "INT8", {"status": "INTERNAL_ERROR"}),
     ),
     *of(
@@ -132,7 +132,7 @@ BOUNDARIES = [
         (set_activation(7), set_activation(6), "mode is 7"),
         (set_pooling(mode=-1), set_pooling(mode=3), "mode is -1"),
         (transform(destFormat=3), transform(destFormat=-1), "destFormat is 3", REFUSED),
-        (transform(direction=2), transform(direction=1), "direction is 2", {"majors": (8,)}),
+        (transform(direction=2), transform(direction=1), "direction is 2", ONLY_8),
         (set_rnn(cellMode=4), set_rnn(cellMode=GRU), "cellMode is 4"),
     ),
     *of(
@@ -140,7 +140,7 @@ BOUNDARIES = [
         (changed(tensor4d(1), tensorDesc=None), tensor4d(1), "tensorDesc is NULL"),
         (changed(set_tensor(1, 1, 1), dimA=None), set_tensor(1, 1, 1), "dimA is NULL", {"status": "crash"}),
         (lrn(normDesc=None), lrn(), "crashes cuDNN", {"status": "crash"}),
-        (set_rnn_data(seqLengthArray=None), set_rnn_data(), "seqLengthArray is NULL", {"majors": (9,)}),
+        (set_rnn_data(seqLengthArray=None), set_rnn_data(), "seqLengthArray is NULL", ONLY_9),
         (changed(transform(), transformDesc=None), transform(), "transformDesc is NULL"),
     ),
     *of(
@@ -177,8 +177,8 @@ BOUNDARIES = [
     *of(
         "rnn.packing",
         (packed(4, 3, maxSeqLength=5), set_rnn_data([4, 3], maxSeqLength=5), "4 steps, but maxSeqLength is 5"),
-        (packed(5, 3, 4), packed(5, 3, 3), "longest first", {"majors": (9,)}),
-        (packed(5, 0), packed(5, 1), "length of 0", {"majors": (9,)}),
+        (packed(5, 3, 4), packed(5, 3, 3), "longest first", ONLY_9),
+        (packed(5, 0), packed(5, 1), "length of 0", ONLY_9),
     ),
     *of("rnn.precision", (set_rnn(mathPrec=HALF), set_rnn(HALF), "FLOAT data cannot be computed in HALF", REFUSED)),
     *of(
