@@ -4,7 +4,10 @@
 static int run(int count, char **arguments) {
     if (count)
         fail("lib takes no argument, but was given \"%s\"", arguments[0]);
-    puts(shim_path());
+    const char *path = shim_path();
+    if (strpbrk(path, " :"))
+        warn_user("LD_PRELOAD cannot hold a path with a blank or a colon; use `gpushim run`, or install elsewhere");
+    puts(path);
     return 0;
 }
 

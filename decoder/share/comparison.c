@@ -3,6 +3,8 @@
 #include "decoder/analysis/diagnosis.h"
 #include "decoder/share/each_trace.h"
 
+#include <math.h>
+
 enum { MOST_VALUES_SHOWN = 4, MOST_FACTS = 8192, OTHER_KERNEL = 100000 };
 
 /* ---- Set-up ---- */
@@ -109,33 +111,40 @@ struct shape shape_filtered(struct shape shape, struct shape other, bool same) {
     return kept;
 }
 
-/* How many of the blank-separated words differ, place by place: [8, 3, 32] is nearer to [9, 3, 32] than to [1, 1, 1].
- */
-static size_t word_distance(const char *a, const char *b) {
-    size_t distance = 0;
+/* From 1 to 2, for two words that differ: 900 is nearer to 1000 than 10 is. */
+static double number_distance(const char *a, const char *b) {
+    double x = fabs(strtod(a + (*a == '['), NULL)), y = fabs(strtod(b + (*b == '['), NULL));
+    return isfinite(x + y) && x + y > 0 ? 1 + fabs(x - y) / (x + y) : 2;
+}
+
+/* Word by word, so that [8, 3, 32] is nearer to [9, 3, 32] than to [1, 1, 1]. */
+static double word_distance(const char *a, const char *b) {
+    double distance = 0;
     while (*a || *b) {
         size_t a_length = strcspn(a, " "), b_length = strcspn(b, " ");
-        distance += a_length != b_length || memcmp(a, b, a_length) != 0;
+        if (a_length != b_length || memcmp(a, b, a_length) != 0)
+            distance += number_distance(a, b);
         a += a_length + (a[a_length] != '\0');
         b += b_length + (b[b_length] != '\0');
     }
     return distance;
 }
 
-static size_t shape_distance(struct shape a, struct shape b) {
-    size_t distance = 0, shared = min_u64(a.count, b.count);
+static double shape_distance(struct shape a, struct shape b) {
+    size_t shared = min_u64(a.count, b.count);
+    double distance = 2.0 * (double)(a.count + b.count - 2 * shared);
     for (size_t i = 0; i < shared; i++) {
         bool other_kernel = same_text(a.fields[i].name, "kernel") && !same_text(a.fields[i].value, b.fields[i].value);
         distance += other_kernel ? OTHER_KERNEL : word_distance(a.fields[i].value, b.fields[i].value);
     }
-    return distance + a.count + b.count - 2 * shared;
+    return distance;
 }
 
 void find_nearest_good(const struct comparison *comparison, struct shape_change *change) {
     const struct function_tally *function = census_function(&comparison->runs[GOOD], change->function->name);
-    size_t least = OTHER_KERNEL;
-    for (const struct shape_tally *good = function ? function->shapes : NULL; good && least; good = good->hh.next) {
-        size_t distance = good->digest == change->bad->digest ? 0 : 1 + shape_distance(change->bad->shape, good->shape);
+    double least = OTHER_KERNEL;
+    for (const struct shape_tally *good = function ? function->shapes : NULL; good && least > 0; good = good->hh.next) {
+        double distance = good->digest == change->bad->digest ? 0 : 1 + shape_distance(change->bad->shape, good->shape);
         if (good->successes && distance < least) {
             least = distance;
             change->good = good;

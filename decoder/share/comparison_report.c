@@ -92,10 +92,18 @@ static void print_shapes(FILE *out, struct comparison *comparison, uint64_t most
     fputc('\n', out);
 }
 
+static bool has_facts(const struct comparison *comparison, const char *kind) {
+    for (size_t i = 0; i < comparison->fact_count; i++)
+        if (same_text(comparison->facts[i].fact.kind, kind))
+            return true;
+    return false;
+}
+
 void print_comparison(FILE *out, struct comparison *comparison, uint64_t most) {
     const char *unchanged = NULL;
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        if (!print_section(out, comparison, sections[i].kind, sections[i].heading))
+        if (!print_section(out, comparison, sections[i].kind, sections[i].heading) &&
+            has_facts(comparison, sections[i].kind))
             unchanged = joined(unchanged, ", ", text("%c%s", *sections[i].heading | ' ', sections[i].heading + 1));
     if (comparison->shape_count)
         print_shapes(out, comparison, most);

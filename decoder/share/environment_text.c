@@ -27,7 +27,7 @@ static void print_process(FILE *out, const struct trace *trace) {
     strftime(date, sizeof date, "%F %T %Z", localtime_r(&seconds, &local));
     print_styled(out, STYLE_STRONG, trace_label(trace));
     print_line(out, " %s", trace_fate_text(trace));
-    print_row(out, 2, "trace", trace->path);
+    print_row(out, 2, "trace", starts_with(trace->path, "/proc/self/fd/") ? "part of a pack" : trace->path);
     print_row(out, 2, "program", trace_process_text(trace, "program"));
     print_row(out, 2, "command", trace_command_line(trace));
     print_row(out, 2, "folder", trace_process_text(trace, "folder"));

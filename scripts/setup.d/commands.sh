@@ -9,6 +9,6 @@ package perfetto nodejs has_command node
 package test cmark-gfm has_command cmark-gfm
 
 package mpi openmpi-bin has_command mpirun.openmpi
-conda torch python=3.12 'pytorch=2.*=cpu_generic*'
+conda torch python=3.12 'pytorch=2.*=cpu_generic*' ipykernel
 
 needs test perfetto mpi torch

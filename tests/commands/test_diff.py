@@ -9,7 +9,7 @@ SOFTMAX = """
     import sys
     cudnn = Library(sys.argv[1])
     tensor = new(cudnn.cudnnCreateTensorDescriptor)
-    for shape in ([2, 3, 5, 7], [int(sys.argv[2]), 4096, 1, 1], [9, 9, 9, 9]):
+    for shape in ([2, 3, 5, 7], [1, 4096, 1, 1], [int(sys.argv[2]), 4096, 1, 1], [9, 9, 9, 9]):
         if cudnn.cudnnSetTensorNdDescriptorEx(tensor, 0, 2, 4, shape):
             sys.exit(1)
 """

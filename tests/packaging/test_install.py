@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from support.paths import GPUSHIM
+from support.commands import commands_and_options
 
 # Gives the command its own copy of the folders that a system-wide install changes.
 PRIVATE_SYSTEM = """
@@ -27,14 +27,6 @@ def share(make, tmp_path_factory):
     stage = tmp_path_factory.mktemp("stage")
     make("install", f"DESTDIR={stage}")
     return stage / "usr/local/share"
-
-
-def commands_and_options():
-    def help_text(*words):
-        return subprocess.run([GPUSHIM, *words, "--help"], capture_output=True, text=True, check=True).stdout
-
-    names = re.findall(r"^  (\w+) ", help_text(), re.MULTILINE)
-    return {name: set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", help_text(name), re.MULTILINE)) for name in names}
 
 
 def files_in(folder):
