@@ -2,7 +2,7 @@
 
 /* A record's subject is the eight bytes after its head: mostly the handle that it acts on. Its form is the rest.
  * The two repeat at different periods, so each is found among the earlier records by itself. */
-enum { HEAD = sizeof(struct record), SUBJECT = 8, REST = HEAD + SUBJECT, CELL = 4, CELLS_A_MASK = 8 };
+enum { HEAD = sizeof(struct record), SUBJECT = 8, REST = HEAD + SUBJECT, CELL = 4, CELLS_A_MASK = 8, FETCH_AHEAD = 1024 };
 
 /* A record's code holds one of these for its form, and one for its subject in the two bits above. */
 enum source {
@@ -139,6 +139,8 @@ size_t fold_records(uint8_t *into, const uint8_t *records, size_t size, size_t c
     memset(space, 0, offsetof(struct fold_space, offsets));
     for (; at.index < count; at.index++, offset += at.size) {
         at.record = records + offset;
+        __builtin_prefetch(at.record + FETCH_AHEAD); /* a training step has pushed the chunk out of the near caches */
+        __builtin_prefetch(at.record + FETCH_AHEAD + 64);
         if (size - offset < HEAD || (at.size = size_of(at.record)) < HEAD || at.size > size - offset)
             return 0;
         space->offsets[at.index] = (uint32_t)offset;

@@ -8,6 +8,8 @@ import functools
 import json
 import math
 import os
+import platform
+import re
 import shutil
 import statistics
 import subprocess
@@ -21,7 +23,7 @@ from support.paths import SHIM, TESTS
 
 PROCESSES = int(os.environ.get("BENCH_PROCESSES", "12"))  # on each side
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "8"))
-STEPS_A_TURN, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 60, 12
+STEPS_A_TURN, PAIRS, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 30, 60, 12
 
 
 class Worker:
@@ -79,15 +81,25 @@ def report_step_time(model, bare, shim):
     return step
 
 
+def report_paired_time(workers):
+    symbols = subprocess.run(["nm", SHIM], stdout=subprocess.PIPE, text=True, check=True).stdout
+    slots = int(re.search(r"^(\w+) . slots$", symbols, re.MULTILINE)[1], 16)
+    answers = [worker.ask("pairs", PAIRS, slots) for worker in workers]
+    extras = sorted(a / b - 1 for times in answers for a, b in zip(times["wrapped"], times["bypassed"], strict=True))
+    middle, reach = len(extras) // 2, math.ceil(0.98 * math.sqrt(len(extras)))  # the sign test's interval
+    result = f"{extras[middle]:+.1%} (95%: {extras[middle - reach]:+.1%} to {extras[middle + reach]:+.1%})"
+    row("  in one process, wrappers on against off", result, "at most 2%", extras[middle] <= 0.02)
+
+
 def report_own_time(workers, step_ms):
     sampler, spent = build.plugin(TESTS / "bench" / "sampler.c", "-O2"), collections.Counter()
     for worker in workers:
-        spent.update(worker.ask("sample", SAMPLED_STEPS, sampler))
+        shares = worker.ask("sample", SAMPLED_STEPS, sampler)
+        spent.update({offset: share * step_ms * 1e3 for offset, share in shares.items()})
     total = spent.total() / len(workers)
+    row("  the shim's own CPU time", f"{total:.0f} us a step, {total / 1e3 / step_ms:.1%}")
     if "BENCH_PROFILE" in os.environ:
         Path(os.environ["BENCH_PROFILE"]).write_text(json.dumps(spent))
-    share = total / 1e3 / step_ms
-    row("  the shim's own CPU time", f"{total:.0f} us a step, {share:.2%}", "at most 2%", share <= 0.02)
     offsets = "\n".join(hex(int(offset)) for offset in spent)
     names = subprocess.run(["addr2line", "-aife", SHIM], input=offsets, stdout=subprocess.PIPE, text=True, check=True)
     by_function = collections.Counter()
@@ -113,7 +125,9 @@ def steps(model):
         worker.answer()
         worker.pin()
     step = report_step_time(model, bare, shim)
-    report_own_time(shim[:4], step)
+    report_own_time(shim[:3], step)
+    if platform.machine() == "x86_64":
+        report_paired_time(shim[:3])
     ours, _ = growth_a_step(shim[-1], lambda: measure.sealed_bytes(next(shim[-1].traces.glob("*.gpushim"))), 60)
     theirs, logged = growth_a_step(peers[0], lambda: sum(path.stat().st_size for path in logs.iterdir()), 10)
     row("  peer: NVIDIA's logs", f"{logged / step:.1f}x")
