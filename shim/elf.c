@@ -166,6 +166,14 @@ bool elf_needs(const struct elf_object *object, const char *soname) {
     return false;
 }
 
+bool elf_mentions(const struct elf_object *object, const char *text) {
+    for (const ElfW(Phdr) *part = object->segments; part < object->segments + object->segment_count; part++)
+        if (part->p_type == PT_LOAD && (part->p_flags & (PF_R | PF_W)) == PF_R &&
+            memmem((const void *)(object->base + part->p_vaddr), min_u64(part->p_filesz, MIB), text, strlen(text)))
+            return true;
+    return false;
+}
+
 struct lookup {
     const char *soname_prefix, *name;
     uintptr_t address;

@@ -39,6 +39,8 @@ ElfW(Sym) * elf_definition(const struct elf_object *object, const char *name);
 uintptr_t elf_address(const struct elf_object *object, const char *name);
 bool elf_imports(const struct elf_object *object, const char *name);
 bool elf_needs(const struct elf_object *object, const char *soname);
+/* Whether `text` is among its constants. Only the first mebibyte of each segment is searched. */
+bool elf_mentions(const struct elf_object *object, const char *text);
 bool elf_contains(const struct elf_object *object, uintptr_t address);
 const uint8_t *elf_build_id(const struct elf_object *object, size_t *size);
 

@@ -29,7 +29,8 @@ int64_t cuda_version_number(int64_t cuda) {
 
 /* libcudnn itself answers by loading a sub-library, and cuDNN 8 aborts if it cannot. */
 static bool forwards(const struct elf_object *object) {
-    return starts_with(object->soname, "libcudnn.so") && elf_imports(object, "dlopen");
+    return starts_with(object->soname, "libcudnn.so") && elf_imports(object, "dlopen") &&
+           elf_mentions(object, "libcudnn_");
 }
 
 uintptr_t runtime_getter_of(const struct elf_object *object) {
