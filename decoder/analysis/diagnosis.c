@@ -116,6 +116,23 @@ static void merge_findings(struct diagnosis *diagnosis, struct finding_list *int
     }
 }
 
+/* A warning about a process is a guess at why the job failed, and is only noise once that is known. */
+static void drop_needless_guesses(struct diagnosis *diagnosis) {
+    struct finding_list *list = &diagnosis->findings;
+    size_t kept = 0;
+    bool has_error = diagnosis_has_error(diagnosis),
+         explained = has_error && list->findings[0].grade < GRADE_UNEXPLAINED;
+    for (size_t i = 0; i < list->count; i++) {
+        struct finding *finding = &list->findings[i];
+        bool is_guess = finding->grade == GRADE_WARNING && !finding->call.record;
+        if (is_guess && (explained || (has_error && !finding->rule->check)))
+            finding_clear(finding);
+        else
+            list->findings[kept++] = *finding;
+    }
+    list->count = kept;
+}
+
 struct diagnosis diagnose(const struct path_list *paths) {
     struct diagnosis diagnosis = {0};
     for (size_t i = 0; i < paths->count; i++) {
@@ -135,6 +152,7 @@ struct diagnosis diagnose(const struct path_list *paths) {
     }
     show_progress("", 1, 1);
     sort_findings(&diagnosis, &diagnosis.findings);
+    drop_needless_guesses(&diagnosis);
     describe_ranks(&diagnosis);
     return diagnosis;
 }

@@ -12,8 +12,10 @@ struct process_summary {
     uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */
     uint64_t calls, failures;
     bool ended_badly, ended_well;
-    bool is_worker;   /* the child of another process here, with the same rank or none */
-    const char *gaps; /* losses that may hide a failure, or NULL */
+    bool is_worker;       /* the child of another process here, with the same rank or none */
+    const char *progress; /* how far it got with the GPU */
+    const char *problem;  /* with its trace file, or NULL */
+    const char *gaps;     /* losses that may hide a failure, or NULL */
     const char **blind_spots;
     size_t blind_spot_count;
     struct detail *setup; /* its GPU, libraries and variables, for comparing ranks */

@@ -9,6 +9,9 @@ enum { MOST_FRAMES = 256, MOST_SYMBOLIZED = 24 };
 #define PYTHON_LIBRARIES "*/site-packages/* */dist-packages/* */lib/python3*/* */lib64/python3*/* <frozen*"
 #define JULIA_LIBRARIES "*/packages/*/src/* */packages/*/lib/* */packages/*/ext/* */share/julia/* */stdlib/*"
 #define NATIVE_LIBRARIES "libcu* libnv* libc.so* libc-* libpthread* libstdc++* libgcc* libffi* libpython* ld-*"
+/* The runtime, which nvcc links statically, and the stubs that it writes for a launch. */
+#define RUNTIME_FUNCTIONS                                                                                              \
+    "libcudart_static* __cudart* __cuda[A-Z]* cuda[A-Z]* *cudaLaunch* __device_stub_* __wrapper__device_stub_*"
 
 static bool is_users(const struct stack_frame *frame) {
     if (same_text(frame->language, "python"))
@@ -17,12 +20,17 @@ static bool is_users(const struct stack_frame *frame) {
         return (*frame->file == '/' && !matches(JULIA_LIBRARIES, frame->file)) ||
                matches("REPL* In[[]* none", frame->file);
     return !matches(NATIVE_LIBRARIES, file_name(frame->file)) &&
-           !matches("/usr/include/* */include/cuda*", frame->file) && *frame->file;
+           !matches("/usr/include/* */include/cuda*", frame->file) && *frame->file &&
+           !matches(RUNTIME_FUNCTIONS, frame->function);
 }
 
 static struct stack with_user_frame(struct stack stack) {
-    for (size_t i = stack.count; i-- > 0;)
-        stack.user = is_users(&stack.frames[i]) ? &stack.frames[i] : stack.user;
+    for (size_t i = stack.count; i-- > 0;) {
+        /* A stub is called by a function that stands where the kernel is defined, not where it is launched. */
+        bool stands_for_kernel =
+            i && strstr(stack.frames[i - 1].function, "__device_stub_") && stack.user && stack.user->line;
+        stack.user = is_users(&stack.frames[i]) && !stands_for_kernel ? &stack.frames[i] : stack.user;
+    }
     stack.user = stack.user || !stack.count ? stack.user : stack.frames;
     return stack;
 }

@@ -38,12 +38,14 @@ static void add_verdict(struct remarks *remarks, const struct diagnosis *diagnos
     for (const struct process_summary *process = diagnosis->processes;
          process < diagnosis->processes + diagnosis->process_count; process++)
         if ((!process->ended_well || diagnosis->process_count == 1) && troubled++ < PROCESSES_SHOWN)
-            add(remarks, text("%s %s.", process->label, process->fate));
+            add(remarks, text("%s %s.%s", process->label, process->fate,
+                              process->progress && !process->ended_well ? text(" It %s.", process->progress) : ""));
     for (size_t i = 0; i < diagnosis->process_count; i++)
         if (diagnosis->processes[i].ended_badly)
-            add(remarks, "The cause may lie outside the driver, cuDNN and cuBLAS, or in a statically linked copy. "
-                         "`gpushim check` also tests the calls that succeeded, and `gpushim dump --last 20` shows the "
-                         "last ones.");
+            add(remarks,
+                "The cause may lie in the program, in the CUDA runtime's own checks or in a statically linked library. "
+                "`gpushim check` also tests the calls that succeeded, and `gpushim dump --last 20` shows the "
+                "last ones.");
 }
 
 const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, size_t *count) {
@@ -67,6 +69,8 @@ const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, size
          process < diagnosis->processes + diagnosis->process_count; process++) {
         for (size_t i = 0; i < process->blind_spot_count; i++)
             add(&remarks, text("Blind spot: %s.", process->blind_spots[i]));
+        if (process->problem && *process->problem)
+            add(&remarks, text("Recording had a problem: %s.", process->problem));
         if (process->gaps)
             add(&remarks, text("Lost from %s: %s.", process->path, process->gaps));
     }

@@ -1,9 +1,12 @@
 #include "decoder/report/finding_text.h"
 
 #include "decoder/base/output.h"
+#include "decoder/model/message.h"
 #include "decoder/model/stack.h"
 #include "decoder/report/call_text.h"
 #include "decoder/rules/rule.h"
+
+#include <sys/ioctl.h>
 
 enum { MOST_LINES = 1024, OBJECT_LINES = 8, LABEL_WIDTH = 7, LINE_WIDTH = 110 };
 
@@ -76,18 +79,18 @@ static void add_causes(struct lines *lines, const struct finding *finding) {
     }
 }
 
-/* The driver repeats itself, and adds a line that only restates the status. */
-static void add_driver_message(struct lines *lines, const struct call *call) {
+/* A library that has failed tidies up, and the driver's words about that would mislead. */
+static void add_driver_message(struct lines *lines, const struct finding *finding) {
     enum { MOST_SHOWN = 3 };
-    char *rest = text("%s", note_text(call_note(call, "message"), "text", ""));
-    const char *shown = "";
-    size_t count = 0;
-    for (const char *line; count < MOST_SHOWN && (line = strsep(&rest, "\n"));) {
-        if (*line && !starts_with(line, "Returning ") && !strstr(shown, line)) {
-            add(lines, count++ ? "" : "driver", line);
-            shown = joined(shown, "\n", line);
-        }
-    }
+    const struct call *call = &finding->call, *failure = call->function->family == API_CUDA ? call : NULL;
+    for (size_t i = finding->causes.count; i-- > 0;)
+        if (finding->causes.calls[i].record->depth && call_failed(&finding->causes.calls[i]))
+            failure = &finding->causes.calls[i];
+    size_t count, shown = 0;
+    const char **message = call_driver_message(call, finding->grade == GRADE_UNEXPLAINED ? NULL : failure, &count);
+    for (size_t i = 0; i < count && shown < MOST_SHOWN; i++)
+        if (!strstr(finding->summary, message[i]))
+            add(lines, shown++ ? "" : "driver", message[i]);
 }
 
 const struct detail *finding_lines(const struct finding *finding, enum verbosity verbosity, size_t *count) {
@@ -109,7 +112,7 @@ const struct detail *finding_lines(const struct finding *finding, enum verbosity
             add_objects(&lines, call, verbosity == VERBOSITY_ALL || finding->grade == GRADE_UNEXPLAINED);
         add_causes(&lines, finding);
         if (call)
-            add_driver_message(&lines, call);
+            add_driver_message(&lines, finding);
         for (size_t i = 0; i < finding->detail_count; i++)
             if (!same_text(finding->details[i].label, "replay"))
                 add(&lines, finding->details[i].label, finding->details[i].text);
@@ -123,6 +126,21 @@ const struct detail *finding_lines(const struct finding *finding, enum verbosity
     return lines.lines;
 }
 
+/* Only a terminal gets its lines broken, so that a file or a pipe can be searched for any phrase. */
+static void print_wrapped(FILE *out, const char *line) {
+    enum { INDENT = LABEL_WIDTH + 3, NARROWEST = 40 };
+    struct winsize window;
+    size_t room = ioctl(fileno(out), TIOCGWINSZ, &window) == 0 && window.ws_col > INDENT + NARROWEST
+                      ? window.ws_col - INDENT - 1U
+                      : SIZE_MAX;
+    for (const char *blank; strlen(line) > room && (blank = memrchr(line, ' ', room + 1)) && blank > line + room / 2;
+         line = blank + 1) {
+        print_line(out, "%.*s", (int)(blank - line), line);
+        fprintf(out, "%*s", INDENT, "");
+    }
+    print_line(out, "%s", line);
+}
+
 void print_finding(FILE *out, const struct finding *finding, enum verbosity verbosity) {
     size_t count;
     const struct detail *lines = finding_lines(finding, verbosity, &count);
@@ -132,6 +150,6 @@ void print_finding(FILE *out, const struct finding *finding, enum verbosity verb
     fputc('\n', out);
     for (size_t i = 0; i < count; i++) {
         print_styled(out, STYLE_LABEL, text("  %-*s ", LABEL_WIDTH, lines[i].label));
-        print_line(out, "%s", lines[i].text);
+        print_wrapped(out, lines[i].text);
     }
 }

@@ -139,21 +139,37 @@ static void blame_inner_failure(struct finding_list *list, const struct call *ca
     }
 }
 
-static void report_unexplained(struct finding_list *list, const struct call *call) {
+/* Nearly every call is held against the rules for the job's state, so those get one line between them. */
+static void list_ruled_out(struct finding *finding, const struct call *call) {
+    enum { WIDTH = 100 };
     const struct rule_set *set = rules_for(call->function);
+    const char *line = NULL;
+    report_detail(finding, "checked", "ruled out, as far as the trace shows:");
+    for (size_t i = 0; i < set->count; i++) {
+        const struct rule *rule = set->rules[i];
+        if (!rule->functions || rule->stage >= STAGE_LAST_RESORT || rule->grade == GRADE_WARNING ||
+            !applies_to(rule, call))
+            continue;
+        if (line && strlen(line) + strlen(rule->title) > WIDTH) {
+            report_detail(finding, "", "  %s;", line);
+            line = NULL;
+        }
+        line = joined(line, "; ", rule->title);
+    }
+    if (line)
+        report_detail(finding, "", "  %s;", line);
+    report_detail(finding, "",
+                  "  a full GPU, a dead context, a graph capture, a fork, and a wrong driver, device or module");
+}
+
+static void report_unexplained(struct finding_list *list, const struct call *call) {
     struct finding finding = finding_for(&unexplained, call->trace, call);
     struct call_list inner = call_inner_failures(call);
-    const char *checked = NULL;
     report(&finding, "%s returned %s, and no rule says why", function_plain_name(call->function),
            call_status_name(call));
     for (size_t i = 0; i < inner.count; i++)
         report_cause(&finding, &inner.calls[i]);
-    for (size_t i = 0; i < set->count; i++)
-        if (set->rules[i]->stage < STAGE_LAST_RESORT && set->rules[i]->grade != GRADE_WARNING &&
-            applies_to(set->rules[i], call))
-            checked = joined(checked, "; ", set->rules[i]->title);
-    if (checked)
-        report_detail(&finding, "ruled out", "as far as the trace shows: %s", checked);
+    list_ruled_out(&finding, call);
     if (!call_note(call, "current"))
         report_detail(&finding, "note", "the device's state was not recorded for this call");
     APPEND(list->findings, list->count) = finding;

@@ -4,7 +4,10 @@
 
 enum { KERNELS_SHOWN = 6 };
 
-#define FIND_THE_KERNEL "If several kernels are listed, CUDA_LAUNCH_BLOCKING=1 narrows them to one."
+#define FIND_THE_KERNEL "CUDA_LAUNCH_BLOCKING=1 narrows the kernels to one, and shows the line that launched it."
+/* The frameworks' kernels that assert on the values that they are given. */
+#define ASSERTING_KERNELS                                                                                              \
+    "*[iI]ndex* *[gG]ather* *[sS]catter* *nll_loss* *[eE]mbedding* *ultinomial* *cross_entropy* *assert*"
 
 static const struct fault {
     const char *statuses, *what, *fix;
@@ -47,8 +50,8 @@ static bool is_suspect(const struct incident *incident, const struct call *work)
 
 struct suspects {
     const char *names[KERNELS_SHOWN];
-    size_t count, more;
-    const struct call *newest;
+    size_t count, more, asserting_count;
+    const char *asserting; /* the newest that is known to check its input */
 };
 
 static struct suspects find_suspects(const struct incident *incident) {
@@ -57,9 +60,11 @@ static struct suspects find_suspects(const struct incident *incident) {
         const struct call *launch = &incident->launches.calls[i];
         if (!is_suspect(incident, launch))
             continue;
-        suspects.newest = suspects.newest ? suspects.newest : launch;
+        const char *name = launch_subject(launch);
+        if (matches(ASSERTING_KERNELS, name) && !suspects.asserting_count++)
+            suspects.asserting = name;
         if (suspects.count < KERNELS_SHOWN)
-            suspects.names[suspects.count++] = launch_subject(launch);
+            suspects.names[suspects.count++] = name;
         else
             suspects.more++;
     }
@@ -95,6 +100,20 @@ static void point_at_host_pointers(struct finding *finding, const struct inciden
     }
 }
 
+/* Only a lone suspect is named as the one: the last kernel launched is seldom the one that faulted. */
+static const char *suspects_text(const struct suspects *suspects, bool asserted) {
+    enum { LONGEST = 70 };
+    if (suspects->count <= 1)
+        return suspects->count
+                   ? text(" (the only one seen since the last wait: %s)", shortened(suspects->names[0], LONGEST))
+                   : "";
+    if (asserted && suspects->asserting)
+        return text(" (of the kernels in flight, %s %s)", shortened(suspects->asserting, LONGEST),
+                    suspects->asserting_count > 1 ? "is the last of several that check their input"
+                                                  : "checks its input");
+    return text(" (several were in flight; the last was %s)", shortened(suspects->names[0], LONGEST));
+}
+
 static bool check_dead(struct finding *finding, const struct call *call) {
     const struct call *sticky = call_sticky_failure(call);
     if (!sticky)
@@ -106,10 +125,10 @@ static bool check_dead(struct finding *finding, const struct call *call) {
     const char *name = function_plain_name(call->function);
     const char *when = call->function->flags & API_WAIT ? text("while %s waited", name) : text("before %s ran", name);
     report(finding, "%s %s%s", fault->what, when,
-           fault->in_a_kernel && suspects.count ? text(" (last launched: %s)", shortened(suspects.names[0], 70)) : "");
+           fault->in_a_kernel ? suspects_text(&suspects, call_status_is(sticky, "ASSERT")) : "");
     report_cause(finding, sticky);
     report_fix(finding, "%s%s%s", fault->fix, suspects.count > 1 && fault->in_a_kernel ? " " FIND_THE_KERNEL : "",
-               sticky != call ? " The status of the outer call is only a symptom." : "");
+               sticky != call ? " The outer call's status is only a symptom: this is not a memory shortage." : "");
     if (fault->in_a_kernel)
         list_suspects(finding, &suspects);
     if (call_status_is(sticky, "ILLEGAL_ADDRESS"))

@@ -6,7 +6,7 @@
 #define ADDRESS_RESERVERS "cuInit cuMemAddressReserve"
 /* Less than a library's handle, or a context, needs. */
 #define TOO_LITTLE (256 * MIB)
-enum { HOLDERS_SHOWN = 4 };
+enum { HOLDERS_SHOWN = 4, MOST_HOLDERS = 128 };
 
 struct usage {
     int64_t free, total; /* -1 if unknown */
@@ -42,10 +42,20 @@ static const struct note *largest_owner(const struct call *call) {
     return largest;
 }
 
+static int by_bytes_downwards(const void *left, const void *right) {
+    return COMPARE(note_int(*(const struct note *const *)right, "bytes", -1),
+                   note_int(*(const struct note *const *)left, "bytes", -1));
+}
+
 static void list_holders(struct finding *finding, const struct call *call) {
-    size_t shown = 0;
-    for (const struct note *holder = call_note(call, "holder"); holder && shown < HOLDERS_SHOWN;
-         holder = notes_next(&call->incident->notes, "holder", holder)) {
+    const struct note *holders[MOST_HOLDERS];
+    size_t count = 0, shown = 0;
+    for (const struct note *holder = call_note(call, "holder"); holder && count < MOST_HOLDERS;
+         holder = notes_next(&call->incident->notes, "holder", holder))
+        holders[count++] = holder;
+    sort_array(holders, count, sizeof(void *), by_bytes_downwards);
+    for (size_t i = 0; i < count && i < HOLDERS_SHOWN; i++) {
+        const struct note *holder = holders[i];
         int64_t pid = note_int(holder, "pid", 0), bytes = note_int(holder, "bytes", -1);
         const char *who = pid == call->trace->file.header.pid
                               ? "this process"
@@ -108,7 +118,10 @@ static bool check_device(struct finding *finding, const struct call *call) {
            wanted ? text("needed %s", size_text(wanted)) : "could not get what it needs", supply);
     report_cause(finding, failure);
     list_holders(finding, call);
-    if (usage.total > 0 && wanted > (uint64_t)usage.total)
+    if (wanted > INT64_MAX)
+        report_fix(finding, "As a signed number that size is %s. Look for an overflow, or a negative dimension.",
+                   number((int64_t)wanted));
+    else if (usage.total > 0 && wanted > (uint64_t)usage.total)
         report_fix(finding, "That is more than the whole GPU has. Look for a wrong shape or an unintended broadcast, "
                             "or split the work.");
     else

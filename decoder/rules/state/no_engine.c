@@ -1,23 +1,9 @@
 /* cuDNN's backend accepts a graph and then offers no engine for it. Often no call fails. */
 #include "decoder/model/types.h"
-#include "decoder/rules/rule.h"
+#include "decoder/rules/cudnn/backend.h"
+#include "decoder/rules/cudnn/hardware.h"
 
-enum { MOST_OPERATIONS_NAMED = 4, LONGEST_DESCENT = 6 };
-
-/* From a plan, configuration, engine or heuristic, each of which is set from or filled by the next. */
-static const struct object *operation_graph(const struct object *object) {
-    for (unsigned level = 0;
-         object && level < LONGEST_DESCENT && !same_text(object_backend_type(object), "OPERATIONGRAPH"); level++) {
-        static const char *const links[] = {"CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH",
-                                            "CUDNN_ATTR_ENGINE_OPERATION_GRAPH", "CUDNN_ATTR_ENGINECFG_ENGINE",
-                                            "CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG"};
-        const struct object *next = call_object(object_step(object, "cudnnBackendGetAttribute"), "descriptor");
-        for (size_t i = 0; i < COUNT_OF(links) && !next; i++)
-            next = object_attribute_object(object, links[i], 0);
-        object = next;
-    }
-    return object;
-}
+enum { MOST_OPERATIONS_NAMED = 4 };
 
 static struct ints dimensions(const struct object *tensor) {
     return value_ints(object_attribute(tensor, "CUDNN_ATTR_TENSOR_DIMENSIONS"));
@@ -73,8 +59,10 @@ static bool check_no_engine(struct finding *finding, const struct call *call) {
     if (call_succeeded(call) ? !record_found_nothing(call->record, call->function) || !call->incident
                              : !matches("ENGINE* EXECUTION_PLAN", object_backend_type(descriptor)))
         return false;
-    const char *graph = graph_text(finding, operation_graph(descriptor));
+    const char *graph = graph_text(finding, backend_graph(descriptor));
     const char *version = call_version(call) ? text("cuDNN %s", version_text(call_version(call))) : "cuDNN";
+    if (cudnn_gpu_mismatch(call))
+        report_detail(finding, "note", "%s", cudnn_gpu_mismatch(call));
     if (call_succeeded(call)) {
         report_detail(finding, "note", "no call failed: the heuristic query succeeded, with no results");
         return report(finding, "%s offers no engine for this %s", version, graph);

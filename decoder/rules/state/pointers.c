@@ -130,3 +130,30 @@ RULE(stale_handle, .id = "handle.stale", .title = "a stream, kernel or module no
      .stage = STAGE_STATE, .functions = "cu[A-Z]*", .statuses = "INVALID_HANDLE CONTEXT_IS_DESTROYED",
      .applies = "all drivers", .source = "measured: the handles that the job had made and not destroyed",
      .fix = "Keep the object alive until its last use.", .check = check_stale_handle);
+
+static bool check_inner_pointer(struct finding *finding, const struct call *call) {
+    uint64_t address = arg_address(call, "dptr");
+    const struct note *pointer =
+        call->incident ? notes_find(&call->incident->notes, "pointer", "address", (int64_t)address) : NULL;
+    uint64_t start = (uint64_t)note_int(pointer, "range_start", 0);
+    return start && start < address &&
+           report(finding, "%s was given an address %s into an allocation, not its start",
+                  function_plain_name(call->function), counted((int64_t)(address - start), "byte"));
+}
+
+RULE(inner_pointer, .id = "pointer.inside", .title = "the pointer to free is not the start of its allocation",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cuMemFree cuMemFreeAsync",
+     .statuses = "INVALID_VALUE", .applies = "all drivers",
+     .source = "measured: the allocation's bounds, at the failure",
+     .fix = "Free the pointer that was allocated. A framework's tensor is freed by the framework.",
+     .check = check_inner_pointer);
+
+static bool check_no_bytes(struct finding *finding, const struct call *call) {
+    return has_arg(call, "bytesize") && arg(call, "bytesize") == 0 &&
+           report(finding, "%s was asked for 0 bytes; it needs at least 1", function_plain_name(call->function));
+}
+
+RULE(no_bytes, .id = "memory.empty", .title = "an allocation of no bytes", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = "cuMemAlloc cuMemAllocManaged cuMemHostRegister",
+     .statuses = "INVALID_VALUE", .applies = "all drivers", .source = "documented: cuda.h, cuMemAlloc",
+     .fix = "Skip the allocation when the input is empty.", .check = check_no_bytes);

@@ -134,6 +134,7 @@ static const struct {
     {"cublasLtMatmul cublasLtMatmulAlgo*", GEMMS " cublasLtMatmulAlgoCheck cublasLtMatmulAlgoInit", AT_ONCE_SECONDS},
     {"cublas*[gG]em[mv]*", GEMMS, AT_ONCE_SECONDS},
     {"cuGraphExecUpdate", "cuGraphInstantiate*", AT_ONCE_SECONDS},
+    {"cuModuleGetGlobal", ALLOCATORS " cuMemcpyHtoD*", AT_ONCE_SECONDS}, /* XLA then makes the constant itself */
 };
 
 static bool check_fallback(struct finding *finding, const struct call *call) {
@@ -155,6 +156,27 @@ static bool check_fallback(struct finding *finding, const struct call *call) {
 
 RULE(fallback, .id = "routine.fallback", .title = "an engine or algorithm that the job tried before one that worked",
      .grade = GRADE_LIKELY, .stage = STAGE_ROUTINE, .statuses = "* SUCCESS", .applies = "all libraries",
-     .functions = "cudnnBackend* cudnn*Convolution* cudnnMakeFusedOpsPlan cublas* cuGraphExecUpdate",
+     .functions = "cudnnBackend* cudnn*Convolution* cudnnMakeFusedOpsPlan cublas* cuGraphExecUpdate cuModuleGetGlobal",
      .keeps_diagnosis = true, .source = "reported: PyTorch tries cuDNN plans in turn, and XLA every GEMM algorithm",
      .check = check_fallback);
+
+static bool is_survey_of(const struct call *earlier, const struct call *call) {
+    return earlier->function == call->function && earlier->record->tid == call->record->tid &&
+           earlier->start <= call->start &&
+           trace_seconds(call->trace, call->start - earlier->start) <= AT_ONCE_SECONDS && call_failed(earlier) &&
+           soon_after(earlier, call_name(call), AT_ONCE_SECONDS, NULL);
+}
+
+/* The last kernel of the list has no success after it, so the ones before speak for it. */
+static bool check_survey(struct finding *finding, const struct call *call) {
+    const char *name = arg_text(call, "name");
+    for (size_t i = 0; name && strstr(name, "nccl") && i < call->trace->incident_count; i++)
+        if (is_survey_of(&call->trace->incidents[i]->call, call))
+            return report(finding, "NCCL asked for each of its kernels, and found others that this GPU can run");
+    return false;
+}
+
+RULE(survey, .id = "routine.survey", .title = "NCCL passes over its kernels for other GPUs", .grade = GRADE_LIKELY,
+     .stage = STAGE_ROUTINE, .functions = "cuLibraryGetKernel cuModuleGetFunction",
+     .statuses = "NO_BINARY_FOR_GPU NOT_FOUND", .applies = "all drivers",
+     .source = "measured: a healthy job on NCCL 2.28", .check = check_survey);

@@ -1,0 +1,8 @@
+/* What the driver wrote to its log during a pinned call. */
+#pragma once
+
+#include "decoder/model/call.h"
+
+/* The distinct lines about `failure`, which is `call` or a driver call inside it; about any call if it is NULL.
+ * In `scratch`. */
+const char **call_driver_message(const struct call *call, const struct call *failure, size_t *count);
