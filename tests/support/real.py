@@ -43,6 +43,10 @@ def _system_libraries(soname: str) -> list[Path]:
     return [path for path in (*on_path, *cached) if path.exists()]
 
 
+def has_system_library(soname: str) -> bool:
+    return bool(_system_libraries(soname))
+
+
 def system_library(soname: str) -> Path:
     return _first(_system_libraries(soname), soname)
 

@@ -126,6 +126,10 @@ static bool is_kernel(const struct kernel *candidate) {
     return false;
 }
 
+static int kernel_threads(void) {
+    return (int)sim_setting("SIM_KERNEL_THREADS", MAX_THREADS);
+}
+
 #define ENTER_FOR_KERNEL(kernel)                                                                                       \
     ENTER(LIVE_CONTEXT);                                                                                               \
     RETURN_IF_FAILED(is_kernel(kernel) ? 0 : INVALID_HANDLE)
@@ -144,7 +148,7 @@ API(cuKernelGetName, 12030, const char **name, struct kernel *hfunc) {
 
 API(cuFuncGetAttribute, 2020, int *pi, int attrib, struct kernel *hfunc) {
     ENTER_FOR_KERNEL(hfunc);
-    *pi = attrib == ATTRIBUTE_MAX_THREADS ? MAX_THREADS : 0;
+    *pi = attrib == ATTRIBUTE_MAX_THREADS ? kernel_threads() : 0;
     if (attrib == ATTRIBUTE_MAX_DYNAMIC_SHARED)
         *pi = hfunc->max_dynamic_shared;
     return 0;
@@ -163,7 +167,7 @@ API(cuFuncSetAttribute, 9000, struct kernel *hfunc, int attrib, int value) {
 static int check_limits(const struct kernel *kernel, const struct launch *launch) {
     const unsigned *grid = launch->grid, *block = launch->block;
     double threads = (double)block[0] * block[1] * block[2];
-    if (threads < 1 || threads > MAX_THREADS || block[2] > MAX_BLOCK_Z)
+    if (threads < 1 || threads > kernel_threads() || block[2] > MAX_BLOCK_Z)
         return driver_fail(INVALID_VALUE, "block (%u,%u,%u) is out of range", block[0], block[1], block[2]);
     if (!grid[0] || !grid[1] || !grid[2] || grid[0] > INT32_MAX || grid[1] > MAX_GRID_YZ || grid[2] > MAX_GRID_YZ)
         return driver_fail(INVALID_VALUE, "grid (%u,%u,%u) is out of range", grid[0], grid[1], grid[2]);

@@ -154,3 +154,14 @@ API(cuMemsetD8_v2, 3020, uint64_t dstDevice, unsigned char uc, size_t N) {
     ENTER(LIVE_CONTEXT);
     return check_range(dstDevice, N);
 }
+
+API(cuMemsetD32_v2, 3020, uint64_t dstDevice, unsigned ui, size_t N) {
+    ENTER(LIVE_CONTEXT);
+    return dstDevice % 4 ? driver_fail(INVALID_VALUE, "the address is not aligned") : check_range(dstDevice, 4 * N);
+}
+
+// Accepts anything.
+API(cuTensorMapEncodeTiled, 12000, void) {
+    ENTER(LIVE_CONTEXT);
+    return 0;
+}

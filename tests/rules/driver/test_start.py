@@ -1,0 +1,60 @@
+"""The driver cannot start, or the process may not use it."""
+
+import pytest
+
+from rules.scenes import fires, scenes, spares
+from support import real, sim
+
+INIT = "cuda.cuInit(0)"
+CREATE = "cudnn.cudnnCreate(byref(c_void_p()))"
+FORK = """
+    import os
+    {before}
+    if not os.fork():
+        cuda.cuInit(0)
+        os._exit(1)
+    os.wait()
+"""
+
+test_start = scenes(
+    fires("driver.stub", INIT, "libcuda.so.1", "stub", faults="cuInit=34"),
+    spares("driver.stub", INIT, faults="cuInit=100"),
+    fires("driver.mismatch", INIT, "580.65.06", "kernel module", faults="cuInit=803"),
+    spares("driver.mismatch", INIT, faults="cuInit=802"),
+    fires("driver.not-ready", INIT, "fabric manager", grade="likely", faults="cuInit=802"),
+    spares("driver.not-ready", "context(); cuda.cuCtxSynchronize()", faults="cuCtxSynchronize=999"),
+    fires(
+        "driver.old", f"cuda.load(); {CREATE}", "too old", "CUDA 12", driver_version=11080, faults="cudnnCreate=1001"
+    ),
+    fires("driver.old", "context(); cuda.cuCtxSynchronize()", "cuCtxSynchronize", faults="cuCtxSynchronize=36"),
+    spares("driver.old", CREATE, driver_version=12000, cudart_version=12090, faults="cuInit=999"),
+    spares("driver.missing", f"{INIT}; {CREATE}", faults="cudnnCreate=1001"),
+    fires("driver.init-flags", "cuda.cuInit(1)", "flags 1"),
+    spares("driver.init-flags", INIT, faults="cuInit=1"),
+    fires("driver.not-started", "cuda.cuDeviceGetCount(byref(c_int()))", "before any cuInit"),
+    spares("driver.not-started", f"{INIT}; cuda.cuDeviceGetCount(byref(c_int()))", faults="cuDeviceGetCount=3"),
+    fires("process.forked", FORK.format(before="context()"), "forked after its parent"),
+    spares("process.forked", FORK.format(before="cuda.load()"), faults="cuInit=3"),
+    fires("device.hidden", INIT, 'CUDA_VISIBLE_DEVICES=""', env={"CUDA_VISIBLE_DEVICES": ""}),
+    fires(
+        "device.hidden", f"import os; cuda.load(); os.environ['CUDA_VISIBLE_DEVICES'] = '-1'; {INIT}", "=-1", "itself"
+    ),
+    spares("device.hidden", INIT, devices=0, env={"CUDA_VISIBLE_DEVICES": "0"}),
+    fires("device.none", INIT, "no GPU", devices=0),
+    spares("device.none", INIT, env={"CUDA_VISIBLE_DEVICES": "7"}),
+)
+
+
+@pytest.mark.fires("driver.missing")
+def test_no_driver_at_all(job):
+    if real.has_system_library("libcuda.so.1"):
+        pytest.skip("this machine has a driver")
+    job.simulate(sim.folder(cuda=None)).python(f"from simgpu import *; {CREATE}")
+    assert job.root_cause()["rule"] == "driver.missing"
+
+
+def test_a_real_driver_on_a_machine_with_no_gpu(job):
+    if real.has_system_library("libcuda.so.1"):
+        pytest.skip("this machine has a driver")
+    job.python(f"import ctypes; ctypes.CDLL('{real.driver()}').cuInit(0)")
+    assert job.root_cause()["rule"] == "device.none"

@@ -1,0 +1,47 @@
+"""Calls that never returned, and jobs in which no call failed."""
+
+import pytest
+
+from rules.scenes import fires, scenes, spares
+from support.job import wait_until
+
+WAIT = "context(); launch(kernel('all_reduce')); print(flush=True); cuda.cuCtxSynchronize()"
+
+test_crash = scenes(
+    fires("call.crashed", WAIT, "cuCtxSynchronize never returned", grade="likely", faults="cuCtxSynchronize=crash"),
+    fires(
+        "call.crashed",
+        "context(); cuda.cuCtxGetDevice(None)",
+        "cuCtxGetDevice",
+        grade="likely",
+        faults="cuCtxGetDevice=abort",
+    ),
+    spares("call.crashed", "import os; cuda.cuInit(1); os.abort()"),
+)
+
+
+def start(job, code):
+    (job.folder / "job.py").write_text(f"from simgpu import *; {code}")
+    process = job.start("python3", "job.py")
+    process.stdout.readline()
+
+
+@pytest.mark.fires("call.stuck")
+def test_a_running_job_that_is_stuck_in_a_wait(job):
+    start(job.simulate(faults="cuCtxSynchronize=hang"), WAIT)
+    wait_until(lambda: job.calls("cuCtxSynchronize"), "the wait to begin")
+    assert job.root_cause()["rule"] == "call.stuck"
+    assert "all_reduce" in job.gpushim("explain", job.trace_dir, status=1).stdout
+
+
+@pytest.mark.spares("call.stuck")
+def test_a_running_job_that_is_always_in_some_call_is_not_stuck(job):
+    slow_waits = "import time; on_call('cuCtxSynchronize', lambda: time.sleep(0.02))"
+    start(job.simulate(), f"context(); {slow_waits}; print(flush=True)\nwhile True: cuda.cuCtxSynchronize()")
+    assert job.explain()["findings"] == []
+
+
+def test_a_failed_job_with_no_failed_call_says_how_far_it_got(job):
+    job.simulate(devices=2).python("from simgpu import *; cudnn.load(); cuda.cuInit(0); exit(3)", status=3)
+    report = job.gpushim("explain", job.trace_dir).stdout
+    assert "exited with status 3. It saw 2 GPUs, and made no context." in report
