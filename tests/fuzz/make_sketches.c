@@ -6,6 +6,7 @@
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/stream.h"
+#include "decoder/rules/judge.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sketch.h"
 
@@ -130,14 +131,26 @@ static bool is_new(uint64_t digest) {
     return !*slot && (*slot = true);
 }
 
+static uint64_t hash_text(uint64_t hash, const char *words) {
+    return hash_bytes(hash, words, strlen(words));
+}
+
+/* Its function and status, and the rules that fire. */
+static uint64_t kind_of(const struct incident *incident) {
+    struct finding_list list = judge_call(&incident->call);
+    uint64_t kind = hash_text((uint32_t)incident->call.record->status, call_name(&incident->call));
+    for (size_t i = 0; i < list.count; i++)
+        kind = hash_text(kind, list.findings[i].rule->id);
+    finding_list_free(&list);
+    return hash_word(kind, incident->inner.count);
+}
+
 static void sketch_incidents(const struct source *source) {
     const struct trace *trace = source->trace;
     for (size_t i = 0; i < trace->incident_count; i++) {
         const struct incident *incident = trace->incidents[i];
         struct buffer parts = {0};
-        uint64_t kind = hash_bytes((uint32_t)incident->call.record->status, call_name(&incident->call),
-                                   strlen(call_name(&incident->call)));
-        if (!is_new(hash_word(kind, incident->inner.count << 8 | incident->objects.count)))
+        if (!is_new(kind_of(incident)))
             continue;
         if (i)
             add_incident(&parts, trace->incidents[i - 1]);
@@ -175,7 +188,7 @@ static bool sketch_stretch(const struct source *source, struct stream *stream) {
         end = varint_put(end, zigzag(call->start - frame.last_ticks));
         end = call->record->flags & RECORD_TIMED ? varint_put(end, call->duration) : end;
         frame.last_ticks = call->start;
-        wanted |= is_new(hash_bytes(~0U, call_name(call), strlen(call_name(call))));
+        wanted |= is_new(hash_text(0, call_name(call)));
     }
     if (wanted) {
         add_chunk(&parts, frame, records, times, (size_t)(end - times));
