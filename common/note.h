@@ -16,6 +16,11 @@ static inline struct note_writer note_writer_for(void *bytes, size_t capacity) {
     return (struct note_writer){.bytes = bytes, .capacity = capacity};
 }
 
+/* Marks the notes as incomplete, as running out of room does. */
+static inline void note_left_out(struct note_writer *writer) {
+    writer->overflowed = true;
+}
+
 /* Starts a note. The fields added next belong to it, and it is complete after each. */
 void note_begin(struct note_writer *writer, const char *kind);
 void note_add_int(struct note_writer *writer, const char *key, int64_t value);

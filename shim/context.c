@@ -68,9 +68,12 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
     symptoms.memory |= driver_describe_memory(driver, notes) < NEARLY_FULL && makes_handle;
     if (symptoms.memory)
         allocations_describe(notes);
-    if ((symptoms.memory || (restricted && (makes_context(function) || thread->inner_count))) &&
-        thread_has_stack(thread, STACK_FOR_NVML))
+    if (!symptoms.memory && !(restricted && (makes_context(function) || thread->inner_count)))
+        return;
+    if (thread_has_stack(thread, STACK_FOR_NVML))
         nvml_describe(driver, device, urgent, notes);
+    else
+        note_left_out(notes);
 }
 
 void context_gather(const struct thread *thread, const struct record *record, bool urgent, struct snapshot *snapshot) {
@@ -93,6 +96,8 @@ void context_gather(const struct thread *thread, const struct record *record, bo
             snapshot_images(snapshot);
             environment_describe_ptxas();
         }
+    } else {
+        note_left_out(snapshot->notes);
     }
     if (makes_context(function) || thread->inner_count)
         snapshot_contexts(snapshot);

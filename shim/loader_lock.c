@@ -11,6 +11,10 @@ enum { SECOND_NS = 1000 * 1000 * 1000, LOAD_PATIENCE_NS = SECOND_NS / 10, LIST_P
 /* Two recursive mutexes that are neighbours in glibc's _rtld_global. dl_iterate_phdr() holds the second. */
 static pthread_mutex_t *load_lock, *list_lock;
 
+/* A fork caught another thread loading a library, which stays half loaded in the child; or unloading one, which stays
+ * on the list although it is gone. */
+static bool loading_at_fork, loading_cut_short, list_is_torn;
+
 static bool is_recursive(const pthread_mutex_t *mutex) {
     return mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE_NP;
 }
@@ -49,11 +53,11 @@ static bool take_within(pthread_mutex_t *mutex, long patience_ns) {
 }
 
 bool loader_lock_take(void) {
-    return load_lock && take_within(load_lock, LOAD_PATIENCE_NS);
+    return load_lock && !loading_cut_short && take_within(load_lock, LOAD_PATIENCE_NS);
 }
 
 bool loader_lock_try(void) {
-    return load_lock && pthread_mutex_trylock(load_lock) == 0;
+    return load_lock && !loading_cut_short && pthread_mutex_trylock(load_lock) == 0;
 }
 
 void loader_lock_release(void) {
@@ -62,6 +66,8 @@ void loader_lock_release(void) {
 
 bool loader_list_take(void) {
     static bool stuck; /* a waiter gave up, so later ones do not wait until it has been had again */
+    if (list_is_torn)
+        return false;
     bool taken = !list_lock || pthread_mutex_trylock(list_lock) == 0 ||
                  (!__atomic_load_n(&stuck, __ATOMIC_RELAXED) && take_within(list_lock, LIST_PATIENCE_NS));
     __atomic_store_n(&stuck, !taken, __ATOMIC_RELAXED);
@@ -73,8 +79,18 @@ void loader_list_release(void) {
         pthread_mutex_unlock(list_lock);
 }
 
+/* The lock is not kept across the fork: another handler may wait for a thread that needs it. */
+void loader_lock_before_fork(void) {
+    bool idle = loader_lock_try();
+    if (idle)
+        loader_lock_release();
+    __atomic_store_n(&loading_at_fork, !idle, __ATOMIC_RELAXED);
+}
+
 void loader_lock_recover(void) {
-    if (list_lock && list_lock->__data.__lock)
-        *list_lock =
-            (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; // NOLINT(*-non-copyable-objects,cert-fio38-c)
+    loading_cut_short = loading_at_fork || _r_debug.r_state != RT_CONSISTENT;
+    if (!list_lock || !list_lock->__data.__lock)
+        return;
+    list_is_torn |= _r_debug.r_state == RT_DELETE;
+    *list_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; // NOLINT(*-non-copyable-objects,cert-fio38-c)
 }

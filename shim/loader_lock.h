@@ -20,5 +20,6 @@ void loader_lock_release(void);
 bool loader_list_take(void);
 void loader_list_release(void);
 
-/* For a forked child. glibc leaves the list of objects locked if another thread was walking it. */
+/* For the parent and the child. glibc leaves the list of objects locked if another thread was using it. */
+void loader_lock_before_fork(void);
 void loader_lock_recover(void);

@@ -107,5 +107,7 @@ void nvml_describe(const struct driver *driver, int device, bool urgent, struct 
     }
     if (fresh)
         note_append_all(notes, answer.notes, answer.size);
+    else
+        note_left_out(notes);
     lock_release(&process->nvml_lock);
 }

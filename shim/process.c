@@ -133,7 +133,7 @@ static void prepare_once(void) {
     if (readlink("/proc/self/exe", launch.program, sizeof launch.program - 1) < 0)
         snprintf(launch.program, sizeof launch.program, "%s", program_invocation_name);
     read_settings();
-    pthread_atfork(NULL, NULL, on_fork_in_child);
+    pthread_atfork(loader_lock_before_fork, NULL, on_fork_in_child);
     on_exit(on_process_exit, NULL);
     api = table;
 }

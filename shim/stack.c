@@ -6,8 +6,10 @@
 
 uint64_t stack_describe(const struct thread *thread, struct note_writer *notes) {
     struct native_stack stack;
-    if (!thread_has_stack(thread, STACK_FOR_UNWINDER))
+    if (!thread_has_stack(thread, STACK_FOR_UNWINDER)) {
+        note_left_out(notes);
         return 0;
+    }
     size_t start = notes->size;
     bool loader_held = loader_lock_take(); /* so that a runtime that was loaded late is ready, and stays */
     unwind_stack(&stack, MAX_NATIVE_FRAMES);
@@ -16,6 +18,8 @@ uint64_t stack_describe(const struct thread *thread, struct note_writer *notes) 
         julia_describe_stack(thread, &stack, notes);
         loader_lock_release();
     }
+    if (!stack.count)
+        note_left_out(notes);
     unwind_describe(&stack, notes);
     return hash_bytes(0, notes->bytes + start, notes->size - start);
 }

@@ -2,6 +2,7 @@
 
 #include "shim/elf.h"
 #include "shim/library.h"
+#include "shim/loader_lock.h"
 #include "shim/process.h"
 
 #include <stdio.h>
@@ -29,7 +30,10 @@ void unwind_stack(struct native_stack *stack, size_t most_frames) {
     uintptr_t get_address = backtrace ? elf_lookup("libgcc_s.so", "_Unwind_GetIP") : 0;
     struct walk walk = {stack, most_frames, get_address ? (__typeof__(_Unwind_GetIP) *)get_address : _Unwind_GetIP};
     stack->count = 0;
+    if (!loader_list_take()) /* before glibc 2.35, the unwinder would wait for it without limit */
+        return;
     (get_address ? (__typeof__(_Unwind_Backtrace) *)backtrace : _Unwind_Backtrace)(add_frame, &walk);
+    loader_list_release();
 }
 
 struct description {

@@ -13,6 +13,18 @@ from support.paths import SHIM
 def test_calls_while_another_thread_holds_the_list_of_libraries(sim_job):
     assert run_unchanged(sim_job, program("walking_libraries.c"), timeout=20).stdout == "2000 2\n"
     assert failed(sim_job.dump()) == [MARK, "cuMemAlloc_v2"]
+    assert losses(sim_job)["failure_contexts"] >= 2
+
+
+def test_what_could_not_be_asked_while_another_thread_loads_a_library_is_counted(sim_job):
+    plugin = build.plugin("locked_failure.c", "-DPLUGIN")
+    sim_job.run(build.program("locked_failure.c", "-rdynamic", *sim.link()), plugin, timeout=20)
+    assert losses(sim_job) == {"failure_contexts": 1}
+
+
+def test_threads_beyond_those_whose_calls_in_flight_have_room_are_counted(sim_job):
+    sim_job.run(build.program("many_threads.c", *sim.link()))
+    assert losses(sim_job).keys() == {"threads"}
 
 
 @pytest.mark.parametrize("library", ["libgcc_s", "libpython"])
@@ -37,6 +49,7 @@ def test_a_coroutine_is_asked_only_what_its_stack_can_bear(job, kib, asks_nvml):
     assert run_unchanged(job, program("coroutine.c"), kib).stdout == "2\n"
     assert job.root_cause()["call"]["function"] == "cuMemAlloc_v2"
     assert ("neighbour" in job.gpushim("explain", job.trace_dir, status=1).stdout) == asks_nvml
+    assert ("failure_contexts" in losses(job)) != asks_nvml
 
 
 @pytest.mark.parametrize("handler", ["call", "jump", "fork"])
@@ -61,3 +74,11 @@ def test_calls_that_could_not_wait_for_a_slow_disk_are_counted(sim_job):
     sim_job.run(build.program(source, *sim.link()), preload=[slow, SHIM])
     assert len(marks(sim_job.dump())) == 1
     assert losses(sim_job) == {"dropped_calls": 1}
+
+
+@pytest.mark.parametrize(("way", "children"), [("fork", 100), ("clone", 4)])
+def test_children_are_made_while_other_threads_fail_calls_and_unload_libraries(sim_job, way, children):
+    plugin = build.plugin("int nothing;\n", "-Wl,--no-as-needed", sim.library("cudnn", "8.9.7"))
+    env = {"GPUSHIM_SIZE": "4M", "LD_LIBRARY_PATH": f"{sim.folder()}:{sim.library('cudnn', '8.9.7').parent}"}
+    assert run_unchanged(sim_job, program("churn.c"), plugin, children, way, env=env).stdout == "done\n"
+    assert len(marks(sim_job.dump("--function", MARK), 2)) == children
