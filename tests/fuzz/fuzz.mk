@@ -8,7 +8,7 @@ $(BUILD)/fuzz/image: $(addprefix $(BUILD)/obj/,tests/fuzz/image.o shim/image.o s
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^
 
-$(BUILD)/fuzz/trace: $(addprefix $(BUILD)/obj/tests/fuzz/,trace.o sketch.o tables.o) $(DECODER_OBJS) $(COMMON_OBJS)
+$(BUILD)/fuzz/trace: $(addprefix $(BUILD)/obj/tests/fuzz/,trace.o sketch.o tables.o mutate.o) $(DECODER_OBJS) $(COMMON_OBJS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(DECODER_LIBS) -Wl,--wrap=exit,--wrap=helper_run,--wrap=helper_run_program
 

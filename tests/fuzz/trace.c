@@ -5,7 +5,6 @@
 #include "decoder/read/file.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sketch.h"
-#include "tests/fuzz/tables.h"
 
 #include <jansson.h>
 #include <setjmp.h>
@@ -158,28 +157,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     closefrom(files[0]); /* with those of a command that ended early */
     arena_rewind(&scratch, mark);
     return 0;
-}
-
-/* ---- Mutation ---- */
-
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
-
-/* Most changes of length only break a record. So most changes here put a number near a limit in place of another. */
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
-    static const uint64_t limits[] = {0, 1, 8, 1U << 16, 1U << 31, 1ULL << 32, 1ULL << 62, 1ULL << 63};
-    uint64_t random = hash_word(hash_word(0, seed), 1), way = random % 16;
-    if (size < 16 || way < 5)
-        return LLVMFuzzerMutate(data, size, max_size);
-    uint64_t value = limits[(random >> 8) % COUNT_OF(limits)] - (random >> 12 & 1);
-    size_t at = (random >> 16) % (size - 8);
-    if (way == 5)
-        ((struct sketch_head *)data)->command = (uint8_t)(random >> 8);
-    else if (way == 6)
-        ((struct sketch_head *)data)->table = (uint8_t)((random >> 8) % (2 * LYING_TABLES));
-    else if (way < 10)
-        LLVMFuzzerMutate(data + at, 8, 8);
-    else
-        memcpy(data + at, &value, way < 14 ? 4 : 8);
-    return size;
 }
