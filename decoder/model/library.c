@@ -61,8 +61,11 @@ static void borrow_version(const struct trace *trace, struct library *library) {
 }
 
 void libraries_read(struct trace *trace) {
-    for (const struct note *note = NULL;
-         trace->library_count < MOST_LIBRARIES && (note = notes_next(&trace->environment, "library", note));) {
+    for (const struct note *note = NULL; (note = notes_next(&trace->environment, "library", note));) {
+        if (trace->library_count == MOST_LIBRARIES) {
+            trace->damaged_entries++;
+            continue;
+        }
         struct library library = library_from_note(trace, note);
         size_t i = 0;
         while (i < trace->library_count && trace->libraries[i].id != library.id)

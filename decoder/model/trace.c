@@ -25,6 +25,7 @@ static void add_environment(const struct ring_entry *entry, void *context) {
     const uint8_t *cursor = arena_copy(&trace->arena, entry->payload, entry->size), *end = cursor + entry->size;
     for (struct note note; trace->environment.count < MOST_NOTES && note_next(&cursor, end, &note);)
         APPEND(trace->environment.notes, trace->environment.count) = note;
+    trace->damaged_entries += cursor != end;
 }
 
 struct trace *trace_open_facts(const char *path, const char **problem) {
@@ -35,7 +36,8 @@ struct trace *trace_open_facts(const char *path, const char **problem) {
     }
     trace->path = arena_copy(&trace->arena, path, strlen(path) + 1);
     trace->holders = 1;
-    trace->damaged_entries = trace_file_scan(&trace->file, RING_ENVIRONMENT, add_environment, trace);
+    uint64_t missing = trace_file_scan(&trace->file, RING_ENVIRONMENT, add_environment, trace);
+    trace->damaged_entries += missing;
     libraries_read(trace);
     return trace;
 }
