@@ -1,19 +1,12 @@
-/* The sizes and enums that every GEMM checks first. */
+/* The limits of libcublas's GEMMs. */
 #include "decoder/rules/cublas/product.h"
 
-#define ALL_VERSIONS "cuBLAS 11 to 13"
-#define ARGUMENT_SOURCE "documented in the cuBLAS manual (cublasGemmEx), and measured on cuBLAS 13.1"
-
-static bool is_operation(int64_t value) {
-    return value >= OP_N && value <= OP_C;
-}
+#define GEMM_SOURCE DOCUMENTED("cublasGemmEx")
 
 static bool check_leading_dimension(struct finding *finding, const struct product *product) {
-    if (!is_operation(product->transa) || !is_operation(product->transb))
-        return false;
-    for (int i = A; i <= C; i++) {
+    for (int i = A; i <= C && product_has_shape(product); i++) {
         const struct matrix *matrix = &product->matrices[i];
-        const char *size = rows_name(product, i);
+        const char *size = matrix_run(product, i).name;
         if (matrix->rows < 0 || (matrix->ld >= matrix->rows && matrix->ld >= 1))
             continue;
         if (matrix->rows == 0) {
@@ -35,6 +28,100 @@ static bool check_leading_dimension(struct finding *finding, const struct produc
 
 PRODUCT_RULE(gemm_leading_dimension, check_leading_dimension, .id = "cublas.gemm.leading-dimension",
              .title = "a leading dimension is too small", .grade = GRADE_PROVEN, .functions = GEMM_FUNCTIONS,
-             .statuses = "INVALID_VALUE", .applies = ALL_VERSIONS, .source = ARGUMENT_SOURCE,
+             .statuses = "INVALID_VALUE", .applies = ALL_VERSIONS, .source = GEMM_SOURCE,
              .fix = "Check the operand's shape, strides and transposition. cuBLAS stores matrices by column, so a "
                     "row-major matrix's leading dimension is its row length.");
+
+/* ---- Types ---- */
+
+static bool grouped_gemm_takes(const struct product *product) {
+    int64_t type = product->matrices[A].type, compute = product->compute;
+    if (type != product->matrices[C].type || plain_compute(compute) == COMPUTE_16F)
+        return false;
+    if (type == F32)
+        return !is_fast(compute) || compute == COMPUTE_FAST_TF32;
+    if (type == F64)
+        return compute != COMPUTE_64F_EMULATED;
+    return (type == F16 || type == BF16) && !is_fast(compute) && !is_pedantic(compute);
+}
+
+/* For a combination that cublasGemmEx takes. */
+static bool report_narrower_entry(struct finding *finding, const struct product *product, const struct type_row *row) {
+    const char *name = function_plain_name(product->call->function);
+    bool refuses = call_is(product->call, "cublasGemmGrouped*")
+                       ? !grouped_gemm_takes(product)
+                       : !has_arg(product->call, "computeType") && row->scale != product->scale;
+    report_fix(finding, "Call cublasGemmEx or cublasGemmBatchedEx, which take these types.");
+    return refuses && report(finding, "%s does not multiply %s into %s with %s", name, element_text(row->input),
+                             element_text(row->output), compute_text(product->compute));
+}
+
+static bool check_types(struct finding *finding, const struct product *product) {
+    const struct matrix *all = product->matrices;
+    const char *name = function_plain_name(product->call->function);
+    proven_only_if(finding, is_known_release(product->call) && !product_is_empty(product));
+    if (is_narrow(all[A].type) || is_narrow(all[B].type) || is_narrow(all[C].type)) {
+        report_fix(finding, "Call cublasLtMatmul, or convert to bf16 or fp16.");
+        return report(finding, "%s takes no fp8 or fp4, but A is %s, B is %s and C is %s", name,
+                      element_text(all[A].type), element_text(all[B].type), element_text(all[C].type));
+    }
+    const struct type_row *row = find_type_row(plain_compute(product->compute), all[A].type, all[C].type);
+    if (row && all[A].type == all[B].type)
+        return report_narrower_entry(finding, product, row);
+    return report_unlisted_types(finding, product);
+}
+
+PRODUCT_RULE(gemm_types, check_types, .id = "cublas.gemm.types", .title = "the types do not go together",
+             .grade = GRADE_PROVEN, .functions = "cublasGemm*Ex cublas[SC]gemm*Ex",
+             .statuses = "NOT_SUPPORTED INVALID_VALUE", .applies = ALL_VERSIONS,
+             .source = GEMM_SOURCE ", which also takes the FAST compute types wherever it takes CUBLAS_COMPUTE_32F",
+             .fix = "Convert the matrices to types that go together.");
+
+/* ---- Algorithms and modes ---- */
+
+enum { DEFAULT_ALGO = -1, LAST_ALGO = 23, DEFAULT_TENSOR_ALGO = 99, LAST_TENSOR_ALGO = 115, AUTOTUNE = 999 };
+
+static bool check_algorithm(struct finding *finding, const struct call *call) {
+    int64_t algo = arg(call, "algo");
+    if ((algo >= DEFAULT_ALGO && algo <= LAST_ALGO) || (algo >= DEFAULT_TENSOR_ALGO && algo <= LAST_TENSOR_ALGO))
+        return false;
+    if (algo != AUTOTUNE) {
+        proven_only_if(finding, is_known_release(call));
+        return report(finding, "algo is %s, but must be -1 to 23, 99 to 115, or 999", number(algo));
+    }
+    finding->grade = GRADE_LIKELY;
+    return call_major(call) < 13 &&
+           report(finding, "algo is CUBLAS_GEMM_AUTOTUNE (999), which cuBLAS %u does not have", call_major(call));
+}
+
+RULE(gemm_algorithm, .id = "cublas.gemm.algorithm", .title = "there is no such algorithm", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = "cublasGemm*Ex", .statuses = "INVALID_VALUE NOT_SUPPORTED",
+     .applies = ALL_VERSIONS, .source = GEMM_SOURCE, .fix = "Pass CUBLAS_GEMM_DEFAULT (-1).", .check = check_algorithm);
+
+static bool check_chosen_algorithm(struct finding *finding, const struct call *call) {
+    int64_t algo = arg(call, "algo");
+    if (!has_arg(call, "algo") || algo == DEFAULT_ALGO || algo == DEFAULT_TENSOR_ALGO || call_capability(call) >= 80)
+        return false;
+    return report(finding, "the call insists on algorithm %s, and not every algorithm can do every product",
+                  number(algo));
+}
+
+RULE(gemm_chosen_algorithm, .id = "cublas.gemm.chosen-algorithm", .title = "the chosen algorithm cannot do the product",
+     .grade = GRADE_LIKELY, .stage = STAGE_LAST_RESORT, .functions = "cublasGemm*Ex", .statuses = "NOT_SUPPORTED",
+     .applies = "GPUs below compute capability 8.0; later ones ignore the choice", .source = GEMM_SOURCE,
+     .fix = "Pass CUBLAS_GEMM_DEFAULT (-1), or tune again on this GPU.", .check = check_chosen_algorithm);
+
+static bool check_grouped_pointer_mode(struct finding *finding, const struct call *call) {
+    const struct call *setter = object_step(call_object(call, "handle"), "cublasSetPointerMode");
+    if (!setter || arg(setter, "mode") != 1)
+        return false;
+    proven_only_if(finding, is_known_release(call) && arg(call, "group_count") > 0);
+    report_cause(finding, setter);
+    return report(finding, "the handle is in CUBLAS_POINTER_MODE_DEVICE, but %s reads alpha and beta on the host only",
+                  function_plain_name(call->function));
+}
+
+RULE(grouped_pointer_mode, .id = "cublas.gemm.grouped-pointer-mode", .title = "a grouped GEMM in device pointer mode",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cublas*GroupedBatched*",
+     .statuses = "NOT_SUPPORTED", .applies = "cuBLAS 12 and 13", .source = DOCUMENTED("cublasGemmGroupedBatchedEx"),
+     .fix = "Set CUBLAS_POINTER_MODE_HOST, and keep both arrays on the host.", .check = check_grouped_pointer_mode);

@@ -22,6 +22,14 @@ static const struct {
 
 static bool check_old_gpu(struct finding *finding, const struct product *product) {
     int capability = call_capability(product->call);
+    if (capability && capability < 50 && call_status_is(product->call, "ARCH_MISMATCH")) {
+        finding->grade = call_is(product->call, "cublas*Ex") ? GRADE_PROVEN : GRADE_LIKELY;
+        report_source(finding, "documented in the cuBLAS manual (cublasGemmEx)");
+        report_fix(finding,
+                   "Call the GEMM for one type, such as cublasSgemm, in default math mode; or use a newer GPU.");
+        return report(finding, "%s needs compute capability 5.0 or later, but the GPU is %s",
+                      function_plain_name(product->call->function), device_text(call_device(product->call)));
+    }
     int64_t type = is_fp8(product->matrices[A].type) ? E4M3 : product->matrices[A].type;
     for (size_t i = 0; i < COUNT_OF(floors) && capability; i++) {
         if (floors[i].type != type || capability >= floors[i].works_from ||
@@ -37,7 +45,8 @@ static bool check_old_gpu(struct finding *finding, const struct product *product
 
 PRODUCT_RULE(gemm_old_gpu, check_old_gpu, .id = "cublas.gemm.old-gpu", .title = "the GPU is too old for the data type",
              .grade = GRADE_LIKELY, .functions = PRODUCT_FUNCTIONS, .statuses = "NOT_SUPPORTED ARCH_MISMATCH SUCCESS",
-             .applies = "bf16 below compute capability 7.0, fp16 arithmetic below 5.3, int8 below 6.1, fp8 below 8.9 "
+             .applies = "the Ex family below compute capability 5.0, bf16 below 7.0, fp16 arithmetic below 5.3, int8 "
+                        "below 6.1, fp8 below 8.9 "
                         "and fp4 below 10.0",
              .source = "reported by users of each type; the cuBLAS manual gives a minimum for only some",
              .fix = "Use a wider type, or a newer GPU.");

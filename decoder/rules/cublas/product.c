@@ -3,12 +3,12 @@
 #include "decoder/model/object.h"
 
 static const struct {
-    const char *matrix, *ld, *type, *stride, *layout;
+    const char *matrix, *array, *ld, *type, *stride, *layout;
 } names[MATRIX_COUNT] = {
-    {"A", "lda", "Atype", "strideA", "Adesc"},
-    {"B", "ldb", "Btype", "strideB", "Bdesc"},
-    {"C", "ldc", "Ctype", "strideC", "Cdesc"},
-    {"D", "ldd", NULL, NULL, "Ddesc"},
+    {"A", "Aarray", "lda", "Atype", "strideA", "Adesc"},
+    {"B", "Barray", "ldb", "Btype", "strideB", "Bdesc"},
+    {"C", "Carray", "ldc", "Ctype", "strideC", "Cdesc"},
+    {"D", NULL, "ldd", NULL, NULL, "Ddesc"},
 };
 
 /* ---- GEMMs ---- */
@@ -49,16 +49,20 @@ static struct product gemm_product(const struct call *call, const int64_t shape[
     int64_t columns[] = {shape[TRANSA] ? m : k, shape[TRANSB] ? k : n, n};
     struct product product = {.call = call, .transa = shape[TRANSA], .transb = shape[TRANSB], .m = m, .n = n, .k = k};
     product.compute = arg_or(call, "computeType", plain_compute(type));
+    product.scale = type;
+    product.by_pointer_arrays = has_arg(call, "Aarray");
     for (int i = A; i <= C; i++)
-        product.matrices[i] = (struct matrix){.name = names[i].matrix,
-                                              .ld_name = names[i].ld,
-                                              .type = arg_or(call, names[i].type, type),
-                                              .rows = rows[i],
-                                              .columns = columns[i],
-                                              .ld = shape[LDA + i],
-                                              .batch = shape[BATCH],
-                                              .stride = arg(call, names[i].stride),
-                                              .address = arg_address(call, names[i].matrix)};
+        product.matrices[i] =
+            (struct matrix){.name = names[i].matrix,
+                            .ld_name = names[i].ld,
+                            .type = arg_or(call, names[i].type, type),
+                            .rows = rows[i],
+                            .columns = columns[i],
+                            .ld = shape[LDA + i],
+                            .batch = shape[BATCH],
+                            .stride = arg(call, names[i].stride),
+                            .address = arg_address(call, product.by_pointer_arrays ? names[i].array : names[i].matrix),
+                            .promised_alignment = UNKNOWN_ALIGNMENT};
     product.matrices[D] = product.matrices[C];
     return product;
 }
@@ -96,6 +100,11 @@ int64_t attribute_or(const struct object *object, const char *attribute, int64_t
     return value.bytes ? value_int(value, 0) : otherwise;
 }
 
+int64_t promised_alignment(const struct object *preference, int matrix) {
+    const char *attribute = text("CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_%s_BYTES", names[matrix].matrix);
+    return alignment_of((uint64_t)attribute_or(preference, attribute, UNKNOWN_ALIGNMENT));
+}
+
 static bool read_layout(const struct call *call, int index, struct matrix *matrix) {
     const struct object *layout = call_object(call, names[index].layout);
     const struct call *made = object_creation(layout);
@@ -110,7 +119,23 @@ static bool read_layout(const struct call *call, int index, struct matrix *matri
                               .ld = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_LD", arg(made, "ld")),
                               .batch = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT", 1),
                               .stride = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET", 0),
-                              .address = arg_address(call, names[index].matrix)};
+                              .by_pointer_array = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_BATCH_MODE", 0) != 0,
+                              .is_planar = attribute_or(layout, "CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET", 0) != 0,
+                              .address = arg_address(call, names[index].matrix),
+                              .promised_alignment = promised_alignment(call_object(call, "preference"), index)};
+    return true;
+}
+
+/* Without a descriptor, C is like D, in a type that can go with D's. */
+static bool read_layouts(const struct call *call, struct product *product) {
+    struct matrix *all = product->matrices;
+    if (!read_layout(call, A, &all[A]) || !read_layout(call, B, &all[B]) || !read_layout(call, D, &all[D]))
+        return false;
+    if (arg_address(call, "Cdesc"))
+        return read_layout(call, C, &all[C]);
+    all[C] = all[D];
+    all[C].type = is_narrow(all[D].type) ? BF16 : all[D].type;
+    all[C].address = 0;
     return true;
 }
 
@@ -118,11 +143,9 @@ static bool check_lt(struct finding *finding, const struct call *call, product_c
     const struct object *operation = call_object(call, has_arg(call, "computeDesc") ? "computeDesc" : "operationDesc");
     const struct call *made = object_creation(operation);
     struct product product = {.call = call, .operation = operation};
-    if (!made)
+    if (!made || !read_layouts(call, &product))
         return false;
-    for (int i = A; i <= D; i++)
-        if (!read_layout(call, i, &product.matrices[i]))
-            return false;
+    product.by_pointer_arrays = product.matrices[A].by_pointer_array;
     product.compute = attribute_or(operation, "CUBLASLT_MATMUL_DESC_COMPUTE_TYPE", arg(made, "computeType"));
     product.scale = attribute_or(operation, "CUBLASLT_MATMUL_DESC_SCALE_TYPE", arg(made, "scaleType"));
     product.transa = attribute_or(operation, "CUBLASLT_MATMUL_DESC_TRANSA", OP_N);
@@ -142,27 +165,6 @@ bool check_products(struct finding *finding, const struct call *call, product_ch
     bool found = call->function->family == API_CUBLASLT ? check_lt(finding, call, check)
                  : has_arg(call, "group_count")         ? check_groups(finding, call, check)
                                                         : check_gemm(finding, call, check);
-    if (found && came_back_empty) /* the preference may have ruled out every algorithm first */
-        finding->grade = GRADE_LIKELY;
+    proven_only_if(finding, !came_back_empty); /* the preference may have ruled out every algorithm first */
     return found;
-}
-
-bool product_is_empty(const struct product *product) {
-    return product->m <= 0 || product->n <= 0 || product->k <= 0 || product->matrices[D].batch <= 0;
-}
-
-const char *sizes_text(const struct product *product) {
-    return text("m = %s, n = %s, k = %s", number(product->m), number(product->n), number(product->k));
-}
-
-const char *layout_text(const struct product *product) {
-    return text("%c%c", product->transa ? 'T' : 'N', product->transb ? 'T' : 'N');
-}
-
-const char *rows_name(const struct product *product, int matrix) {
-    if (matrix == A)
-        return product->transa ? "k" : "m";
-    if (matrix == B)
-        return product->transb ? "n" : "k";
-    return "m";
 }

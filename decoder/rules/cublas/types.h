@@ -38,6 +38,24 @@ static inline bool is_fp8(int64_t type) {
     return type == E4M3 || type == E5M2;
 }
 
+/* FP8, FP6 or FP4. */
+static inline bool is_narrow(int64_t type) {
+    return type >= E4M3 && type <= FP4;
+}
+
+static inline bool is_complex(int64_t type) {
+    return (type >= C32 && type <= CI8) || type == CBF16;
+}
+
+static inline bool is_pedantic(int64_t compute) {
+    return compute > COMPUTE_16F && compute < COMPUTE_FAST_16F && compute % 2;
+}
+
+/* Whether it lets fp32 be computed at another precision. */
+static inline bool is_fast(int64_t compute) {
+    return compute >= COMPUTE_FAST_16F && compute <= COMPUTE_32F_EMULATED;
+}
+
 /* As users say it, such as "bf16"; the header's name for a rare type. */
 const char *element_text(int64_t type);
 /* In bytes; 0 for a type that is unknown or narrower than a byte. */

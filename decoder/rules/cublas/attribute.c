@@ -1,0 +1,72 @@
+/* cuBLASLt's SetAttribute and GetAttribute, which check an attribute's number and size but not its value. */
+#include "decoder/model/types.h"
+#include "decoder/rules/cublas/cublas.h"
+
+#define ATTRIBUTE_FUNCTIONS                                                                                            \
+    "cublasLtMatmulDesc[GS]etAttribute cublasLtMatmulPreference[GS]etAttribute cublasLtMatrix*[GS]etAttribute"
+#define ATTRIBUTE_SOURCE "documented in cublasLt.h, and measured on cuBLASLt 11.11, 12.4 and 13.1"
+
+/* NULL for a number that no header names. */
+static const char *attribute_name(const struct call *call) {
+    return has_arg(call, "attr") ? enum_name(arg_value(call, "attr").type->type_name, arg(call, "attr")) : NULL;
+}
+
+static int64_t attribute_size(const char *name) {
+    if (matches("*_POINTER *_STRIDE *_OFFSET *_LD *LAYOUT_ROWS *LAYOUT_COLS *WORKSPACE_BYTES *IMPL_MASK *_DESCRIPTOR",
+                name))
+        return 8;
+    return ends_with(name, "_FAST_ACCUM") ? 1 : 4;
+}
+
+static bool check_size(struct finding *finding, const struct call *call) {
+    const char *name = attribute_name(call);
+    int64_t size = arg(call, "sizeInBytes");
+    bool asks_for_size = size == 0 && arg_address(call, "sizeWritten");
+    if (!name || asks_for_size || size == attribute_size(name))
+        return false;
+    report_fix(finding, "Keep the value in a variable of %s, and pass that size.",
+               counted(attribute_size(name), "byte"));
+    return report(finding, "%s takes %s, but sizeInBytes is %s", name, counted(attribute_size(name), "byte"),
+                  number(size));
+}
+
+RULE(lt_attribute_size, .id = "cublas.lt.attribute-size", .title = "an attribute is passed with the wrong size",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = ATTRIBUTE_FUNCTIONS, .statuses = "INVALID_VALUE",
+     .applies = ALL_VERSIONS, .source = ATTRIBUTE_SOURCE,
+     .fix = "Use the type that cublasLt.h gives for the attribute.", .check = check_size);
+
+/* An attribute exists from `first` to before `end`. */
+static const struct {
+    const char *names;
+    int64_t first, end;
+} lifetimes[] = {
+    {"*DESC_[ABCD]_SCALE_POINTER *AMAX*_POINTER *AUX_SCALE_POINTER *AUX_DATA_TYPE *_FAST_ACCUM", 111100, INT64_MAX},
+    {"*_ATOMIC_SYNC_*", 120200, 130000},
+    {"*_SCALE_MODE *D_OUT_SCALE_POINTER", 120800, INT64_MAX},
+    {"*_EMULATION_DESCRIPTOR", 130100, INT64_MAX},
+    {"*PREF_*_MODE_MASK *PREF_EPILOGUE_MASK *PREF_SM_COUNT_TARGET", 0, 120000},
+};
+
+static bool check_unknown(struct finding *finding, const struct call *call) {
+    const char *name = attribute_name(call);
+    int64_t version = call_version(call);
+    if (!name) {
+        finding->grade = GRADE_LIKELY; /* a later release may have it, and object to something else */
+        report_fix(finding, "Check that the attribute belongs to this kind of descriptor.");
+        return report(finding, "%s is not an attribute that %s knows", number(arg(call, "attr")),
+                      function_plain_name(call->function));
+    }
+    for (size_t i = 0; i < COUNT_OF(lifetimes) && version; i++) {
+        bool early = version < lifetimes[i].first;
+        if (matches(lifetimes[i].names, name) && (early || version >= lifetimes[i].end))
+            return report(finding, "cuBLASLt %s has no %s, which %s in %s", version_text(version), name,
+                          early ? "came" : "was removed", version_text(early ? lifetimes[i].first : lifetimes[i].end));
+    }
+    return false;
+}
+
+RULE(lt_attribute_unknown, .id = "cublas.lt.attribute-unknown", .title = "this release does not have the attribute",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = ATTRIBUTE_FUNCTIONS, .statuses = "INVALID_VALUE",
+     .applies = ALL_VERSIONS, .source = ATTRIBUTE_SOURCE,
+     .fix = "Run with the cuBLAS release that the program was built for; `gpushim env` shows which file was loaded.",
+     .check = check_unknown);

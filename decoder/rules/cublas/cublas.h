@@ -1,0 +1,45 @@
+/* What the cuBLAS rules share. */
+#pragma once
+
+#include "decoder/rules/rule.h"
+
+#define GEMM_FUNCTIONS "cublasGemm*Ex cublas[SDCZH]gemm*"
+#define LT_FUNCTIONS "cublasLtMatmul cublasLtMatmulAlgoGetHeuristic cublasLtMatmulAlgoCheck"
+#define PRODUCT_FUNCTIONS GEMM_FUNCTIONS " " LT_FUNCTIONS
+/* Everything in libcublas but cuBLASXt. */
+#define BLAS_FUNCTIONS "cublas[A-KM-W]* cublasZ*"
+
+#define ALL_VERSIONS "cuBLAS 11 to 13"
+#define MEASURED "measured on cuBLAS 13.1"
+#define DOCUMENTED(section) "documented in the cuBLAS manual (" section "), and " MEASURED
+#define IN_LT_HEADER "documented in cublasLt.h, and " MEASURED
+
+enum { OP_N, OP_T, OP_C };
+
+static inline bool is_operation(int64_t value) {
+    return value >= OP_N && value <= OP_C;
+}
+
+/* The largest power of two, up to 256, that divides an address. */
+static inline int64_t alignment_of(uint64_t address) {
+    return (int64_t)1 << __builtin_ctzll(address | 256);
+}
+
+/* Whether the release is no newer than those measured. A later one may accept more. */
+static inline bool is_known_release(const struct call *call) {
+    return call_version(call) < 130200;
+}
+
+/* The cuBLAS release on which the limits of its kernels were measured, and the GPU. Elsewhere they may differ. */
+static inline bool is_measured_setup(const struct call *call) {
+    return call_capability(call) == 90 && call_version(call) / 100 == 1301;
+}
+
+/* Whether all of a routine's sizes are positive. Some routines return early, before their checks, if one is not. */
+bool has_work(const struct call *call);
+
+/* Lowers a finding to `likely` unless `certain`. */
+static inline void proven_only_if(struct finding *finding, bool certain) {
+    if (!certain && finding->grade == GRADE_PROVEN)
+        finding->grade = GRADE_LIKELY;
+}

@@ -1,0 +1,160 @@
+/* Choosing a cuBLASLt algorithm, and giving it what it was promised. */
+#include "decoder/model/types.h"
+#include "decoder/rules/cublas/query.h"
+
+enum { WIDEST_LOAD = 16, WORKSPACE_ALIGNMENT = 256 };
+
+static bool check_algo_count(struct finding *finding, const struct call *call) {
+    int64_t count = arg(call, "requestedAlgoCount");
+    return count < 1 && report(finding, "requestedAlgoCount is %s, but must be at least 1", number(count));
+}
+
+RULE(lt_algo_count, .id = "cublas.lt.algorithm-count", .title = "a query asks for no algorithm", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = "cublasLtMatmulAlgoGetHeuristic cublasLtMatmulAlgoGetIds",
+     .statuses = "INVALID_VALUE", .applies = ALL_VERSIONS, .source = IN_LT_HEADER, .check = check_algo_count,
+     .fix = "Pass the length of the array of results.");
+
+static bool check_promised_alignment(struct finding *finding, const struct product *product) {
+    if (!arg_address(product->call, "algo") || product->by_pointer_arrays)
+        return false;
+    for (int i = A; i <= D; i++) {
+        const struct matrix *matrix = &product->matrices[i];
+        int64_t alignment = alignment_of(matrix->address);
+        const struct promises *told = alignment < WIDEST_LOAD ? promises_before(product->call) : NULL;
+        if (alignment >= WIDEST_LOAD || (told && told->alignments[i] <= alignment))
+            continue;
+        report_fix(finding,
+                   "Set CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_%s_BYTES to %s and query again, or copy %s to an "
+                   "allocation of its own.",
+                   matrix->name, number(alignment), matrix->name);
+        return report(finding,
+                      "%s (0x%" PRIx64 ") is aligned to only %s, but the heuristic that chose the algorithm %s",
+                      matrix->name, matrix->address, counted(alignment, "byte"),
+                      told ? text("was told %s", number(told->alignments[i])) : "assumes 256 unless it is told");
+    }
+    return false;
+}
+
+PRODUCT_RULE(lt_promised_alignment, check_promised_alignment, .id = "cublas.lt.algorithm-alignment",
+             .title = "a matrix is less aligned than the heuristic was told", .grade = GRADE_LIKELY,
+             .functions = "cublasLtMatmul", .statuses = "NOT_SUPPORTED", .applies = ALL_VERSIONS,
+             .source = IN_LT_HEADER "; reported in pytorch#92201",
+             .fix = "Tell the preference each matrix's real alignment.");
+
+/* ---- Workspaces ---- */
+
+static bool report_misaligned_workspace(struct finding *finding, const struct call *giver) {
+    uint64_t address = arg_address(giver, "workspace");
+    if (!arg(giver, "workspaceSizeInBytes") || alignment_of(address) >= WORKSPACE_ALIGNMENT)
+        return false;
+    report_cause(finding, giver);
+    return report(finding, "the workspace (0x%" PRIx64 ") is aligned to only %s, but must be aligned to %d", address,
+                  counted(alignment_of(address), "byte"), WORKSPACE_ALIGNMENT);
+}
+
+static bool check_workspace_alignment(struct finding *finding, const struct call *call) {
+    if (call_is(call, "cublasSetWorkspace")) {
+        report_source(finding, "documented in the cuBLAS manual (cublasSetWorkspace). The library disagrees: 13.1 "
+                               "accepts it here");
+        finding->grade = call_succeeded(call) ? GRADE_WARNING : call_major(call) >= 13 ? GRADE_LIKELY : GRADE_PROVEN;
+        return report_misaligned_workspace(finding, call);
+    }
+    if (call_succeeded(call))
+        return false;
+    if (has_arg(call, "workspace"))
+        return report_misaligned_workspace(finding, call);
+    const struct call *setter = object_step(call_object(call, "handle"), "cublasSetWorkspace cublasSetStream");
+    finding->grade = GRADE_LIKELY; /* setting the stream drops the workspace, and not every product uses one */
+    return setter && report_misaligned_workspace(finding, setter);
+}
+
+RULE(workspace_alignment, .id = "cublas.workspace.alignment", .title = "the workspace is not aligned to 256 bytes",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cublasSetWorkspace cublasLtMatmul " GEMM_FUNCTIONS,
+     .statuses = "INVALID_VALUE SUCCESS", .applies = ALL_VERSIONS, .source = DOCUMENTED("cublasLtMatmul"),
+     .fix = "Round the workspace's address up to a multiple of 256.", .check = check_workspace_alignment);
+
+static bool check_null_workspace(struct finding *finding, const struct call *call) {
+    int64_t size = arg(call, "workspaceSizeInBytes");
+    proven_only_if(finding, call_version(call) / 100 == 1301);
+    return size && !arg_address(call, "workspace") &&
+           report(finding, "the workspace is NULL, but workspaceSizeInBytes is %s", number(size));
+}
+
+RULE(null_workspace, .id = "cublas.workspace.null", .title = "the workspace is NULL but has a size",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cublasLtMatmul", .statuses = "INVALID_VALUE",
+     .applies = ALL_VERSIONS, .source = MEASURED, .fix = "Check that its allocation succeeded, or pass a size of 0.",
+     .check = check_null_workspace);
+
+static bool check_small_workspace(struct finding *finding, const struct call *call) {
+    const struct promises *told = arg_address(call, "algo") ? promises_before(call) : NULL;
+    int64_t size = arg(call, "workspaceSizeInBytes");
+    return told && (uint64_t)size < (uint64_t)told->workspace &&
+           report(finding, "the workspace has %s, but the heuristic that chose the algorithm was offered %s",
+                  counted(size, "byte"), number(told->workspace));
+}
+
+RULE(small_workspace, .id = "cublas.workspace.size", .title = "the workspace is smaller than the heuristic was told",
+     .grade = GRADE_LIKELY, .stage = STAGE_LAST_RESORT, .functions = "cublasLtMatmul",
+     .statuses = "INVALID_VALUE NOT_SUPPORTED", .applies = ALL_VERSIONS, .source = DOCUMENTED("cublasLtMatmul"),
+     .fix = "Pass at least the workspaceSize of the query's result.", .check = check_small_workspace);
+
+/* ---- Requests that few kernels meet ---- */
+
+static bool check_operation(struct finding *finding, const struct product *product) {
+    enum { LAST_POINTER_MODE = 4 };
+    int64_t mode = operation_attribute(product, "POINTER_MODE", 0),
+            transc = operation_attribute(product, "TRANSC", OP_N);
+    proven_only_if(finding, is_known_release(product->call));
+    if (mode < 0 || mode > LAST_POINTER_MODE)
+        return report(finding, "CUBLASLT_MATMUL_DESC_POINTER_MODE is %s, but must be 0 to 4", number(mode));
+    if (transc != OP_N)
+        return report(finding, "CUBLASLT_MATMUL_DESC_TRANSC is %s, but C cannot be transposed", number(transc));
+    finding->grade = GRADE_LIKELY; /* 13.1 takes most other values as one of the three */
+    return !product_has_shape(product) &&
+           report(finding, "CUBLASLT_MATMUL_DESC_TRANSA is %s and TRANSB is %s, but each must be 0 to 2",
+                  number(product->transa), number(product->transb));
+}
+
+PRODUCT_RULE(lt_operation, check_operation, .id = "cublas.lt.operation",
+             .title = "a transposition or pointer mode is not one of its values", .grade = GRADE_PROVEN,
+             .functions = LT_FUNCTIONS, .statuses = "INVALID_VALUE " NO_KERNEL, .applies = ALL_VERSIONS,
+             .source = IN_LT_HEADER, .fix = "Mend the attribute. Setting it did not check its value.");
+
+static bool check_rare_request(struct finding *finding, const struct product *product) {
+    static const struct {
+        const char *attribute;
+        int64_t first, last; /* its usual values */
+    } requests[] = {
+        {"CUBLASLT_MATMUL_DESC_POINTER_MODE", 0, 1},
+        {"CUBLASLT_MATMUL_DESC_FILL_MODE", 2, 2},
+        {"CUBLASLT_MATMUL_PREF_IMPL_MASK", -1, -1},
+        {"CUBLASLT_MATMUL_PREF_SEARCH_MODE", 0, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        const char *name = requests[i].attribute;
+        const struct object *owner =
+            strstr(name, "_PREF_") ? call_object(product->call, "preference") : product->operation;
+        int64_t value = attribute_or(owner, name, requests[i].first);
+        if (value < requests[i].first || value > requests[i].last)
+            return report(finding, "%s is %s, which few kernels support, and it seems none for %s", name, number(value),
+                          element_text(product->matrices[A].type));
+    }
+    return false;
+}
+
+PRODUCT_RULE_AT(STAGE_LAST_RESORT, lt_rare_request, check_rare_request, .id = "cublas.lt.rare-request",
+                .title = "an attribute rules out most kernels", .grade = GRADE_LIKELY, .functions = LT_FUNCTIONS,
+                .statuses = "NOT_SUPPORTED", .applies = ALL_VERSIONS, .source = MEASURED,
+                .fix = "Leave the attribute at its default.");
+
+static bool check_no_algorithm(struct finding *finding, const struct product *product) {
+    report_detail(finding, "note", "no call failed: the heuristic query succeeded, with no results");
+    return report(finding, "cuBLASLt offers no algorithm for this %s product of %s into %s, with %s",
+                  layout_text(product), element_text(product->matrices[A].type),
+                  element_text(product->matrices[D].type), sizes_text(product));
+}
+
+PRODUCT_RULE(lt_no_algorithm, check_no_algorithm, .id = "cublas.lt.no-algorithm", .title = "a query found no algorithm",
+             .grade = GRADE_UNEXPLAINED, .functions = "cublasLtMatmulAlgoGetHeuristic", .statuses = "SUCCESS",
+             .applies = ALL_VERSIONS, .source = "measured: the count that the query returned",
+             .fix = "Offer more workspace, drop the epilogue, or pad the sizes to multiples of 16.");
