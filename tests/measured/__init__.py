@@ -3,7 +3,7 @@
 rows      one call's arguments, its outcome, and the tables of both in this folder
 machine   makes a row's call through ctypes, on real or simulated libraries
 generate  new rows from a seed
-edges     rows with one thing wrong or unusual
-routines  both of those for the routines other than the GEMMs
+routines  the same for the routines other than the GEMMs
 verdicts  runs rows under the shim, and pairs each with gpushim's findings
+accuracy  the rates that docs/accuracy-cublas.md quotes; that page also describes each table
 """

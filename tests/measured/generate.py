@@ -112,9 +112,11 @@ def _lt_change(rng: random.Random, row: Matmul) -> str:
     counts = [rng.choice((2, 2, 2, 2, 2, 2, 1, 3)) for _ in range(4)]
     batches = (f"{x}.BATCH_COUNT={n} {x}.STRIDED_BATCH_OFFSET={1 << 19}" for x, n in zip("ABCD", counts, strict=True))
     fused = epilogue(rng.choice(EPILOGUES), _pick(rng, (512, 8), (row.m, 2), (row.m // 2, 1)))
+    # C and D get one leading dimension: a less aligned one for D makes some kernels fault.
+    ld = _leading_dimension(rng, rows)
     return _pick(
         rng,
-        (f"{name}.LD={_leading_dimension(rng, rows)}", 4),
+        (f"{name}.LD={ld}" if name in "AB" else f"C.LD={ld} D.LD={ld}", 4),
         (f"{name}+{offset}{told}", 4),
         (f"{name}.{rng.choice(('ROWS', 'COLS'))}={rng.choice((8, 16, 32))}", 1),
         (" ".join(batches), 2),

@@ -16,7 +16,7 @@ _COMPLEX = "gemv gerc geru hemv hbmv hpmv her her2 hpr hpr2 symv syr hemm herk h
 ROUTINES = [f"cublasS{name}_v2" for name in _REAL.split()] + [f"cublasS{name}" for name in _UNVERSIONED.split()]
 ROUTINES += [f"cublasC{name}_v2" for name in _COMPLEX.split()] + ["cublasCherkx", "cublasCsyrkx", "cublasZgeam"]
 ROUTINES += ["cublasDgemv_v2", "cublasDtrsm_v2", "cublasDgetrfBatched", "cublasSgemv_v2_64", "cublasStrsm_v2_64"]
-ROUTINES += ["cublasCsyrkEx", "cublasCherkEx"]
+ROUTINES += ["cublasCsyrkEx", "cublasCherkEx", "cublasHSHgemvBatched", "cublasTSTgemvStridedBatched"]
 ROUTINES += ["cublasSetMatrix", "cublasGetMatrix", "cublasSetVector", "cublasGetVector"]
 TYPED_ROUTINES = [f"cublas{name}Ex" for name in ("Axpy", "Dot", "Nrm2", "Scal", "Rot")]
 
@@ -54,23 +54,17 @@ def legal_numbers(function: str) -> dict[str, int]:
     return {name: value(name, kind) for name, kind in kinds if re.match(r"enum|[iu]\d", kind)}
 
 
-def _faults(name: str) -> tuple[int, ...]:
-    """A negative batch is left out: it can hang a GPU."""
+def _faults(function: str, name: str) -> tuple[int, ...]:
+    """Negative numbers that cuBLAS does not refuse are left out, since one can hang a GPU."""
+    if "gemv" in function and name in SIZES:
+        return (0,)
     if name in ENUMS:
         return (-1, 1, 2, 3, 4)
     if name in SIZES or name == "elemSize" or name.startswith("inc"):
         return (0, -1)
     if name.startswith("ld"):
         return (0, 7, 8)
-    return (0,) if name in (*BATCHES, "handle") else ()
-
-
-def one_fault() -> Iterator[Blas]:
-    for function in ROUTINES:
-        yield Blas(function)
-        yield from (Blas(function, f"{name}={value}") for name in signature(function) for value in _faults(name))
-    for function in ("cublasSmatinvBatched", "cublasSgelsBatched"):
-        yield from (Blas(function, f"n={n}") for n in (9, 32, 33))
+    return (0,) if name in BATCHES else ()
 
 
 def _types(rng: random.Random, function: str) -> Blas:
@@ -92,8 +86,8 @@ def _shape(rng: random.Random, function: str) -> Blas:
     for name in (name for name in names if name.startswith("ld") and rng.random() < 0.6):
         values[name] = rng.choice(near) - (rng.random() < 0.3)
     if rng.random() < 0.25:
-        name = rng.choice([name for name in names if _faults(name) and name != "handle"])
-        values[name] = rng.choice(_faults(name))
+        name = rng.choice([name for name in names if _faults(function, name)])
+        values[name] = rng.choice(_faults(function, name))
     return Blas(function, " ".join(f"{name}={value}" for name, value in values.items()))
 
 

@@ -11,6 +11,27 @@ static const char *attribute_name(const struct call *call) {
     return has_arg(call, "attr") ? enum_name(arg_value(call, "attr").type->type_name, arg(call, "attr")) : NULL;
 }
 
+/* An attribute exists from `first` to before `end`. */
+static const struct lifetime {
+    const char *names;
+    int64_t first, end;
+} lifetimes[] = {
+    {"*DESC_[ABCD]_SCALE_POINTER *AMAX*_POINTER *AUX_SCALE_POINTER *AUX_DATA_TYPE *_FAST_ACCUM", 111100, INT64_MAX},
+    {"*_ATOMIC_SYNC_*", 120200, 130000},
+    {"*_SCALE_MODE *D_OUT_SCALE_POINTER", 120800, INT64_MAX},
+    {"*_EMULATION_DESCRIPTOR", 130100, INT64_MAX},
+    {"*PREF_*_MODE_MASK *PREF_EPILOGUE_MASK *PREF_SM_COUNT_TARGET", 0, 120000},
+};
+
+/* NULL unless the call's release is known to lack the attribute. */
+static const struct lifetime *lifetime_outside(const struct call *call, const char *name) {
+    int64_t version = call_version(call);
+    for (size_t i = 0; i < COUNT_OF(lifetimes) && version; i++)
+        if (matches(lifetimes[i].names, name) && (version < lifetimes[i].first || version >= lifetimes[i].end))
+            return &lifetimes[i];
+    return NULL;
+}
+
 static int64_t attribute_size(const char *name) {
     if (matches("*_POINTER *_STRIDE *_OFFSET *_LD *LAYOUT_ROWS *LAYOUT_COLS *WORKSPACE_BYTES *IMPL_MASK *_DESCRIPTOR",
                 name))
@@ -22,7 +43,7 @@ static bool check_size(struct finding *finding, const struct call *call) {
     const char *name = attribute_name(call);
     int64_t size = arg(call, "sizeInBytes");
     bool asks_for_size = size == 0 && arg_address(call, "sizeWritten");
-    if (!name || asks_for_size || size == attribute_size(name))
+    if (!name || asks_for_size || size == attribute_size(name) || lifetime_outside(call, name))
         return false;
     report_fix(finding, "Keep the value in a variable of %s, and pass that size.",
                counted(attribute_size(name), "byte"));
@@ -35,18 +56,6 @@ RULE(lt_attribute_size, .id = "cublas.lt.attribute-size", .title = "an attribute
      .applies = ALL_VERSIONS, .source = ATTRIBUTE_SOURCE,
      .fix = "Use the type that cublasLt.h gives for the attribute.", .check = check_size);
 
-/* An attribute exists from `first` to before `end`. */
-static const struct {
-    const char *names;
-    int64_t first, end;
-} lifetimes[] = {
-    {"*DESC_[ABCD]_SCALE_POINTER *AMAX*_POINTER *AUX_SCALE_POINTER *AUX_DATA_TYPE *_FAST_ACCUM", 111100, INT64_MAX},
-    {"*_ATOMIC_SYNC_*", 120200, 130000},
-    {"*_SCALE_MODE *D_OUT_SCALE_POINTER", 120800, INT64_MAX},
-    {"*_EMULATION_DESCRIPTOR", 130100, INT64_MAX},
-    {"*PREF_*_MODE_MASK *PREF_EPILOGUE_MASK *PREF_SM_COUNT_TARGET", 0, 120000},
-};
-
 static bool check_unknown(struct finding *finding, const struct call *call) {
     const char *name = attribute_name(call);
     int64_t version = call_version(call);
@@ -56,13 +65,10 @@ static bool check_unknown(struct finding *finding, const struct call *call) {
         return report(finding, "%s is not an attribute that %s knows", number(arg(call, "attr")),
                       function_plain_name(call->function));
     }
-    for (size_t i = 0; i < COUNT_OF(lifetimes) && version; i++) {
-        bool early = version < lifetimes[i].first;
-        if (matches(lifetimes[i].names, name) && (early || version >= lifetimes[i].end))
-            return report(finding, "cuBLASLt %s has no %s, which %s in %s", version_text(version), name,
-                          early ? "came" : "was removed", version_text(early ? lifetimes[i].first : lifetimes[i].end));
-    }
-    return false;
+    const struct lifetime *lifetime = lifetime_outside(call, name);
+    bool early = lifetime && version < lifetime->first;
+    return lifetime && report(finding, "cuBLASLt %s has no %s, which %s in %s", version_text(version), name,
+                              early ? "came" : "was removed", version_text(early ? lifetime->first : lifetime->end));
 }
 
 RULE(lt_attribute_unknown, .id = "cublas.lt.attribute-unknown", .title = "this release does not have the attribute",

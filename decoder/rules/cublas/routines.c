@@ -124,3 +124,15 @@ RULE(vector_types, .id = "cublas.routine.types", .title = "the types of an Ex ro
      .functions = "cublasAxpyEx cublasDotEx cublasDotcEx cublasNrm2Ex cublasScalEx cublasRotEx",
      .source = DOCUMENTED("BLAS-like extensions"), .check = check_vector_types,
      .fix = "Give the vectors one type, and compute fp16 and bf16 in fp32.");
+
+static bool check_sm_count(struct finding *finding, const struct call *call) {
+    int64_t wanted = arg(call, "smCountTarget"), present = note_int(call_device(call), "multiprocessors", 0);
+    return present && wanted > present &&
+           report(finding, "smCountTarget is %s, but the GPU has %s", number(wanted),
+                  counted(present, "multiprocessor"));
+}
+
+RULE(sm_count, .id = "cublas.routine.sm-count", .title = "the target is more multiprocessors than the GPU has",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cublasSetSmCountTarget",
+     .statuses = "INVALID_VALUE", .applies = ALL_VERSIONS, .source = DOCUMENTED("cublasSetSmCountTarget"),
+     .check = check_sm_count, .fix = "Pass at most that number, or 0 for all of them.");

@@ -2,6 +2,7 @@
 
 from measured import verdicts
 from measured.rows import Gemm, Matmul, Outcome
+from support import sim
 
 NOT_INITIALIZED, INVALID_VALUE, ARCH_MISMATCH, EXECUTION_FAILED, NOT_SUPPORTED = 1, 7, 8, 13, 15
 N, T = 0, 1
@@ -17,6 +18,11 @@ def gemm(function="cublasGemmEx", inputs="R_32F", output=None, **fields):
 def matmul(inputs="R_32F", output=None, **fields):
     types = {"Atype": inputs, "Btype": inputs, "Ctype": output or inputs, "Dtype": output or inputs}
     return Matmul(**types | fields)
+
+
+def simulate(job, cublas=None, **settings):
+    """`Job.simulate`, with a version of cuBLAS."""
+    return job.simulate(sim.folder(cublas=cublas) if cublas else None, **settings)
 
 
 def root_cause(job, row, status):

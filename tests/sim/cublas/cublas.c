@@ -47,7 +47,7 @@ PROPERTY(cublasSetPointerMode_v2, cublasGetPointerMode_v2, int, pointer_mode)
 
 int cublasSetWorkspace_v2(struct handle *handle, void *workspace, size_t workspaceSizeInBytes) {
     ENTER(handle);
-    return (uintptr_t)workspace % 256 ? INVALID_VALUE : 0;
+    return SIM_MAJOR < 13 && (uintptr_t)workspace % 256 ? INVALID_VALUE : 0;
 }
 
 struct gemm {

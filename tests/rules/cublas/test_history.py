@@ -1,0 +1,59 @@
+"""Rules that depend on what the job did before the failing call, on simulated libraries."""
+
+import pytest
+
+from measured import verdicts
+from measured.rows import Outcome
+from rules.cublas.cases import NOT_SUPPORTED, assert_finding, matmul, root_cause
+
+TWO_HANDLES = """
+import sys
+from simgpu import *
+context()
+kept, gone = new(cublas.cublasCreate_v2), new(cublas.cublasCreate_v2)
+ok(cublas.cublasDestroy_v2(gone))
+inject("cublasGemmEx=1")
+gemm_ex(globals()[sys.argv[1]])
+"""
+
+
+@pytest.mark.fires("cublas.handle.destroyed")
+def test_a_handle_that_was_destroyed(sim_job):
+    sim_job.python(TWO_HANDLES, "gone")
+    assert_finding(sim_job.root_cause(), "cublas.handle.destroyed", "likely", "cublasGemmEx", "destroyed")
+
+
+@pytest.mark.spares("cublas.handle.destroyed")
+def test_a_handle_that_outlives_another(sim_job):
+    sim_job.python(TWO_HANDLES, "kept")
+    assert sim_job.root_cause()["grade"] == "unexplained"
+
+
+def test_a_null_factor_is_named_when_the_library_crashes_on_it(job):
+    job.simulate(faults="cublasGemmEx=crash")
+    job.python("from simgpu import *\ncontext()\ngemm_ex(new(cublas.cublasCreate_v2), alpha=0)", status=None)
+    assert_finding(job.root_cause(), "cublas.argument.null", "proven", "alpha of cublasGemmEx is NULL")
+
+
+@pytest.mark.fires("cublas.lt.no-algorithm")
+def test_a_query_that_finds_nothing(sim_job):
+    finding = root_cause(sim_job, matmul("R_16F", m=48), Outcome(0, 0))
+    assert_finding(finding, "cublas.lt.no-algorithm", "unexplained", "TN", "fp16", "m = 48")
+
+
+@pytest.mark.spares("cublas.lt.no-algorithm")
+def test_a_query_that_finds_one(sim_job):
+    assert verdicts.judge(sim_job, [(matmul("R_16F"), Outcome(0, 1, 0))])[0].findings == []
+
+
+def test_a_query_that_finds_nothing_gets_the_cause_but_no_proof(sim_job):
+    finding = root_cause(sim_job, matmul("R_8F_E4M3", "R_16BF", k=24), Outcome(0, 0))
+    assert_finding(finding, "cublas.fp8.alignment", "likely", "k is 24")
+
+
+def test_each_matmul_is_held_against_its_own_query(sim_job):
+    told = [2, 8, 8, 2, 256]
+    rows = [matmul("R_16F", A_offset=2, changes=f"preference.MIN_ALIGNMENT_A_BYTES={value}") for value in told]
+    judged = verdicts.judge(sim_job, [(row, Outcome(0, 1, NOT_SUPPORTED)) for row in rows])
+    said = [verdict.findings[0]["summary"].partition("was told ")[2] for verdict in judged]
+    assert said == ["", "8", "8", "", "256"]
