@@ -12,7 +12,8 @@ static void hand_out_wrapper(const uint64_t *frame) {
     const char *name = (const char *)frame[ABI_FIRST_INT];
     uintptr_t *result = (uintptr_t *)frame[ABI_FIRST_INT + 1];
     const struct slot *slot = name && result && *result ? slot_of_real(*result, name) : NULL;
-    if (slot)
+    /* This one is the door to the driver's private interface, which NVIDIA's own libraries get untouched. */
+    if (slot && !same_text(slot->function->name, "cuGetExportTable"))
         *result = slot_wrapper(slot);
 }
 
