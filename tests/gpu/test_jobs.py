@@ -28,6 +28,7 @@ NEED_THE_WHOLE_GPU = ["bad_oom_cudnn", "bad_oom_jax", "ok_cache_freed"]
 def run(folder, name, **options):
     folder.mkdir()
     job = Job(folder)
+    job.env["CUPY_CACHE_DIR"] = str(folder / "cupy")  # whether a kernel is cached changes the calls
     if name not in NEED_THE_WHOLE_GPU:
         job.env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     job.result = job.run(sys.executable, TESTS / "gpu" / "jobs.py", name, status=None, timeout=300, cwd=ROOT, **options)

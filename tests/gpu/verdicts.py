@@ -4,8 +4,8 @@ from fnmatch import fnmatch
 
 CAUSES = {
     "bad_softmax_huge": ("cudnn.tensor.span", "2,700,000,000", "2,147,483,647"),
-    "bad_lstm_long": ("cudnn.*", "70,000", "65,535"),
-    "bad_batchnorm": ("cudnn.*", "900,000"),
+    "bad_lstm_long": ("cudnn.rnn.too-long", "70,000", "65,535"),
+    "bad_batchnorm": ("cudnn.operation.too-large", "900,000", "262,136"),
     "bad_conv_no_engine": ("cudnn.no-engine", "INT8", "2 groups"),
     "bad_int_mm": ("cublas*", "17"),
     "bad_lda": ("cublas.gemm.leading-dimension", "63", "64"),
@@ -19,7 +19,7 @@ CAUSES = {
     "bad_double_free": ("pointer.stale", "freed"),
     "bad_inner_free": ("pointer.inside", "512 bytes"),
     "bad_copy_overrun": ("pointer.overrun", "67,108,864", "4,194,304"),
-    "bad_pitch": ("driver.message", "itch"),
+    "bad_pitch": ("driver.message", "Pitch"),
     "bad_sticky_cold": ("context.dead", "assertion", "indexSelect"),
     "bad_illegal": ("context.dead", "illegal address", "scatter_rows"),
     "bad_label": ("context.dead", "assertion", "nll_loss"),
