@@ -25,8 +25,9 @@ static const struct agreement {
     {"cudnnPoolingBackward cudnnActivationBackward", "xDesc dxDesc", ALIKE | STRIDES | IF_READ},
     {"cudnnPoolingBackward", "yDesc dyDesc", ALIKE | STRIDES | IF_READ},
     {"cudnnTransformTensor", "xDesc yDesc", RANK | DIMS},
-    {"cudnn*Normalization*Forward*", "xDesc yDesc", ALIKE},
-    {"cudnn*NormalizationBackward*", "xDesc dyDesc dxDesc", ALIKE},
+    {"cudnnBatchNormalizationForward* cudnnNormalizationForward* cudnnGetBatchNormalizationForward*", "xDesc yDesc",
+     ALIKE},
+    {BACKWARD_BATCH_NORMS, "xDesc dyDesc dxDesc", ALIKE},
     {"cudnnNormalization*", "normScaleBiasDesc dNormScaleBiasDesc normMeanVarDesc", ALIKE},
     {"cudnnAddTensor", "aDesc cDesc", RANK | TYPE},
     {"cudnnOpTensor", "aDesc cDesc", RANK | DIMS | WIDTH},
@@ -37,8 +38,8 @@ static const struct agreement {
     {"cudnnConvolutionBiasActivationForward", "yDesc biasDesc", RANK},
     {"cudnnSpatialTfSamplerBackward", "xDesc dxDesc", ALIKE},
     {"cudnnSpatialTfSamplerBackward", "xDesc dyDesc", TYPE},
-    {"cudnnDropoutBackward", "dydesc dxdesc", DIMS | TYPE | STRIDES},
-    {"cudnnDropoutForward", "xdesc ydesc", DIMS | TYPE | STRIDES},
+    {"cudnnDropoutBackward", "dydesc dxdesc", DIMS | TYPE},
+    {"cudnnDropoutForward", "xdesc ydesc", DIMS | TYPE},
     {"cudnnCTCLoss* cudnnGetCTCLoss*", "probsDesc gradientsDesc", RANK | DIMS},
 };
 

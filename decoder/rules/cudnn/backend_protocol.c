@@ -20,9 +20,8 @@ static bool is_unfinalized(struct finding *finding, const struct object *object,
 static bool check_order(struct finding *finding, const struct call *call) {
     const struct object *object = call_object(call, "descriptor");
     const struct call *finalize = object_step(object, "cudnnBackendFinalize");
-    if (call_is(call, "cudnnBackendExecute"))
-        return is_unfinalized(finding, call_object(call, "executionPlan"), "executionPlan") ||
-               is_unfinalized(finding, call_object(call, "variantPack"), "variantPack");
+    if (call_is(call, "cudnnBackendExecute")) /* which does not ask whether the variant pack is finalized */
+        return is_unfinalized(finding, call_object(call, "executionPlan"), "executionPlan");
     if (call_is(call, "cudnnBackendGetAttribute"))
         return call_status_is(call, "NOT_INITIALIZED *NOT_FINALIZED") && is_unfinalized(finding, object, "descriptor");
     if (finalize && finalize->start < call->start) {
@@ -115,26 +114,38 @@ static bool is_attribute_of_cudnn_9(int64_t attribute) {
     return false;
 }
 
+/* The first release that has the call's descriptor type or attribute; 0 if it is old, or not known. Of what came with
+ * cuDNN 9, the minor release is not known. */
+static int64_t introduced_in(const struct call *call) {
+    static const int64_t types[][3] = {{27, 30, 80500}, {32, 33, 80700}, {34, 43, 90000}};
+    if (!has_arg(call, "descriptorType"))
+        return is_attribute_of_cudnn_9(arg(call, "attributeName")) ? 90000 : 0;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (arg(call, "descriptorType") >= types[i][0] && arg(call, "descriptorType") <= types[i][1])
+            return types[i][2];
+    return 0;
+}
+
 static bool check_too_new(struct finding *finding, const struct call *call) {
-    enum { LAST_TYPE_OF_CUDNN_8 = 33, NEWEST_KNOWN = 91900 };
-    bool creates = has_arg(call, "descriptorType");
-    const char *name =
-        creates ? enum_name("cudnnBackendDescriptorType_t", arg(call, "descriptorType")) : attribute_name(call);
-    bool is_new = creates ? name && arg(call, "descriptorType") > LAST_TYPE_OF_CUDNN_8
-                          : is_attribute_of_cudnn_9(arg(call, "attributeName"));
-    if (!is_new || !call_library(call) || call_version(call) >= NEWEST_KNOWN)
+    enum { NEWEST_KNOWN = 91900 };
+    const struct library *cudnn = call_library(call);
+    int64_t since = introduced_in(call), version = call_version(call);
+    bool is_older = call_major(call) < since / 10000 || (version && version < since);
+    if (!cudnn || !since || !(is_older || (since >= 90000 && version && version < NEWEST_KNOWN)))
         return false;
-    report_detail(finding, "loaded", "%s: %s", call_library(call)->path,
-                  library_origin(call->trace, call_library(call)));
-    weaken_if(finding, call_major(call) >= 9);
-    return report(finding, "%s %s %s, which cuDNN 9.19 has", library_version_text(call_library(call)),
-                  call_major(call) < 9 ? "does not have" : "may predate", name);
+    const char *name = has_arg(call, "descriptorType")
+                           ? enum_name("cudnnBackendDescriptorType_t", arg(call, "descriptorType"))
+                           : attribute_name(call);
+    report_detail(finding, "loaded", "%s: %s", cudnn->path, library_origin(call->trace, cudnn));
+    weaken_if(finding, !is_older);
+    return report(finding, "%s %s %s, which cuDNN %s has", library_version_text(cudnn),
+                  is_older ? "does not have" : "may predate", name, version_text(since < 90000 ? since : NEWEST_KNOWN));
 }
 
 CUDNN_RULE(version_feature, .id = "cudnn.version.feature", .grade = GRADE_PROVEN, .applies = "cuDNN before 9.19",
            .title = "the loaded cuDNN is older than a descriptor type or attribute",
            .functions = ATTRIBUTE_CALLS " cudnnBackendCreateDescriptor",
            .statuses = "BAD_PARAM NOT_SUPPORTED *ALLOC_FAILED *HOST_ALLOCATION_FAILED",
-           .source = "documented: the headers of cuDNN 8.9.7 and 9.19",
+           .source = "documented: the API changes in the cuDNN 8.7 reference, and the headers of 8.9.7 and 9.19",
            .fix = "Load a cuDNN at least as new as the headers that the program was built with.",
            .check = check_too_new);

@@ -26,7 +26,7 @@ static bool check_statistics(struct finding *finding, const struct call *call) {
         return report(finding, "%s has the strides %s, but must be dense", named_dims(&scale), strides_text(&scale));
     }
     int64_t type = x.type == TYPE_DOUBLE ? TYPE_DOUBLE : TYPE_FLOAT;
-    if (scale.type == type || !is_among(x.type, REALS | BIT(TYPE_BFLOAT16)))
+    if (scale.type == type || !is_among(x.type, REALS | BIT(TYPE_BFLOAT16) | BIT(TYPE_INT8)))
         return false;
     report_fix(finding, "Keep the layer's scale, bias and statistics in %s when converting the model.",
                type_text(type));
@@ -96,7 +96,7 @@ static bool check_fused(struct finding *finding, const struct call *call) {
     if (!shape_is_packed(&x, true))
         return report(finding, "%s is %s, which needs packed NHWC data, but %s has the strides %s", ops,
                       arg_enum(call, ops), named_dims(&x), strides_text(&x));
-    return arg(call, ops) == WITH_ADDITION && x.dims[1] % 4 &&
+    return arg(call, ops) == WITH_ADDITION && !call_is(call, "cudnnGet*Backward*") && x.dims[1] % 4 &&
            report(finding, "%s is %s, which needs a multiple of 4 channels, not %s", ops, arg_enum(call, ops),
                   number(x.dims[1]));
 }

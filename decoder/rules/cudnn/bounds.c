@@ -85,7 +85,8 @@ BOUNDS_RULE(lrn_range, lrn, .id = "cudnn.lrn.range",
 static const struct bound rnn[] = {
     {"inputSize vectorSize", "the number of features", AT_LEAST(1), NULL},
     {"hiddenSize", "the hidden size", AT_LEAST(1), NULL},
-    {"projSize", "the projection size", AT_LEAST(1), NULL},
+    {"projSize recProjSize", "the projection size", AT_LEAST(1), NULL},
+    {"outProjSize", "the output's projection size", AT_LEAST(0), NULL},
     {"numLayers", "the number of layers", AT_LEAST(1), NULL},
     {"auxFlags paddingMode", "the padding flag", 0, 1, NULL},
     {"batchSize", "the batch size", AT_LEAST(1), NULL},
@@ -94,10 +95,10 @@ static const struct bound rnn[] = {
     {0},
 };
 
-BOUNDS_RULE(
-    rnn_size, rnn, .id = "cudnn.rnn.size", .title = "a size of an RNN or its data is out of range",
-    .functions = "cudnnSetRNNDescriptor_v? cudnnSetRNNDataDescriptor cudnnSetSeqDataDescriptor cudnnSetRNNPaddingMode",
-    .fix = "Skip empty batches and sequences. For no projection, set projSize to hiddenSize rather than 0.");
+BOUNDS_RULE(rnn_size, rnn, .id = "cudnn.rnn.size", .title = "a size of an RNN or its data is out of range",
+            .functions = "cudnnSetRNNDescriptor_v? cudnnSetRNNDataDescriptor cudnnSetSeqDataDescriptor "
+                         "cudnnSetRNNPaddingMode cudnnSetRNNProjectionLayers",
+            .fix = "Skip empty batches and sequences. For no projection, set projSize to hiddenSize rather than 0.");
 
 static const struct bound attention[] = {
     {"nHeads", "the number of heads", AT_LEAST(1), NULL},

@@ -20,7 +20,7 @@ static bool read_legacy(const struct call *call, struct convolution *c) {
         return false;
     struct ints pads = array_or_args(window, "padA", "pad_h pad_w");
     c->spatial = pads.count;
-    c->groups = grouping ? arg(grouping, "groupCount") : object_creation(descriptor) != NULL;
+    c->groups = grouping ? (int32_t)arg(grouping, "groupCount") : object_creation(descriptor) != NULL;
     c->compute_type = arg(window, "computeType");
     c->is_forward = call_is(call, "*Forward*");
     return c->groups >= 0 && copy_window(c->pad_before, pads, c->spatial, 0) &&

@@ -9,6 +9,9 @@ static bool check_rank(struct finding *finding, const struct call *call) {
     struct convolution c;
     if (!read_convolution(call, &c))
         return false;
+    if (has_arg(call, "nbDims") && arg(call, "nbDims") > (int64_t)c.x.rank)
+        return report(finding, "nbDims is %s, but %s has %zu dimensions", number(arg(call, "nbDims")), named_dims(&c.x),
+                      c.x.rank);
     /* The backend takes one more dimension, for groups. */
     size_t needed = c.is_backend && c.x.rank > c.spatial + 2 ? c.x.rank : c.spatial + 2;
     const struct shape *tensors[] = {&c.x, &c.w, &c.y};

@@ -104,6 +104,9 @@ static inline bool is_not_supported(const struct call *call) {
     return call_status_is(call, "NOT_SUPPORTED");
 }
 
+/* Reports the first sequence that is longer than the one before it. */
+bool has_unsorted_lengths(struct finding *finding, struct ints lengths);
+
 /* Adds what the documentation says, where the library does otherwise. Returns true. */
 bool report_docs_differ(struct finding *finding, const char *documented);
 

@@ -22,6 +22,7 @@ static const struct choice types[] = {
     {"cudnnSetSpatialTransformer*", "dataType", REALS, 0, ANY_TYPE},
     {"cudnnSetCTCLoss*", "compType", BIT(TYPE_FLOAT) | BIT(TYPE_DOUBLE), 0, NULL},
     {"cudnnSetRNNDescriptor_v8 cudnnSetRNNData*", "dataType", REALS, 90300, NULL},
+    {"cudnnSetRNNDescriptor_v6", "mathPrec", REALS, 0, NULL},
     {"cudnnSetSeqData* cudnnSetAttn*", "dataType", REALS, 80500, NULL},
 };
 

@@ -2,9 +2,9 @@
 #include "decoder/rules/cudnn/operand.h"
 
 #define LIMITED                                                                                                        \
-    "cudnn*NormalizationForward* cudnnPooling* cudnnLRNCrossChannel* cudnnSpatialTf* cudnnCTCLoss* "                   \
+    "cudnnBatchNormalizationForward* cudnnNormalizationForward* cudnnPooling* cudnnLRNCrossChannel* cudnnSpatialTf* "  \
+    "cudnnCTCLoss* "                                                                                                   \
     "cudnnGetCTCLossWorkspaceSize* cudnnActivation* cudnnAddTensor cudnnOpTensor"
-#define SOURCE MEASURED_ON_GPU ", by bisection; the limits of batch norm inference are the same on 8.9"
 
 enum { GRID = 65535 };
 
@@ -48,10 +48,10 @@ static struct limit pooling_batch(const struct call *call) {
     if (!setter || !operand(call, "dyDesc yDesc", &y))
         return (struct limit){0};
     struct limit limit = planar_batch(&y, "pooling");
+    bool is_nchw_float = y.type == TYPE_FLOAT && y.format != FORMAT_NHWC && shape_is_packed(&y, false);
     /* Max pooling has kernels without the limit, for its backward pass and for NHWC. */
-    limit.is_estimate |= !starts_with(arg_enum(setter, "mode"), "AVERAGE") &&
-                         (call_is(call, "*Backward") || y.type != TYPE_FLOAT || y.format == FORMAT_NHWC ||
-                          shape_is_packed(&y, true) > shape_is_packed(&y, false));
+    limit.is_estimate |=
+        !starts_with(arg_enum(setter, "mode"), "AVERAGE") && (call_is(call, "*Backward") || !is_nchw_float);
     return limit;
 }
 
@@ -128,7 +128,7 @@ static const struct {
     const char *functions, *statuses;
     struct limit (*find)(const struct call *call);
 } limits[] = {
-    {"cudnn*NormalizationForward*", "NOT_SUPPORTED INTERNAL_ERROR", batch_norm_batch},
+    {"cudnnBatchNormalizationForward* cudnnNormalizationForward*", "NOT_SUPPORTED INTERNAL_ERROR", batch_norm_batch},
     {"cudnnPooling*", "NOT_SUPPORTED", pooling_batch},
     {"cudnnLRN*", "NOT_SUPPORTED", lrn_batch},
     {"cudnnSpatialTfSampler*", "NOT_SUPPORTED", sampler_batch},
@@ -148,6 +148,8 @@ static bool check_too_large(struct finding *finding, const struct call *call) {
         if (!limit.what || limit.size <= limit.most)
             continue;
         weaken_if(finding, limit.is_estimate || (!limit.is_universal && call_major(call) < 9));
+        if (limit.is_universal)
+            report_source(finding, "%s; NVIDIA's API reference lists no such limit", MEASURED_CHECKS);
         if (same_text(limit.what, "batch"))
             report_fix(finding,
                        "Split the batch into pieces of at most %s. More GPU memory, or making the input contiguous, "
@@ -161,7 +163,7 @@ static bool check_too_large(struct finding *finding, const struct call *call) {
 
 PROVEN_RULE(operation_too_large, .id = "cudnn.operation.too-large",
             .title = "a batch or size is above the operation's own limit", .functions = LIMITED,
-            .statuses = "NOT_SUPPORTED BAD_PARAM EXECUTION_FAILED INTERNAL_ERROR", .source = SOURCE,
+            .statuses = "NOT_SUPPORTED BAD_PARAM EXECUTION_FAILED INTERNAL_ERROR", .source = MEASURED_ON_GPU,
             .fix = "Split the input, or use the framework's own kernel for it. More GPU memory will not help.",
             .check = check_too_large);
 
@@ -177,7 +179,7 @@ static bool check_near_limit(struct finding *finding, const struct call *call) {
 
 CUDNN_RULE(operation_near_limit, .id = "cudnn.operation.near-limit",
            .title = "a batch or size is over half the operation's own limit", .grade = GRADE_WARNING,
-           .functions = LIMITED, .statuses = "SUCCESS", .applies = CUDNN_8_AND_9, .source = SOURCE,
+           .functions = LIMITED, .statuses = "SUCCESS", .applies = CUDNN_8_AND_9, .source = MEASURED_ON_GPU,
            .fix = "Cap it, or split larger inputs.", .check = check_near_limit);
 
 /* These take the labels' lengths in a host array, which is not recorded. */

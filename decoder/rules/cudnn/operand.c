@@ -53,7 +53,9 @@ bool operand(const struct call *call, const char *names, struct shape *shape) {
     const struct call *setter = name ? operand_setter(call, name, TENSOR_SETTERS " " FILTER_SETTERS) : NULL;
     if (!setter || !setter_shape(setter, shape) || first_empty_dim(shape) < shape->rank)
         return false;
-    shape->name = name;
+    const struct call *foreign = foreign_step(call, name);
+    shape->name =
+        foreign ? text("%s (just set by thread %u, not this one)", name, (unsigned)foreign->record->tid) : name;
     return true;
 }
 

@@ -6,6 +6,7 @@
 #define CONVOLUTIONS                                                                                                   \
     "cudnnConvolution*Forward cudnnConvolutionBackward[DF]* cudnnFindConvolution* cudnnGetConvolution*WorkspaceSize "  \
     "cudnnGetConvolution*Algorithm_v7"
+#define BACKWARD_BATCH_NORMS "cudnn*BatchNormalizationBackward* cudnnNormalizationBackward"
 #define BATCH_NORMS "cudnnBatchNormalization* cudnnNormalization* cudnnGetBatchNormalization*WorkspaceSize"
 
 /* The descriptor's latest step, if another thread made it just before the call or during it; else NULL. */

@@ -107,6 +107,30 @@ PROVEN_RULE(rnn_padding, .id = "cudnn.rnn.padding", .title = "padded data is giv
             .functions = RNN_CALLS, .statuses = "BAD_PARAM", .source = MEASURED_CHECKS,
             .fix = "Set auxFlags to CUDNN_RNN_PADDED_IO_ENABLED, or pack the sequences.", .check = check_padding);
 
+/* In floating point, which cannot overflow, and is exact for any network that fits in memory. */
+static double weight_bytes(const struct call *network) {
+    static const double gates_of_cell[] = {1, 1, 4, 3}, biases_of_mode[] = {0, 1, 2, 1};
+    double gates = gates_of_cell[arg(network, "cellMode") & 3], biases = biases_of_mode[arg(network, "biasMode") & 3];
+    double hidden = arg_real(network, "hiddenSize"), outputs = arg_real(network, "projSize");
+    double layers = arg_real(network, "numLayers"), ways = (double)directions(network);
+    double inputs = (arg(network, "inputMode") ? 0 : arg_real(network, "inputSize")) + (layers - 1) * ways * outputs;
+    double of_each_layer = gates * hidden * (outputs + biases) + (outputs < hidden ? outputs * hidden : 0);
+    return ways * (gates * hidden * inputs + layers * of_each_layer) * (double)element_bytes(arg(network, "dataType"));
+}
+
+static bool check_weights(struct finding *finding, const struct call *call) {
+    const struct call *network = network_of(call);
+    double needed = network ? weight_bytes(network) : 0;
+    return arg_real(call, "weightSpaceSize") < needed && arg(call, "weightSpaceSize") >= 0 && needed < 0x1p53 &&
+           report(finding, "weightSpaceSize is %s, but this network's weights take %s",
+                  number(arg(call, "weightSpaceSize")), counted((int64_t)needed, "byte"));
+}
+
+PROVEN_RULE(rnn_weights, .id = "cudnn.rnn.weights", .title = "the weight buffer is too small for the RNN",
+            .functions = RNN_CALLS, .statuses = "BAD_PARAM", .source = MEASURED_CHECKS,
+            .fix = "Size it, in bytes, with cudnnGetRNNWeightSpaceSize. Saved weights may be those of another network.",
+            .check = check_weights);
+
 static bool check_layer(struct finding *finding, const struct call *call) {
     const struct call *network = network_of(call);
     int64_t layers = network ? (int32_t)arg(network, "numLayers") * directions(network) : 0,

@@ -1,5 +1,5 @@
 /* The setters for recurrent networks, attention and their data: conditions that join several arguments. */
-#include "decoder/rules/cudnn/cudnn.h"
+#include "decoder/rules/cudnn/operand.h"
 
 enum { MOST_STEPS = 65535, LAYOUT_PACKED = 1, CELL_LSTM = 2, BIAS_DOUBLE = 2 };
 enum { ALGO_STANDARD, ALGO_STATIC, ALGO_DYNAMIC, ALGO_STATIC_SMALL };
@@ -61,6 +61,14 @@ PROVEN_RULE(rnn_lengths, .id = "cudnn.rnn.lengths", .title = "the sequence lengt
             .fix = "Give one length for each sequence, and clamp the lengths wherever the data is truncated.",
             .check = check_lengths);
 
+bool has_unsorted_lengths(struct finding *finding, struct ints lengths) {
+    for (size_t i = 1; i < lengths.count; i++)
+        if (lengths.at[i] > lengths.at[i - 1])
+            return report(finding, "packed sequences must come longest first, but sequence %zu has %s after one of %s",
+                          i, counted(lengths.at[i], "step"), number(lengths.at[i - 1]));
+    return false;
+}
+
 static bool check_packing(struct finding *finding, const struct call *call) {
     struct ints lengths = arg_ints(call, "seqLengthArray");
     bool is_packed = arg(call, "layout") == LAYOUT_PACKED;
@@ -77,14 +85,10 @@ static bool check_packing(struct finding *finding, const struct call *call) {
         finding->grade = GRADE_LIKELY;
     if (!is_packed)
         return !longest && version < 91900 && report(finding, "every sequence is empty, which cuDNN 9.2 refuses");
-    for (size_t i = 0; i < lengths.count; i++) {
+    for (size_t i = 0; i < lengths.count; i++)
         if (lengths.at[i] == 0)
             return report(finding, "packed sequence %zu has a length of 0; it must be at least 1", i);
-        if (i && lengths.at[i] > lengths.at[i - 1])
-            return report(finding, "packed sequences must come longest first, but sequence %zu has %s after one of %s",
-                          i, counted(lengths.at[i], "step"), number(lengths.at[i - 1]));
-    }
-    return false;
+    return has_unsorted_lengths(finding, lengths);
 }
 
 PROVEN_RULE(rnn_packing, .id = "cudnn.rnn.packing", .title = "packed sequences are unsorted, empty or padded",
@@ -143,6 +147,24 @@ static bool check_variant(struct finding *finding, const struct call *call) {
 PROVEN_RULE(rnn_variant, .id = "cudnn.rnn.variant", .title = "the RNN cannot have this projection, bias or precision",
             .functions = "cudnnSetRNNDescriptor_v8", .statuses = "NOT_SUPPORTED", .source = MEASURED_SETTERS,
             .fix = "Set projSize to hiddenSize, and project with a separate linear layer.", .check = check_variant);
+
+static bool check_projection(struct finding *finding, const struct call *call) {
+    const struct call *network = operand_setter(call, "rnnDesc", "cudnnSetRNNDescriptor_v?");
+    int64_t hidden = network ? arg(network, "hiddenSize") : 0, projection = arg(call, "recProjSize");
+    if (!network || projection == hidden)
+        return false;
+    if (projection > hidden)
+        return report(finding, "the projection size %s is above the hidden size %s", number(projection),
+                      number(hidden));
+    return arg(network, "cellMode") != CELL_LSTM &&
+           report(finding, "a projection from %s to %s needs an LSTM, not %s", number(hidden), number(projection),
+                  arg_enum(network, "cellMode"));
+}
+
+CUDNN_RULE(rnn_projection, .id = "cudnn.rnn.projection", .title = "the RNN cannot be given this projection",
+           .grade = GRADE_PROVEN, .functions = "cudnnSetRNNProjectionLayers", .statuses = "NOT_SUPPORTED",
+           .applies = "cuDNN 8", .source = "measured on cuDNN 8.9", .fix = "Project with a separate linear layer.",
+           .check = check_projection);
 
 static bool check_clip(struct finding *finding, const struct call *call) {
     return arg_real(call, "lclip") > arg_real(call, "rclip") &&

@@ -110,6 +110,9 @@ bool shape_overlaps(const struct shape *shape) {
 }
 
 bool shape_is_dense(const struct shape *shape) {
+    for (size_t i = 0; i < shape->rank; i++)
+        if (shape->dims[i] > 1 && shape->strides[i] < 1)
+            return false;
     return !shape_overlaps(shape) && shape_span(shape, 0) == shape_elements(shape, 0);
 }
 

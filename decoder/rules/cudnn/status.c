@@ -51,8 +51,13 @@ RULE(status_meaning, .id = "cudnn.status", .title = "only the status tells what 
 /* cuDNN's queries for these sizes are counted but not logged, so only a size that can hardly be right is blamed. */
 static bool check_space(struct finding *finding, const struct call *call) {
     const uint64_t too_few_bytes = has_arg(call, "states") ? 8192 : 32; /* random states take hundreds of KiB */
+    bool needs_workspace = !same_text(arg_enum(call, "algo"), "IMPLICIT_GEMM");
+    bool needs_reserve = !same_text(arg_enum(call, "fwdMode"), "INFERENCE");
     for (unsigned i = 0; i < call->function->param_count; i++) {
         const struct api_param *param = &call->function->params[i];
+        if ((!needs_workspace && starts_with(param->name, "work")) ||
+            (!needs_reserve && starts_with(param->name, "reserve")))
+            continue;
         if (param->shape != API_BY_VALUE ||
             !matches("work[sS]pace* reserveSpace* *weightSpace* stateSize*", param->name))
             continue;
@@ -66,7 +71,8 @@ static bool check_space(struct finding *finding, const struct call *call) {
 
 RULE(space_missing, .id = "cudnn.workspace", .title = "the call got no workspace, or next to none",
      .grade = GRADE_LIKELY, .stage = STAGE_LAST_RESORT,
-     .functions = "cudnnConvolution* cudnnRNN* cudnnReduceTensor cudnnCTCLoss* cudnnDropout* cudnnSetDropoutDescriptor "
+     .functions = "cudnnConvolution* cudnnRNN* cudnnGetRNNWeightParams cudnnReduceTensor cudnnCTCLoss* cudnnDropout* "
+                  "cudnnSetDropoutDescriptor "
                   "cudnnBatchNormalization*Ex",
      .statuses = "BAD_PARAM INVALID_VALUE", .applies = CUDNN_8_AND_9, .source = MEASURED_ON_GPU,
      .fix = "Ask cuDNN for the size with the same descriptors and algorithm, and pass at least that much.",

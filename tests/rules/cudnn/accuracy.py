@@ -1,6 +1,6 @@
 """Scores the rules on seeded calls to a real cuDNN. docs/accuracy-cudnn.md has the method and the results.
 
-usage, from tests/: python3 -m rules.cudnn.accuracy setters|backend|execution|plans SEED COUNT LIBCUDNN
+usage, from tests/: python3 -m rules.cudnn.accuracy setters|backend|arguments|execution|plans SEED COUNT LIBCUDNN
 The last two kinds need a GPU.
 """
 
@@ -16,6 +16,7 @@ from support.job import Job
 KINDS = {
     "setters": (seeded_setters.generate, "none"),
     "backend": (seeded_backend.generate, "none"),
+    "arguments": (seeded_execution.generate, "blank"),
     "execution": (seeded_execution.generate, "capture"),
     "plans": (functools.partial(seeded_backend.generate, with_device=True), "capture"),
 }
@@ -34,10 +35,15 @@ def measure(job, library, kind, seed, count):
     """A call that was given a descriptor whose own setter had failed is an echo, and is left out."""
     generate, handle = KINDS[kind]
     judged = [v for v in verdicts.judge(job, library, generate(seed, count), handle) if not v.follows_failure]
-    failed, passed = [v for v in judged if v.failed], [v for v in judged if v.status == 0]
     major = int(Path(library).name.split(".")[2])
-    refusals = [(v.case, verdicts.status_in(major, name)) for v in passed for name in ("BAD_PARAM", "NOT_SUPPORTED")]
-    wrong = [v for v in passed + verdicts.judge_forced(job, major, refusals) if v.has("proven")]
+    refusals = [verdicts.status_in(major, name) for name in ("BAD_PARAM", "NOT_SUPPORTED")]
+    failed, passed = [v for v in judged if v.failed], [v for v in judged if v.status == 0]
+    wrong = [v for v in passed if v.has("proven")]
+    if handle == "blank":  # any other status may come from the missing GPU
+        passed += [v for v in failed if v.status == verdicts.status_in(major, "EXECUTION_FAILED")]
+        failed = [v for v in failed if v.status == refusals[0]]
+    forced = verdicts.judge_forced(job, major, [(v.case, status) for v in passed for status in refusals])
+    wrong += [v for v in forced if v.has("proven")]
     proven, explained = (sum(v.has(*grades) for v in failed) for grades in (["proven"], ["proven", "likely"]))
     return Score(len(failed), proven, explained, len(passed), wrong)
 

@@ -130,14 +130,17 @@ def test_onnxruntime_3828_two_threads_set_one_descriptor(job):
 
 @pytest.mark.spares("cudnn.descriptor.shared")
 @pytest.mark.parametrize(
-    "set_up",
-    ["writer = on_another_thread((x, 8), (y, 2))", "writer = on_another_thread((x, 2)); shape(x, 8); shape(y, 2)"],
+    ("set_up", "names_the_thread"),
+    [
+        ("writer = on_another_thread((x, 8), (y, 2))", True),
+        ("writer = on_another_thread((x, 2)); shape(x, 8); shape(y, 2)", False),
+    ],
 )
-def test_descriptors_that_were_handed_over_or_set_again_are_judged_by_their_shapes(job, set_up):
-    run_threads(job, set_up)
-    assert [(cause["rule"], cause["grade"]) for cause in job.explain()["findings"]] == [
-        ("cudnn.operands.shape", "proven")
-    ]
+def test_descriptors_that_were_handed_over_or_set_again_are_judged_by_their_shapes(job, set_up, names_the_thread):
+    _, writer = run_threads(job, set_up)
+    (cause,) = job.explain()["findings"]
+    assert (cause["rule"], cause["grade"]) == ("cudnn.operands.shape", "proven")
+    assert (f"just set by thread {writer}" in cause["summary"]) == names_the_thread
 
 
 @pytest.mark.fires("cudnn.version.gpu")

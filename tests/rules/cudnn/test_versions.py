@@ -3,6 +3,7 @@
 import pytest
 
 from rules.cudnn import backend, verdicts
+from rules.cudnn.boundaries.backend_calls import create
 from rules.cudnn.calls import BFLOAT16, HALF, set_tensor
 from rules.cudnn.operations import elementwise, rnn
 
@@ -96,3 +97,17 @@ def test_an_nhwc_tensor_of_rank_2_is_the_likely_cause_only_in_that_form(job):
     cases = [set_tensor(4, 3, format=1), set_tensor(4, 3, 1, format=1), set_tensor(4, 3)]
     judged = verdicts.judge_forced(job, 9, [(case, 3000) for case in cases])
     assert [verdict.rules for verdict in judged] == [["cudnn.tensor.flat-nhwc"], *[["call.unexplained"]] * 2]
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "expected"),
+    [
+        ("8.4.1", "OPERATION_NORM_FORWARD", ("cudnn.version.feature", "proven")),
+        ("8.9.7", "OPERATION_NORM_FORWARD", ("call.unexplained", "unexplained")),
+        ("9.10.2", "OPERATION_SDPA_FWD", ("cudnn.version.feature", "likely")),
+        ("9.19.0", "OPERATION_SDPA_FWD", ("call.unexplained", "unexplained")),
+    ],
+)
+def test_a_descriptor_type_is_held_against_the_release_that_added_it(job, version, kind, expected):
+    first = findings(job, create(kind), "ALLOC_FAILED", version)[0]
+    assert (first["rule"], first["grade"]) == expected

@@ -11,6 +11,7 @@ from rules.cudnn.backend import (
     finalize,
     finalized,
     matmul,
+    plan,
     pointwise_add,
     reduction,
     set_on,
@@ -18,7 +19,7 @@ from rules.cudnn.backend import (
     variant_pack,
 )
 from rules.cudnn.boundary import LIKELY, ON_GPU, ONLY_8, ONLY_9, REFUSED, of
-from rules.cudnn.calls import DOUBLE, HALF, INT8, INT8X4, call
+from rules.cudnn.calls import DOUBLE, HALF, INT8, INT8X4, call, changed
 
 INT32_TAG, BOOLEAN_TAG = 23, 2
 BLANK_TENSOR, BLANK_OPERATION = describe("TENSOR"), describe("OPERATION_CONVOLUTION_FORWARD")
@@ -146,6 +147,12 @@ BOUNDARIES = [
             "does not have CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED",
         ),
         **ONLY_8,
+    ),
+    *of(
+        "backend.order",
+        (changed(run(), executionPlan=plan(convolve())), changed(run(), variantPack=variant_pack()), "never finalized"),
+        **ON_GPU,
+        status="NOT_FINALIZED",
     ),
     *of(
         "backend.binding",

@@ -4,6 +4,7 @@ from rules.cudnn.boundary import LIKELY, ON_GPU, ONLY_9, REFUSED, WARNED, of
 from rules.cudnn.calls import (
     BFLOAT16,
     DOUBLE,
+    FLOAT,
     GRU,
     HALF,
     INT8,
@@ -28,6 +29,7 @@ from rules.cudnn.operations import X, batch_norm, broadcast, ctc, elementwise, p
 
 CHECKED = {"handle": "blank"}
 TRAINING = "BatchNormalizationForwardTraining"
+DEEP_RNN = rnn(type=HALF, mathPrec=FLOAT, cellMode=GRU, numLayers=2, dirMode=1)
 
 
 def spoilt(good, says, fields=None, **changes):
@@ -49,6 +51,10 @@ def pooling_backward(mode, **changes):
 
 def fused(**changes):
     return batch_norm(f"{TRAINING}Ex", **{"mode": PERSISTENT, "fused": 2, "type": HALF, "format": NHWC} | changes)
+
+
+def writing_with(strides):
+    return changed(elementwise("ActivationForward"), yDesc=strided(X, strides))
 
 
 def layer(index):
@@ -246,6 +252,17 @@ BOUNDARIES = [
         "rnn.persistent",
         (rnn(algo=1, hidden=1537), rnn(hidden=1537), "the hidden size is 1,537"),
         **ON_GPU | REFUSED | LIKELY,
+    ),
+    *of(
+        "rnn.weights",
+        (changed(rnn(), weightSpaceSize=6655), changed(rnn(), weightSpaceSize=6656), "take 6,656 bytes"),
+        (changed(DEEP_RNN, weightSpaceSize=14591), changed(DEEP_RNN, weightSpaceSize=14592), "take 14,592 bytes"),
+        **CHECKED,
+    ),
+    *of(
+        "tensor.overlap",
+        (writing_with([256, 64, 4, 1]), writing_with([512, 128, 16, 2]), "512 elements share 484 places"),
+        **ON_GPU | WARNED,
     ),
     *of("rnn.layer", (layer(4), layer(3), "pseudoLayer is 4, but the network has only 0 to 3"), **CHECKED),
     *of(

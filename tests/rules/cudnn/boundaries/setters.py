@@ -14,9 +14,11 @@ from rules.cudnn.calls import (
     INT64,
     NCHW,
     NHWC,
+    UNSET,
     VECTORS,
     call,
     changed,
+    descriptor,
     set_activation,
     set_attention,
     set_convolution,
@@ -30,6 +32,7 @@ from rules.cudnn.calls import (
 )
 
 MOST = 2**31 - 1
+OLD_RNN_API = ONLY_8 | {"handle": "blank"}
 
 
 def tensor4d(n, c=4, h=2, w=2, type=FLOAT, format=NCHW):
@@ -60,6 +63,18 @@ def transform(rank=4, **changes):
 
 def clip(lower):
     return call("RNNSetClip_v8", clipMode=1, lclip=lower, rclip=1.0)
+
+
+def old_rnn(**changes):
+    return call("SetRNNDescriptor_v6", **{"rnnDesc": UNSET, "hiddenSize": 16, "numLayers": 1} | changes)
+
+
+def project(size, **network):
+    return call("SetRNNProjectionLayers", rnnDesc=descriptor(set_rnn(**network)), recProjSize=size)
+
+
+def dropout(probability):
+    return call("SetDropoutDescriptor", dropout=probability, states=None)
 
 
 def packed(*lengths, **changes):
@@ -187,6 +202,28 @@ BOUNDARIES = [
         (set_rnn(projSize=8, cellMode=GRU), set_rnn(projSize=8), "needs an LSTM", REFUSED),
         (set_rnn(algo=1, biasMode=1), set_rnn(algo=1), "needs DOUBLE_BIAS", REFUSED),
         (set_rnn(DOUBLE, algo=1), set_rnn(DOUBLE, algo=2), "cannot compute in DOUBLE", REFUSED),
+    ),
+    *of("rnn.unsorted", (packed(5, 3, 4), packed(5, 3, 3), "sequence 2 has 4 steps after one of 3"), **WARNED | ONLY_8),
+    *of(
+        "rnn.size",
+        (old_rnn(numLayers=0), old_rnn(), "numLayers"),
+        (project(0), project(1), "recProjSize"),
+        **OLD_RNN_API,
+    ),
+    *of("descriptor.type", (old_rnn(mathPrec=BFLOAT16), old_rnn(mathPrec=HALF), "BFLOAT16"), **OLD_RNN_API | REFUSED),
+    *of("descriptor.enum", (old_rnn(direction=2), old_rnn(direction=1), "direction is 2"), **OLD_RNN_API),
+    *of(
+        "rnn.projection",
+        (project(17), project(16), "17 is above the hidden size 16"),
+        (project(8, cellMode=GRU), project(8), "needs an LSTM, not GRU"),
+        **OLD_RNN_API | REFUSED,
+    ),
+    *of(
+        "dropout.probability",
+        (dropout(1.5), dropout(1.0), "is 1.5"),
+        (dropout(-0.5), dropout(0.0), "is -0.5"),
+        **WARNED,
+        handle="blank",
     ),
     *of("rnn.clip", (clip(1.5), clip(1.0), "1.5 is above")),
     *of("attention.size", (set_attention(nHeads=0), set_attention(nHeads=1, oProjSize=0), "heads")),

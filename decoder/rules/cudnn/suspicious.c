@@ -1,0 +1,45 @@
+/* Calls that cuDNN accepts without a word, though they cannot do what was meant. span.c has the wrapped strides. */
+#include "decoder/rules/cudnn/operand.h"
+
+#define WARNING_RULE(name, ...) CUDNN_RULE(name, .grade = GRADE_WARNING, .statuses = "SUCCESS", __VA_ARGS__)
+
+static bool check_probability(struct finding *finding, const struct call *call) {
+    double probability = arg_real(call, "dropout");
+    return !(probability >= 0 && probability <= 1) &&
+           report(finding, "the dropout probability is %g, outside 0 to 1", probability);
+}
+
+WARNING_RULE(dropout_probability, .id = "cudnn.dropout.probability", .title = "a dropout probability is outside 0 to 1",
+             .functions = "cudnnSetDropoutDescriptor cudnnRestoreDropoutDescriptor", .applies = CUDNN_8_AND_9,
+             .source = MEASURED_CHECKS ": any value passes",
+             .fix = "Pass the share of values to drop as a float, not as a percentage.", .check = check_probability);
+
+static bool check_unsorted(struct finding *finding, const struct call *call) {
+    return same_text(arg_enum(call, "layout"), "SEQ_MAJOR_PACKED") &&
+           has_unsorted_lengths(finding, arg_ints(call, "seqLengthArray"));
+}
+
+WARNING_RULE(rnn_unsorted, .id = "cudnn.rnn.unsorted", .title = "unsorted packed sequences passed",
+             .functions = "cudnnSetRNNDataDescriptor", .applies = "cuDNN 8, and 9 at least up to 9.2",
+             .source = "documented: " GUIDE ", cudnnSetRNNDataDescriptor; 9.19 refuses them",
+             .fix = "Sort the sequences longest first, or use a padded layout.", .check = check_unsorted);
+
+static bool check_overlapping_output(struct finding *finding, const struct call *call) {
+    struct shape result;
+    /* Interleaved dimensions are harmless, so long as the elements have room. */
+    return operand(call,
+                   call_is(call, "*Backward*") ? "dxDesc"
+                   : has_arg(call, "yDesc")    ? "yDesc"
+                                               : "cDesc",
+                   &result) &&
+           !is_vectorized(&result) && shape_overlaps(&result) && shape_span(&result, 0) < shape_elements(&result, 0) &&
+           report(finding, "the output %s has the strides %s, so its %s share %s", named_dims(&result),
+                  strides_text(&result), counted(shape_elements(&result, 0), "element"),
+                  counted(shape_span(&result, 0), "place"));
+}
+
+WARNING_RULE(output_overlap, .id = "cudnn.tensor.overlap", .title = "an output's elements overwrite each other",
+             .functions = "cudnnActivation* cudnnSoftmax* cudnnPooling* cudnnBatchNormalization* cudnnAddTensor "
+                          "cudnnOpTensor cudnnTransformTensor",
+             .applies = CUDNN_8_AND_9, .source = MEASURED_ON_GPU ": overlap is not checked",
+             .fix = "Check the order of the strides, and that they count elements.", .check = check_overlapping_output);
