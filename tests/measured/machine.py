@@ -19,6 +19,7 @@ BUFFER_BYTES = 1 << 26
 WORKSPACE_BYTES = 1 << 25
 BATCH_STRIDE = 1 << 18
 POINTERS_IN_AN_ARRAY = 4
+_BUFFER_NAMES = ("A", "B", "C", "D", "workspace", "extra")
 
 # Attributes by the ends of their names: each one's number and type.
 _LAYOUT = {"TYPE": (0, c_int), "ORDER": (1, c_int), "ROWS": (2, c_int64), "COLS": (3, c_int64), "LD": (4, c_int64)}
@@ -78,8 +79,7 @@ class Machine:
         simgpu.context()
         self.simulated = hasattr(cuda.load(), "simInject")
         self._handle, self._lt_handle = new(cublas.cublasCreate_v2), new(cublasLt.cublasLtCreate)
-        names = ("A", "B", "C", "D", "workspace", "extra")
-        self._buffers = {name: self._zeroed(buffer_bytes) for name in names}
+        self._buffers = {name: self._zeroed(buffer_bytes) for name in _BUFFER_NAMES}
         self._pointer_arrays: dict[int, int] = {}
         # Neither 0 nor 1 in any type, since cuBLAS takes short cuts for those.
         self._scalar, self._zero = (ctypes.c_ubyte * 32)(*[1] * 32), (ctypes.c_ubyte * 32)()
@@ -221,3 +221,16 @@ class Machine:
         status = cublasLt.cublasLtMatmulAlgoGetHeuristic(*query, byref(found))
         runs = values["matmul"] and found.value and not status
         return Outcome(status, found.value, cublasLt.cublasLtMatmul(*matmul) if runs else None)
+
+
+class QueriesWithoutGpu(Machine):
+    """cuBLASLt 11 and 12 check a query's arguments before they need a GPU, if the handle is a block of zeros.
+
+    That is outside their contract, and a legal query then fails with NOT_SUPPORTED.
+    """
+
+    def __init__(self) -> None:
+        self.simulated = True
+        self._host = ctypes.create_string_buffer(1 << 20)
+        self._lt_handle = self._scalar = self._zero = ctypes.addressof(self._host)
+        self._buffers = {name: (index + 1) << 32 for index, name in enumerate(_BUFFER_NAMES)}

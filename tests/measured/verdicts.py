@@ -27,22 +27,25 @@ class Verdict:
         return [finding["rule"] for finding in self.findings if not grades or finding["grade"] in grades]
 
 
-def run(job: Job, table: Iterable[tuple[Row, Outcome]], forced: bool = True) -> list[tuple[Row, Outcome]]:
+def run(
+    job: Job, table: Iterable[tuple[Row, Outcome]], forced: bool = True, gpu: bool = True
+) -> list[tuple[Row, Outcome]]:
     """Makes the calls of rows of one kind in one process, whose trace replaces the job's earlier ones.
 
-    `forced` makes simulated libraries give the table's outcomes. Returns the outcomes that the calls had.
+    `forced` makes simulated libraries give the table's outcomes. Without `gpu`, see `QueriesWithoutGpu`.
+    Returns the outcomes that the calls had.
     """
     source, target = job.folder / "rows.tsv.gz", job.folder / "outcomes.tsv.gz"
     rows.write(source, table)
     shutil.rmtree(job.trace_dir, ignore_errors=True)
-    options = ["--forced"] if forced else []
+    options = ["--forced"] * forced + ["--without-gpu"] * (not gpu)
     job.run(sys.executable, "-m", "measured", *options, source, target, env={"PYTHONPATH": PYTHONPATH})
     return rows.read(target)
 
 
-def judge(job: Job, table: Iterable[tuple[Row, Outcome]], forced: bool = True) -> list[Verdict]:
+def judge(job: Job, table: Iterable[tuple[Row, Outcome]], forced: bool = True, gpu: bool = True) -> list[Verdict]:
     """`run`, with each row's findings."""
-    made = run(job, table, forced)
+    made = run(job, table, forced, gpu)
     functions = {row.function for row, _ in made if not isinstance(row, rows.Matmul)} or _LT_FUNCTIONS
     filters = itertools.chain.from_iterable(("--function", function) for function in functions)
     calls = (call for call in job.dump(*filters) if call["depth"] == 0 and call["function"] in functions)

@@ -65,8 +65,8 @@ static bool check_layout(struct finding *finding, const struct product *product)
         return false;
     proven_only_if(finding,
                    call_capability(product->call) && !product_is_vector(product) && is_known_release(product->call));
-    return report(finding, "the layout is %s, but %s needs TN on %s", layout_text(product), family_text(product),
-                  device_text(call_device(product->call)));
+    return report(finding, "the layout is %s, but %s needs TN, by column, on %s", layout_text(product),
+                  family_text(product), device_text(call_device(product->call)));
 }
 
 PRODUCT_RULE(fp8_layout, check_layout, .id = "cublas.fp8.layout", .title = "an fp8 product is not in the layout TN",

@@ -43,8 +43,10 @@ static bool check_null_argument(struct finding *finding, const struct call *call
             (same_text(name, "beta") &&
              attribute_or(operation, "CUBLASLT_MATMUL_DESC_POINTER_MODE", 0) == BETA_IS_ZERO))
             continue;
-        if (call_is(call, "cublas?geam cublasLtMatrixTransform") && !matches("alpha", name))
+        if (call_is(call, "cublas?geam cublasLtMatrixTransform") && !same_text(name, "alpha"))
             continue; /* these can do without their second operand */
+        if (same_text(name, "info") && !call_is(call, "cublas?ge[lq]*Batched cublas?getrsBatched"))
+            continue; /* the others have an array on the device, which is optional */
         proven_only_if(finding, has_work(call) && !call_is(call, "cublas?geam"));
         return report(finding, "%s of %s is NULL", name, function_plain_name(call->function));
     }

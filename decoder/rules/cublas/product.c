@@ -87,8 +87,10 @@ static bool check_groups(struct finding *finding, const struct call *call, produ
         for (size_t i = 0; i < SHAPE_COUNT; i++)
             shape[i] = value_int(arrays[i], group);
         struct product product = gemm_product(call, shape);
+        for (int i = A; i <= D; i++)
+            product.matrices[i].ld_name = text("%s_array[%zu]", product.matrices[i].ld_name, group);
         if (check(finding, &product))
-            return report(finding, "in group %zu, %s", group, finding->summary);
+            return true;
     }
     return false;
 }

@@ -55,7 +55,8 @@ PRODUCT_RULE(too_large, check_too_large, .id = "cublas.gemm.too-large", .title =
 
 static bool check_near_limit(struct finding *finding, const struct product *product) {
     struct run size = largest_size(product);
-    return size.length > INT32_MAX / 2 && !ends_with(call_name(product->call), "_64") &&
+    finding->share_of_limit = (double)size.length / INT32_MAX;
+    return size.length > INT32_MAX / 2 && size.length <= INT32_MAX && !ends_with(call_name(product->call), "_64") &&
            report(finding, "%s is %s, more than half of the %s that %s can take", size.name, number(size.length),
                   number(INT32_MAX), function_plain_name(product->call->function));
 }

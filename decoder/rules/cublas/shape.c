@@ -87,7 +87,7 @@ bool report_unlisted_types(struct finding *finding, const struct product *produc
         report_fix(finding, "Convert the inputs to a floating-point type, or to int8.");
         return report(finding, "A and B are %s, which cuBLAS does not multiply", input);
     }
-    report_fix(finding, "Multiply %s into %s.", input, choices);
+    report_fix(finding, "Multiply %s %s.", input, choices);
     return report(finding, "cuBLAS does not multiply %s into %s with %s", input,
                   element_text(product->matrices[D].type), compute_text(product->compute));
 }

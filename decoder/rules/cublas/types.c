@@ -79,7 +79,7 @@ const char *type_rows_text(int64_t input) {
     const char *list = NULL;
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (rows[i].input == input)
-            list =
-                joined(list, ", or ", text("%s with %s", element_text(rows[i].output), compute_text(rows[i].compute)));
+            list = joined(list, ", or ",
+                          text("into %s with %s", element_text(rows[i].output), compute_text(rows[i].compute)));
     return list;
 }

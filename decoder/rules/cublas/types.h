@@ -74,5 +74,5 @@ struct type_row {
 
 /* The row for a plain compute type, or NULL. */
 const struct type_row *find_type_row(int64_t compute, int64_t input, int64_t output);
-/* "fp16 with CUBLAS_COMPUTE_16F or ..." for every row with this input; NULL if there is none. */
+/* "into fp16 with CUBLAS_COMPUTE_16F, or ..." for every row with this input; NULL if there is none. */
 const char *type_rows_text(int64_t input);

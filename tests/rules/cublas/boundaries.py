@@ -67,6 +67,7 @@ likely("argument.increment", INVALID, Blas("cublasSgemv_v2"), "incx=0", "incx|0"
 proven("argument.null", INVALID, gemm("cublasSgemm_v2"), "beta=0", "beta of cublasSgemm is NULL")
 proven("argument.null", INVALID, gemm(GROUPED), "lda=0", "lda_array|NULL")
 proven("argument.null", INVALID, matmul(changes="Cdesc=0"), "Ddesc=0", "Ddesc|NULL")
+proven("argument.null", INVALID, Blas("cublasSgeqrfBatched"), "info=0", "info of cublasSgeqrfBatched is NULL")
 proven("handle.null", Outcome(1), gemm(), "handle=0", "cublasGemmEx is NULL")
 warning("gemv.unchecked", PASSES, Blas("cublasDgemv_v2"), "incx=0", "incx of cublasDgemv is 0|let it pass")
 
@@ -78,6 +79,7 @@ for routine, least, name, words in [
     ("Ssyrk_v2", "trans=1 n=20 k=9 lda=9", "lda", "k = 9 when trans is T"),
     ("Sgeam", "transb=1 m=20 n=9 ldb=9", "ldb", "n = 9"),
     ("SgetrsBatched", "n=9 ldb=9", "ldb", "n = 9"),
+    ("SgetrfBatched", "n=9 lda=9 info=0", "lda", "n = 9"),
 ]:
     proven("routine.leading-dimension", INVALID, Blas(f"cublas{routine}", least), f"{name}=8", f"{name} is 8|{words}")
 proven("routine.shape", INVALID, Blas("cublasSmatinvBatched", "n=32"), "n=33", "n is 33|at most 32")
@@ -90,7 +92,7 @@ proven("routine.sm-count", INVALID, Blas("cublasSetSmCountTarget", "smCountTarge
 
 for function in ("cublasGemmEx", "cublasGemmEx_64", STRIDED, BATCHED, "cublasSgemm_v2", "cublasSgemmStridedBatched"):
     proven("gemm.leading-dimension", INVALID, gemm(function, transa=N, m=48), {"lda": 47}, "lda is 47|m = 48")
-proven("gemm.leading-dimension", INVALID, gemm(GROUPED, transb=T, n=48), {"ldb": 47}, "in group 1, ldb is 47|n = 48")
+proven("gemm.leading-dimension", INVALID, gemm(GROUPED, transb=T, n=48), {"ldb": 47}, "ldb_array[1] is 47|n = 48")
 proven("gemm.leading-dimension", INVALID, gemm(m=0, ldc=1), {"ldc": 0}, "ldc is 0|at least 1")
 proven("gemm.types", UNSUPPORTED, gemm(inputs=F16), {"Btype": BF16}, "A is fp16 and B is bf16")
 proven("gemm.types", UNSUPPORTED, gemm(inputs=F16, compute="16F"), {"Ctype": F32}, "fp16 into fp32|COMPUTE_16F")
