@@ -8,7 +8,9 @@ JANSSON_LIB ?= -l:libjansson.a
 
 objects_in = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(foreach folder,$(1),$(folder)/*.c $(folder)/*.S))))
 COMMON_OBJS := $(call objects_in,common)
-SHIM_OBJS := $(call objects_in,shim)
+# Every process runs these, GPU or not. Side by side, they take fewer page faults.
+START_UP_OBJS := $(patsubst %,$(BUILD)/obj/shim/%.o,attach elf loader_lock system clock process)
+SHIM_OBJS := $(START_UP_OBJS) $(filter-out $(START_UP_OBJS),$(call objects_in,shim))
 DECODER_MAIN := $(BUILD)/obj/decoder/main.o
 DECODER_OBJS := $(filter-out $(DECODER_MAIN),$(call objects_in,decoder decoder/* decoder/*/*))
 DECODER_LIBS = $(JANSSON_LIB) $(ZSTD_LIB) -ldl -lm

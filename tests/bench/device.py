@@ -14,10 +14,11 @@ import shutil
 import statistics
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import measure
-from bench.measure import environment, interleaved, median_excess, row, usage_of
+from bench.measure import environment, interleaved, median_and_interval, row, usage_of
 from support import build
 from support.paths import SHIM, TESTS
 
@@ -85,10 +86,10 @@ def report_paired_time(workers):
     symbols = subprocess.run(["nm", SHIM], stdout=subprocess.PIPE, text=True, check=True).stdout
     slots = int(re.search(r"^(\w+) . slots$", symbols, re.MULTILINE)[1], 16)
     answers = [worker.ask("pairs", PAIRS, slots) for worker in workers]
-    extras = sorted(a / b - 1 for times in answers for a, b in zip(times["wrapped"], times["bypassed"], strict=True))
-    middle, reach = len(extras) // 2, math.ceil(0.98 * math.sqrt(len(extras)))  # the sign test's interval
-    result = f"{extras[middle]:+.1%} (95%: {extras[middle - reach]:+.1%} to {extras[middle + reach]:+.1%})"
-    row("  in one process, wrappers on against off", result, "at most 2%", extras[middle] <= 0.02)
+    extra, result = median_and_interval(
+        a / b - 1 for times in answers for a, b in zip(times["wrapped"], times["bypassed"], strict=True)
+    )
+    row("  in one process, wrappers on against off", result, "at most 2%", extra <= 0.02)
 
 
 def report_own_time(workers, step_ms):
@@ -144,14 +145,13 @@ def start_up():
     def import_seconds(preload):
         return usage_of([sys.executable, "-c", "import torch"], environment(preload, measure.new_folder()))[0]
 
-    times = interleaved(ROUNDS, bare=lambda: import_seconds(None), shim=lambda: import_seconds(SHIM))
-    added, bare = median_excess(times["shim"], times["bare"]), statistics.median(times["bare"])
-    row(
-        "Start-up of `import torch`",
-        f"{added * 1e3:+.0f} ms, {added / bare:+.1%} of {bare:.2f} s",
-        "under 1%",
-        added < bare / 100,
-    )
+    def pair(_):
+        times = interleaved(1, bare=lambda: import_seconds(None), shim=lambda: import_seconds(SHIM))
+        return times["shim"][0] / times["bare"][0] - 1
+
+    with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) // 2)) as pool:
+        extra, result = median_and_interval(pool.map(pair, range(2 * PAIRS)))
+    row("Start-up of `import torch`", result, "under 1%", extra < 0.01)
 
 
 if __name__ == "__main__":

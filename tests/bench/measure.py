@@ -1,5 +1,6 @@
 """What the benchmarks share: commands with and without the shim, interleaved rounds, and the table of results."""
 
+import math
 import os
 import random
 import statistics
@@ -57,6 +58,15 @@ def median_ratio(values, baselines):
 
 def median_excess(values, baselines):
     return statistics.median(value - baseline for value, baseline in zip(values, baselines, strict=True))
+
+
+def median_and_interval(shares):
+    """The median, and a text that adds its 95% confidence interval by the sign test."""
+    ranked = sorted(shares)
+    middle, reach = len(ranked) // 2, math.ceil(0.98 * math.sqrt(len(ranked)))
+    return ranked[
+        middle
+    ], f"{ranked[middle]:+.1%} (95%: {ranked[middle - reach]:+.1%} to {ranked[middle + reach]:+.1%})"
 
 
 def sealed_bytes(trace):
