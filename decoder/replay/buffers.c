@@ -141,7 +141,7 @@ static struct need need_of(const struct problem *problem, const struct step *ste
     return blas_need(step, index);
 }
 
-static void provide(struct buffer *buffer, struct need need) {
+static void provide(struct plan_buffer *buffer, struct need need) {
     buffer->size = larger(buffer->size, larger(need.size, SMALLEST_BUFFER));
     buffer->pointers = larger(buffer->pointers, need.pointers);
     buffer->alignment = need.pointers ? buffer->alignment : larger(buffer->alignment, need.alignment);
@@ -151,7 +151,7 @@ static void provide(struct buffer *buffer, struct need need) {
 
 const char *size_buffers(struct problem *problem) {
     struct plan *plan = problem->plan;
-    for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
+    for (struct plan_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
         buffer->size = buffer->pointers = buffer->two_sided = 0;
         buffer->contents = NULL;
     }

@@ -57,7 +57,7 @@ static json_t *json_operand(const struct plan *plan, const struct step *step, un
         return json_value(value_of(operand->type, operand->values, operand->count,
                                    param->shape == API_ARRAY && param->base != API_BYTES));
     /* The job's address rounded up, or else any that is aligned so. */
-    const struct buffer *buffer = operand->kind == OPERAND_BUFFERS ? &plan->buffers[operand->values[0]] : NULL;
+    const struct plan_buffer *buffer = operand->kind == OPERAND_BUFFERS ? &plan->buffers[operand->values[0]] : NULL;
     uint64_t alignment = buffer ? (uint64_t)buffer->alignment : FULL_ALIGNMENT;
     return json_text(text("0x%" PRIx64, round_up(buffer && buffer->address ? buffer->address : 1, alignment)));
 }
@@ -65,7 +65,7 @@ static json_t *json_operand(const struct plan *plan, const struct step *step, un
 static bool is_changed(const struct plan *plan, const struct operand *operand) {
     if (operand->kind == OPERAND_BUFFERS && !operand->absent && operand->count == 1 &&
         operand->values[0] != NO_OBJECT) {
-        const struct buffer *buffer = &plan->buffers[operand->values[0]];
+        const struct plan_buffer *buffer = &plan->buffers[operand->values[0]];
         return operand->was_absent || buffer->alignment != buffer->recorded_alignment;
     }
     return operand->kind == OPERAND_FACTOR ? operand->absent != operand->was_absent : operand_changed(operand);

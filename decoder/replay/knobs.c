@@ -60,7 +60,7 @@ struct knob *add_shrinking_knob(struct knobs *knobs, struct site size, int64_t l
 
 static void add_alignment_knobs(struct knobs *knobs, const struct plan *plan) {
     static const struct api_param bytes = {.base = API_INT, .size = 8, .type_name = ""};
-    for (struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
+    for (struct plan_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
         struct site site = {&buffer->alignment, buffer->recorded_alignment, &bytes, buffer->name, NULL};
         struct knob *knob = add_knob(knobs, CHANGE_ALIGNMENT, site);
         for (int64_t alignment = 2 * site.recorded; alignment <= FULL_ALIGNMENT; alignment *= 2)

@@ -18,7 +18,7 @@ static int64_t buffer_for(struct builder *builder, const char *name, uint64_t ad
     if (plan->buffer_count == MOST_BUFFERS)
         return refuse(builder, "it has too many buffers");
     int64_t alignment = (int64_t)1 << __builtin_ctzll(address | FULL_ALIGNMENT);
-    plan->buffers[plan->buffer_count] = (struct buffer){
+    plan->buffers[plan->buffer_count] = (struct plan_buffer){
         .name = unique_name(plan, name), .address = address, .alignment = alignment, .recorded_alignment = alignment};
     return (int64_t)plan->buffer_count++;
 }

@@ -44,7 +44,7 @@ struct plan_object {
 };
 
 /* Zeroed device memory. */
-struct buffer {
+struct plan_buffer {
     const char *name;
     uint64_t address; /* in the job */
     int64_t alignment, recorded_alignment;
@@ -58,7 +58,7 @@ struct plan {
     const struct call *call;
     struct step *steps; /* the failing call comes last */
     struct plan_object *objects;
-    struct buffer *buffers;
+    struct plan_buffer *buffers;
     size_t step_count, object_count, buffer_count;
     bool needs_gpu;
     int device;

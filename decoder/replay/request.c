@@ -33,7 +33,7 @@ json_t *plan_request(const struct plan *plan) {
     for (const struct step *step = plan->steps; step <= plan_target(plan); step++)
         if (step_is_made(step))
             json_array_append_new(steps, json_step(step));
-    for (const struct buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
+    for (const struct plan_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++)
         json_array_append_new(buffers, json_pack("[I, I, b, I, o]", (json_int_t)buffer->size,
                                                  (json_int_t)buffer->alignment, buffer->two_sided,
                                                  (json_int_t)buffer->pointers, json_values(buffer->contents)));

@@ -101,7 +101,7 @@ static void write_helpers(FILE *out, const struct plan *plan) {
     fputs(has_batches ? batch_maker : "", out);
 }
 
-static void write_buffer(FILE *out, const struct plan *plan, const struct buffer *buffer) {
+static void write_buffer(FILE *out, const struct plan *plan, const struct plan_buffer *buffer) {
     int64_t padded = size_multiple(buffer->size, FULL_ALIGNMENT);
     int64_t offset = buffer->alignment % FULL_ALIGNMENT;
     if (!plan->needs_gpu)

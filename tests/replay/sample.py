@@ -42,9 +42,12 @@ class Result:
 
 
 def failing_rows(count, seed):
-    """A uniform sample of the different failing rows, each with the status of its failing call."""
+    """A uniform sample of the different failing rows, each with the status of its failing call.
+
+    Rows with a negative batch are left out: they may hang a GPU, so neither a job nor replay may send them.
+    """
     failing = {row: outcome for name in TABLES for row, outcome in rows.load(name) if outcome.failed}
-    chosen = random.Random(seed).sample(list(failing), count)
+    chosen = random.Random(seed).sample([row for row in failing if getattr(row, "batch", 1) >= 0], count)
     return [(row, failing[row].status or failing[row].matmul_status or 0) for row in chosen]
 
 
