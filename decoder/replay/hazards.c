@@ -70,8 +70,6 @@ static bool job_crashed(const struct trace *trace) {
 
 const char *problem_hazard(const struct problem *problem) {
     const struct plan *plan = problem->plan;
-    if (function_is(plan_target(plan)->function, "cudnnBackendExecute"))
-        return "a graph's kernels can be steered by data, such as lengths and signals, that is not recorded";
     if (!launches(plan_target(plan)))
         return NULL;
     if (!call_returned(plan->call) && !job_crashed(plan->call->trace))

@@ -20,7 +20,7 @@ enum change_kind {
     CHANGE_KINDS,
 };
 
-enum { MOST_OPTIONS = 32, MOST_KNOBS = 512 };
+enum { MOST_OPTIONS = 64, MOST_KNOBS = 512 };
 
 struct sites {
     struct site *list;

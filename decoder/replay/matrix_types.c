@@ -57,15 +57,26 @@ int64_t products_scale_type(const struct products *products, const struct api_fu
     return starts_with(compute, "16F") ? F16 : starts_with(compute, "32I") ? I32 : complex ? C32 : F32;
 }
 
+/* Each set comes twice: with its plain compute type, and with the job's own variant of that, such as 32F_FAST_TF32. */
 size_t type_set_count(void) {
-    return COUNT_OF(type_sets);
+    return 2 * COUNT_OF(type_sets);
+}
+
+static struct type_set type_set_at(const struct products *products, size_t index) {
+    struct type_set set = type_sets[index / 2];
+    int64_t own = recorded_or(products->compute, set.compute);
+    if (index % 2 &&
+        starts_with(enum_short_name("cublasComputeType_t", own), enum_short_name("cublasComputeType_t", set.compute)))
+        set.compute = (int)own;
+    return set;
 }
 
 void type_set_apply(const struct products *products, size_t index) {
+    struct type_set set = type_set_at(products, index);
     for (unsigned which = 0; which < MATRICES; which++)
-        site_set(products->list[0].matrices[which].type, type_sets[index].matrices[which]);
-    site_set(products->compute, type_sets[index].compute);
-    site_set(products->scale, type_sets[index].scale);
+        site_set(products->list[0].matrices[which].type, set.matrices[which]);
+    site_set(products->compute, set.compute);
+    site_set(products->scale, set.scale);
 }
 
 static bool is_integer(int64_t type) {
@@ -84,10 +95,10 @@ static int64_t conversion_cost(struct site site, int64_t type) {
 }
 
 int64_t type_set_distance(const struct products *products, size_t index) {
-    const struct type_set *set = &type_sets[index];
-    int64_t distance = (recorded_or(products->compute, set->compute) != set->compute) +
-                       (recorded_or(products->scale, set->scale) != set->scale);
+    struct type_set set = type_set_at(products, index);
+    int64_t distance = (recorded_or(products->compute, set.compute) != set.compute) +
+                       (recorded_or(products->scale, set.scale) != set.scale);
     for (unsigned which = 0; which < MATRICES; which++)
-        distance += conversion_cost(products->list[0].matrices[which].type, set->matrices[which]);
+        distance += conversion_cost(products->list[0].matrices[which].type, set.matrices[which]);
     return distance;
 }

@@ -44,8 +44,9 @@ static const char *difference_from_job(const struct call *call, const struct att
     const char *device = note_text(call_device(call), "name", NULL), *difference = NULL;
     if (call_version(call) && call_version(call) != attempt->version)
         difference = library_version_text(call_library(call));
-    if (device && attempt->device && *attempt->device && !same_text(device, attempt->device))
-        difference = joined(difference, " on ", device);
+    if (device && attempt->device && attempt->capability &&
+        (!same_text(device, attempt->device) || attempt->capability != call_capability(call)))
+        difference = joined(difference, " on ", device_text(call_device(call)));
     return difference;
 }
 

@@ -189,6 +189,7 @@ struct attempt session_run(struct session *session, const struct library_choice 
     struct attempt attempt = {.output = read_output(session),
                               .library_path = fact_text(facts, "path"),
                               .device = fact_text(facts, "device"),
+                              .capability = fact_int(facts, "capability"),
                               .version = fact_int(facts, "version")};
     read_ending(&attempt, facts, in_time, wait_status, session->settings->seconds);
     json_decref(facts);

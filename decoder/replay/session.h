@@ -20,7 +20,8 @@ struct attempt {
     const char *reason; /* why it was not run, or how it crashed */
     const char *output; /* what the library logged */
     const char *library_path, *device;
-    int64_t version; /* 0 if the library could not be loaded */
+    int64_t capability; /* of the device; 0 if none was used */
+    int64_t version;    /* 0 if the library could not be loaded */
 };
 
 static inline bool attempt_passed(const struct attempt *attempt) {

@@ -23,6 +23,9 @@ static const struct api_function *runnable_function(struct builder *builder, con
                         "memory, streams and kernels");
     else if (function_is(function, UNSAFE_FUNCTIONS) || ends_with(function->name, "Init_internal"))
         refuse(builder, text("%s works on the job's own memory or files", name));
+    else if (function_is(function, "cudnnBackendExecute"))
+        refuse(builder, "a graph's kernels are steered by data that is not recorded, such as lengths and signals, "
+                        "and without it they could hang the GPU");
     else if (call != builder->plan->call && !function->changes)
         refuse(builder, text("the trace is damaged: %s makes no descriptor", name));
     return builder->refusal ? NULL : function;

@@ -153,7 +153,7 @@ static const char *serve(struct worker *worker, json_t *request, bool *reusable)
     if (needs_gpu && (refusal = worker_open_gpu(worker, device)))
         return refusal;
     if (needs_gpu)
-        tell(json_pack("{s:o}", "device", json_text(worker->device)));
+        tell(json_pack("{s:o, s:i}", "device", json_text(worker->device), "capability", worker->capability));
     worker->handles = arena_allocate(&scratch, json_array_size(objects) * sizeof *worker->handles);
     refusal = worker_allocate(worker, json_object_get(plan, "buffers"), (uint64_t)memory, needs_gpu)
                   ?: run_steps(worker, plan, (unsigned)(version / 10000), reusable);

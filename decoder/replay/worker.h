@@ -1,8 +1,8 @@
 /* The child process in which plans run. It is the only part of the decoder that loads a GPU library.
  *
- * It reads one JSON request a line, and answers with lines of facts: "path", "version" and "device"; then "refusal", or
- * else "calling" and afterwards "status", "fault" and "found_nothing"; and last "done", which is false if it must be
- * replaced. */
+ * It reads one JSON request a line, and answers with lines of facts: "path", "version", "device" and "capability"; then
+ * "refusal", or else "calling" and afterwards "status", "fault" and "found_nothing"; and last "done", which is false if
+ * it must be replaced. */
 #pragma once
 
 #include "decoder/replay/plan.h"
@@ -24,6 +24,7 @@ struct worker {
     void *library, *driver;
     bool has_context;
     char device[256];
+    int capability; /* 86 for 8.6 */
     uint64_t free_memory;
     uint64_t *handles, *addresses; /* of the current plan's objects and buffers */
     uint64_t *allocations;

@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-enum { SLACK = 2 * FULL_ALIGNMENT };
+enum { SLACK = 2 * FULL_ALIGNMENT, CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
 
 static const char *refusal(const char *what, const char *function, int32_t status) {
     return status == NO_SUCH_FUNCTION ? text("%s: the driver has no %s", what, function)
@@ -11,7 +11,7 @@ static const char *refusal(const char *what, const char *function, int32_t statu
 }
 
 const char *worker_open_gpu(struct worker *worker, int ordinal) {
-    int count = 0;
+    int count = 0, major = 0, minor = 0;
     uint64_t context = 0, total;
     int32_t status;
     if (worker->has_context)
@@ -27,6 +27,9 @@ const char *worker_open_gpu(struct worker *worker, int ordinal) {
     if ((status = CALL(worker->driver, "cuCtxSetCurrent", context)))
         return refusal("the GPU gives no context", "cuCtxSetCurrent", status);
     CALL(worker->driver, "cuDeviceGetName", (uintptr_t)worker->device, sizeof worker->device - 1, device);
+    CALL(worker->driver, "cuDeviceGetAttribute", (uintptr_t)&major, CAPABILITY_MAJOR, device);
+    CALL(worker->driver, "cuDeviceGetAttribute", (uintptr_t)&minor, CAPABILITY_MINOR, device);
+    worker->capability = major * 10 + minor;
     if (CALL(worker->driver, "cuMemGetInfo_v2", (uintptr_t)&worker->free_memory, (uintptr_t)&total))
         worker->free_memory = 1024 * MIB;
     worker->has_context = true;

@@ -34,7 +34,9 @@ const char *worker_load(struct worker *worker, enum api_family family) {
     if (*worker->driver_name == '/')
         worker->driver = dlopen(worker->driver_name, RTLD_NOW);
     if (!(worker->library = dlopen(worker->library_name, RTLD_NOW)))
-        return text("%s; --lib-dir names the folder that has it", dlerror());
+        return text(family == API_CUDA ? "there is no GPU driver here (%s)"
+                                       : "%s; --lib-dir names the folder that has it",
+                    dlerror());
     uint64_t listener;
     if (family == API_CUDNN)
         CALL(worker->library, "cudnnSetCallback", ERRORS_AND_WARNINGS, 0, (uintptr_t)print_cudnn_message);

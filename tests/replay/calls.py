@@ -134,12 +134,20 @@ def backend_heuristic(**changes):
 
 
 def no_engine():
-    found = c_int64(-1)
-    heuristic = backend_heuristic(x=(1, 6, 8, 8), w=(4, 3, 3, 3), y=(1, 4, 6, 6), data_type=INT8)
-    room = c_int64()
-    ok(cudnn.cudnnBackendCreateDescriptor(3, byref(room)))
-    ok(cudnn.cudnnBackendGetAttribute(heuristic, 202, 15, 1, byref(found), byref(room)))
-    return found.value == 0
+    return not engine_list(backend_heuristic(x=(1, 6, 8, 8), w=(4, 3, 3, 3), y=(1, 4, 6, 6), data_type=INT8), 1)
+
+
+def engine_list(heuristic, count):
+    configurations, found = (c_int64 * count)(), c_int64()
+    for index in range(count):
+        ok(cudnn.cudnnBackendCreateDescriptor(3, byref(configurations, 8 * index)))
+    ok(cudnn.cudnnBackendGetAttribute(heuristic, 202, 15, count, byref(found), configurations))
+    return configurations[: found.value]
+
+
+def plan_without_handle():
+    """Its engine is the second that a heuristic lists."""
+    return backend(5, {401: (15, engine_list(backend_heuristic(), 4)[1])})[1]
 
 
 def missing_device():

@@ -53,9 +53,10 @@ def test_a_call_that_passes_in_a_clean_process_clears_its_arguments(sim_job):
     assert "the arguments are fine, and the cause lies in the job's state or environment" in outcome["summary"]
 
 
-def test_passing_on_another_gpu_does_not_clear_the_arguments(job):
+@pytest.mark.parametrize("name", ["New GPU", "Old GPU"])
+def test_passing_on_another_gpu_does_not_clear_the_arguments(job, name):
     job.simulate(cc="5.2", name="Old GPU").python(BF16_GEMM)
-    [outcome] = job.replay(env={"SIM_CC": 9.0, "SIM_NAME": "New GPU"})
+    [outcome] = job.replay(env={"SIM_CC": 9.0, "SIM_NAME": name})
     assert outcome["reproduced"] is False
     assert "the job ran on Old GPU" in outcome["summary"]
     assert "arguments are fine" not in outcome["summary"]
@@ -120,6 +121,14 @@ def test_a_kernel_call_that_never_returned_is_not_sent_again(sim_job):
     [outcome] = sim_job.replay()
     assert outcome["reproduced"] is None
     assert "never returned" in outcome["reason"]
+
+
+def test_a_graph_is_never_executed(sim_job):
+    code = "context(); cudnn.cudnnBackendExecute(new(cudnn.cudnnCreate), backend(5, {})[0], backend(16, {})[0])"
+    record(sim_job, code, env={"SIM_FAULTS": "cudnnBackendExecute=5000"})
+    [outcome] = sim_job.replay()
+    assert outcome["reproduced"] is None
+    assert "could hang the GPU" in outcome["reason"]
 
 
 def test_a_launch_is_named_as_not_replayed(sim_job):

@@ -3,6 +3,7 @@
 import pytest
 
 from replay.common import fix_of, on_real_cudnn, outcome_of, record
+from support import sim
 
 # Each setter's descriptor and arguments, and the changed arguments of its fix.
 SETTERS = {
@@ -104,6 +105,11 @@ def test_several_faults_are_mended_together_and_nothing_else_is_changed(job):
     assert fix["kinds"] == ["value", "leading dimension", "type"]
 
 
+def test_a_change_of_types_keeps_the_jobs_variant_of_its_compute_type(job):
+    fix = fix_of(job.simulate(cc=5.2), "context(); gemm_ex(new(cublas.cublasCreate_v2), data_type=14, computeType=69)")
+    assert fix["args"] == {"Atype": 0, "Btype": 0, "Ctype": 0}
+
+
 def test_a_batch_stride_grows_with_its_leading_dimension(sim_job):
     matrices = "alloc(), 30, 960, alloc(), 32, 1024, ZERO, alloc(), 32, 1024"
     code = f"cublas.cublasSgemmStridedBatched(new(cublas.cublasCreate_v2), 0, 0, 32, 32, 32, ONE, {matrices}, 4)"
@@ -125,10 +131,9 @@ def test_each_form_of_call_is_mended(sim_job, call, changed):
     assert fix_of(sim_job, f"context(); {call}")["args"] == changed
 
 
-def test_a_pointer_is_aligned(sim_job):
-    outcome = outcome_of(
-        sim_job, "context(); cublas.cublasSetWorkspace_v2(new(cublas.cublasCreate_v2), alloc() + 8, 64)"
-    )
+def test_a_pointer_is_aligned(job):
+    job.simulate(sim.folder(cublas="12.4.5"))  # cuBLAS 13 takes any workspace
+    outcome = outcome_of(job, "context(); cublas.cublasSetWorkspace_v2(new(cublas.cublasCreate_v2), alloc() + 8, 64)")
     assert outcome["fix"]["summary"] == "workspace aligned to 256 bytes"
     assert int(outcome["fix"]["args"]["workspace"], 16) == int(outcome["call"]["args"]["workspace"], 16) + 248
 
