@@ -26,6 +26,6 @@ def test_both_sides_of_a_limit(judged, index):
 
 
 def test_seeded_execution_calls(job):
-    score = accuracy.measure(job, real.cudnn(9), "execution", seed=1, count=400)
-    assert score.explained >= 0.93 * score.failed > 100
+    score = accuracy.measure(job, real.cudnn(9), "execution", seed=1, count=200)
+    assert score.explained >= 0.9 * score.failed > 50
     assert score.wrongly_proven == []

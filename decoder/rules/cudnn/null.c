@@ -8,7 +8,7 @@
 static const struct {
     const char *functions, *arguments;
 } required[] = {
-    {"cudnnConvolutionBiasActivationForward", SCALES "*Desc x w y z"},
+    {"cudnnConvolutionBiasActivationForward", SCALES "*Desc x w y z bias"},
     {CONVOLUTIONS " cudnnConvolutionBackwardBias", SCALES "*Desc x w y dx dw dy db"},
     {"cudnnGetConvolution*OutputDim cudnnGetPooling*OutputDim cudnnDeriveBN*", "*Desc *DimA"},
     {BACKWARD_BATCH_NORMS, SCALES NORM_TENSORS "x dy dx xData dyData dxData bnScale *ScaleData d*Result d*BiasData"},
@@ -22,7 +22,8 @@ static const struct {
      SCALES "*Desc [xyABC] d[xy] valuePtr grid dgrid"},
     {"cudnnSpatialTf* cudnnGetReduction*", "*Desc x y *grid *theta"},
     {"cudnnDropout*ward", "*[dD]esc x y dx dy reserveSpace"},
-    {"cudnnRNNForward cudnnRNNBackward*_v8", "rnnDesc [xyhc]Desc *weightSpace"},
+    {"cudnnRNNForward", "rnnDesc [xyhc]Desc x weightSpace"},
+    {"cudnnRNNBackward*_v8", "rnnDesc [xyhc]Desc *weightSpace"},
     {"cudnnGetRNNTempSpaceSizes cudnnGetRNNWeight*", "rnnDesc xDesc"},
     {"cudnnCTCLoss* cudnnGetCTCLossWorkspaceSize*", "probsDesc ctcLossDesc host*"},
     {"cudnnBackend[GS]etAttribute cudnnBackendFinalize cudnnBackendExecute", "descriptor executionPlan variantPack"},
@@ -84,7 +85,7 @@ static bool check_unset(struct finding *finding, const struct call *call) {
             object->step_count > 1 && call_failed(&object->steps[1]) ? &object->steps[1] : NULL;
         report_cause(finding, failure ? failure : object_creation(object));
         /* A setter that refuses a tensor for its size has stored it all the same. */
-        weaken_if(finding, failure && !is_bad_param(failure));
+        weaken_if(finding, (failure && !is_bad_param(failure)) || !call_returned(call));
         return failure ? report(finding, "%s is blank, because %s had failed on it", param->name, call_name(failure))
                        : report(finding, "%s was created but never set", param->name);
     }
@@ -92,8 +93,9 @@ static bool check_unset(struct finding *finding, const struct call *call) {
 }
 
 PROVEN_RULE(descriptor_unset, .id = "cudnn.descriptor.unset", .title = "a descriptor was never set",
-            .functions = "cudnn*", .statuses = "BAD_PARAM NOT_SUPPORTED INTERNAL_ERROR", .source = MEASURED_CHECKS,
-            .fix = "Set it before its first use, and check the setter's status.", .check = check_unset);
+            .functions = "cudnn*", .statuses = "BAD_PARAM NOT_SUPPORTED INTERNAL_ERROR NO_RETURN",
+            .source = MEASURED_CHECKS, .fix = "Set it before its first use, and check the setter's status.",
+            .check = check_unset);
 
 static bool check_misaligned(struct finding *finding, const struct call *call) {
     for (unsigned i = 0; i < call->function->param_count; i++) {

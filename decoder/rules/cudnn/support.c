@@ -176,3 +176,19 @@ PROVEN_RULE(activation_mode, .id = "cudnn.activation.mode", .title = "the call d
             .functions = "cudnnActivation* cudnnConvolutionBiasActivationForward",
             .statuses = "BAD_PARAM NOT_SUPPORTED", .source = MEASURED_ON_GPU,
             .fix = "Fuse IDENTITY, and run the activation as a call of its own.", .check = check_activation);
+
+static bool check_needless_vectors(struct finding *finding, const struct call *call) {
+    struct shape tensor;
+    for (unsigned i = 0; i < call->function->param_count; i++)
+        if (!(call->function->changes >> i & 1) && operand(call, call->function->params[i].name, &tensor) &&
+            tensor.format == FORMAT_VECTORS && !is_among(tensor.type, VECTOR_TYPES))
+            return report(finding, "%s is %s in the format NCHW_VECT_C, so cuDNN sees a quarter of its channels",
+                          named_dims(&tensor), type_text(tensor.type));
+    return false;
+}
+
+RULE(needless_vectors, .id = "cudnn.operation.vectors", .title = "NCHW_VECT_C was set with a type that is no vector",
+     .grade = GRADE_LIKELY, .stage = STAGE_LAST_RESORT, .functions = "cudnn*", .statuses = "BAD_PARAM NOT_SUPPORTED",
+     .applies = CUDNN_8_AND_9, .source = MEASURED_CHECKS,
+     .fix = "Use NCHW or NHWC. Check that the format and the data type were not swapped.",
+     .check = check_needless_vectors);

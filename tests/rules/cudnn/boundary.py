@@ -26,7 +26,9 @@ class Boundary:
         return verdicts.status_in(major, self.status)
 
     def assert_fires(self, verdict, major):
-        assert verdict.status == self.status_in(major), verdict.status
+        # Some releases of cuDNN 9 give a launch that failed the status of its category alone.
+        vaguer = 5000 if self.status == "EXECUTION_FAILED" else None
+        assert verdict.status in (self.status_in(major), vaguer), verdict.status
         assert verdict.findings, verdict
         first = verdict.findings[0]
         assert (first["rule"], first["grade"]) == (self.rule, self.grade), first["summary"]

@@ -9,6 +9,7 @@ from rules.cudnn.calls import (
     HALF,
     INT8,
     NHWC,
+    VECTORS,
     changed,
     descriptor,
     set_activation,
@@ -111,6 +112,11 @@ BOUNDARIES = [
             with_strides(1, (6, 4, 3, 3), [40, 9, 3, 1]), "must be dense", with_strides(1, (6, 4, 3, 3), [36, 1, 12, 4])
         ),
         **CHECKED,
+    ),
+    *of(
+        "operation.vectors",
+        spoilt(convolution(), "a quarter of its channels", xDesc=tensor(*X, format=VECTORS)),
+        **CHECKED | LIKELY,
     ),
     *of(
         "convolution.bias",
