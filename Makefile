@@ -15,7 +15,7 @@ DECODER_MAIN := $(BUILD)/obj/decoder/main.o
 DECODER_OBJS := $(filter-out $(DECODER_MAIN),$(call objects_in,decoder decoder/* decoder/*/*))
 DECODER_LIBS = $(JANSSON_LIB) $(ZSTD_LIB) -ldl -lm
 
-.PHONY: all clean
+.PHONY: all api-table clean
 all: $(BUILD)/libgpushim.so $(BUILD)/gpushim
 
 # It is never unloaded, because the libraries' symbol tables point into it. Two segments start faster than four.
@@ -37,6 +37,13 @@ $(BUILD)/obj/%.o: %.S
 
 $(BUILD)/obj/common/api.o: common/api/functions.txt
 $(BUILD)/obj/decoder/model/types.o: common/api/types.txt
+
+# docs/extending.md says when.
+CUDA_HOME ?= /usr/local/cuda
+api-table:
+	scripts/setup cudnn8 cuda12 cublas12 cublas11
+	python3 -m scripts.api_table --cudnn8 $(GPUSHIM_DEPS)/cudnn8/nvidia/cudnn/include $(CUDA_HOME)/include \
+	    $(foreach group,cuda12 cublas12 cublas11,$(GPUSHIM_DEPS)/$(group)/nvidia/*/include)
 
 clean:
 	rm -rf $(BUILD)
