@@ -77,7 +77,7 @@ BOUNDARIES = [
     ),
     *of(
         "convolution.groups",
-        spoilt(convolution(), "cuDNN ran 2 groups, not the 1", wDesc=weights(8, 2, 3, 3)),
+        spoilt(convolution(), "cuDNN infers 2 groups, not the 1", wDesc=weights(8, 2, 3, 3)),
         **ON_GPU | WARNED,
     ),
     *of(
