@@ -65,5 +65,7 @@ class InstallTree(BuildHookInterface):  # type: ignore[misc]
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-" + os.environ.get("GPUSHIM_WHEEL_PLATFORM", f"linux_{platform.machine()}")
         build_data["shared_scripts"] = {str(tree / "bin/gpushim"): "gpushim"}
-        files = [path for name in ("lib", "share") for path in sorted((tree / name).rglob("*")) if path.is_file()]
+        files = [path for path in sorted((tree / "share").rglob("*")) if path.is_file()]
         build_data["shared_data"] = {str(path): str(path.relative_to(tree)) for path in files}
+        # `pip install --target` drops what a wheel puts in lib.
+        build_data["shared_data"][str(tree / "lib/libgpushim.so")] = "libexec/libgpushim.so"

@@ -6,7 +6,7 @@
 #include <limits.h>
 
 const char *shim_path(void) {
-    static const char *const places[] = {".", "../lib", "../lib64"};
+    static const char *const places[] = {".", "../lib", "../lib64", "../libexec"};
     char program[PATH_MAX], found[PATH_MAX];
     if (!realpath("/proc/self/exe", program))
         fail("cannot find libgpushim.so: /proc is not mounted");

@@ -8,9 +8,10 @@ test-aarch64: aarch64
 	@scripts/setup venv emulator
 	@ln -sf $(ARM_ROOT)/usr/bin/python3 $(ARM_BUILD)/python3
 	@GPUSHIM_BUILD=$(ARM_BUILD) GPUSHIM_DEPS=$(abspath $(GPUSHIM_DEPS))/arm64-nvidia GPUSHIM_TEST_CC=aarch64-linux-gnu-gcc \
-	    GPUSHIM_TEST_RUNNER='qemu-aarch64 -L $(ARM_ROOT)' GPUSHIM_TEST_PYTHON=$(ARM_BUILD)/python3 \
+	    GPUSHIM_TEST_RUNNER='$(abspath tests/packaging/emulate) $(ARM_ROOT)' GPUSHIM_TEST_PYTHON=$(ARM_BUILD)/python3 \
 	    GPUSHIM_TEST_KILLS=$${GPUSHIM_TEST_KILLS:-20} \
-	    $(GPUSHIM_DEPS)/venv/bin/python -m pytest -n 2 tests/shim/test_routes.py tests/shim/test_ring.py $(ARGS)
+	    $(GPUSHIM_DEPS)/venv/bin/python -m pytest -n 2 --basetemp $(ARM_BUILD)/tmp \
+	    tests/shim/test_routes.py tests/shim/test_ring.py $(ARGS)
 
 bench-ranks: all
 	@scripts/setup venv

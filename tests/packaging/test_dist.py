@@ -48,10 +48,18 @@ def test_the_wheel_installs_with_no_compiler_or_network_and_uninstalls(dist, unp
     environment = tmp_path / "venv"
     pip(environment, "install", "--no-index", wheel, env={"PATH": "/nonexistent"})
     try_out(environment, environment / "bin/python")
-    for name in ("bin/gpushim", "lib/libgpushim.so", "share/man/man1/gpushim.1"):
+    for name in ("bin/gpushim", "share/man/man1/gpushim.1"):
         assert (environment / name).read_bytes() == (unpacked / name).read_bytes()
+    assert (environment / "libexec/libgpushim.so").read_bytes() == (unpacked / "lib/libgpushim.so").read_bytes()
     pip(environment, "uninstall", "--yes", "gpushim")
     assert [path for path in environment.rglob("*gpushim*") if path.is_file()] == []
+
+
+def test_the_wheel_installs_into_a_target_folder(dist, try_out, tmp_path):
+    output_of(
+        sys.executable, "-m", "pip", "install", "--no-index", "--target", tmp_path / "target", *dist.glob("*.whl")
+    )
+    try_out(tmp_path / "target", sys.executable)
 
 
 def test_the_tarball_works_wherever_it_is_put(unpacked, try_out):

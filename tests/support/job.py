@@ -20,7 +20,7 @@ Json = dict[str, Any]
 Word = str | Path | int
 Result = subprocess.CompletedProcess[str]
 
-# An emulator for the programs in the build folder, such as "qemu-aarch64 -L /usr/aarch64-linux-gnu".
+# An emulator for the programs in the build folder, such as tests/packaging/emulate.
 RUNNER = shlex.split(os.environ.get("GPUSHIM_TEST_RUNNER", ""))
 # The interpreter of Python jobs. For the emulator to run it, it must be in the build folder.
 PYTHON = os.environ.get("GPUSHIM_TEST_PYTHON", sys.executable)
