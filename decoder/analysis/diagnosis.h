@@ -6,7 +6,7 @@
 
 /* What is kept of each process, so that its trace can be closed unless a finding needs it. */
 struct process_summary {
-    const char *path, *label, *host, *job, *fate;
+    const char *path, *label, *program, *host, *job, *fate;
     uint32_t pid, parent;
     int64_t rank;
     uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */

@@ -19,7 +19,8 @@ static void mark_workers(struct diagnosis *diagnosis) {
 }
 
 bool are_peers(const struct process_summary *a, const struct process_summary *b) {
-    return a->is_worker == b->is_worker && (a->rank >= 0) == (b->rank >= 0);
+    return a->is_worker == b->is_worker && (a->rank >= 0) == (b->rank >= 0) &&
+           (a->rank >= 0 || same_text(a->program, b->program));
 }
 
 /* ---- Who leads ---- */

@@ -10,7 +10,7 @@ void summarise_setup(struct process_summary *summary, const struct trace *trace,
  * share it. */
 void describe_ranks(struct diagnosis *diagnosis);
 
-/* Whether two processes play the same part: both ranks, or both workers. A parent and its child do not. */
+/* Whether two processes play the same part: ranks, workers, or runs of one program. A parent and its child do not. */
 bool are_peers(const struct process_summary *a, const struct process_summary *b);
 
 /* Adds how the finding's first process is set up unlike those without the finding. */

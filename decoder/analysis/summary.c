@@ -54,6 +54,7 @@ struct process_summary summarise_process(const struct trace *trace, uint64_t dam
     struct process_summary summary = {
         .path = keep(arena, trace->path),
         .label = keep(arena, trace_label(trace)),
+        .program = keep(arena, trace_process_text(trace, "program")),
         .host = keep(arena, trace_process_text(trace, "host")),
         .job = keep(arena, trace_job(trace)),
         .fate = keep(arena, trace_fate_text(trace)),

@@ -3,9 +3,10 @@
 import json
 import os
 import pty
+import re
 import resource
 
-from support import sim
+from support import build, sim
 
 RANK = """
     import sys
@@ -66,6 +67,15 @@ def test_the_odd_rank_is_held_against_the_others(sim_job):
     assert "$CUDA_MODULE_LOADING is not set here, but LAZY in 2 other ranks" in text
     assert "CUDA_MPS_PIPE_DIRECTORY" not in text
     assert "libcublas" not in text
+
+
+def test_without_ranks_only_runs_of_one_program_are_peers(sim_job):
+    sim_job.run(build.program("int cuInit(int);\nint main(void) { return cuInit(0); }", *sim.link()))
+    run_rank(sim_job, "oom", CUDA_LAUNCH_BLOCKING=1)
+    assert not re.search("differs|alone", sim_job.gpushim("explain", sim_job.trace_dir, status=1).stdout)
+    run_rank(sim_job, "ok")
+    report = sim_job.gpushim("explain", sim_job.trace_dir, status=1).stdout
+    assert re.search(r"alone of 2 processes\n  differs \$CUDA_LAUNCH_BLOCKING is 1 here", report)
 
 
 def test_a_rank_that_died_earlier_without_a_gpu_failure_is_named(sim_job):
