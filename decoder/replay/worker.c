@@ -101,7 +101,19 @@ static bool make_call(const struct worker *worker, const struct invocation *call
     return !fault && call->function->family != API_CUDA;
 }
 
-static const char *run_steps(const struct worker *worker, const json_t *plan, unsigned major, bool *reusable) {
+static int32_t set_up(struct worker *worker, const struct invocation *call) {
+    if (!same_text(call->function->name, "cudnnCreate"))
+        return invoke(call);
+    uint64_t *handle = (uint64_t *)call->frame[call->function->params[0].word];
+    int32_t status = worker->cudnn_handle ? 0 : CALL(worker->library, "cudnnCreate", (uintptr_t)&worker->cudnn_handle);
+    if (status)
+        worker->cudnn_handle = 0;
+    if (handle)
+        *handle = worker->cudnn_handle;
+    return status;
+}
+
+static const char *run_steps(struct worker *worker, const json_t *plan, unsigned major, bool *reusable) {
     const json_t *steps = json_object_get(plan, "steps");
     for (size_t i = 0; i < json_array_size(steps); i++) {
         struct invocation call;
@@ -113,7 +125,7 @@ static const char *run_steps(const struct worker *worker, const json_t *plan, un
             *reusable = make_call(worker, &call, plan);
             break;
         }
-        int32_t status = invoke(&call);
+        int32_t status = set_up(worker, &call);
         if (status && !json_is_true(json_object_get(json_array_get(steps, i), "may_fail")))
             return text(same_text(name, "cuInit") ? "there is no usable GPU here: %s returned %s"
                                                   : "%s, which must come first, returned %s",
@@ -125,6 +137,8 @@ static const char *run_steps(const struct worker *worker, const json_t *plan, un
 static void destroy_objects(const struct worker *worker, const json_t *objects) {
     const struct api_table *api = builtin_api();
     for (size_t i = json_array_size(objects); i-- > 0;) {
+        if (worker->handles[i] == worker->cudnn_handle)
+            continue;
         uint32_t kind = api_kind(json_string_value(json_array_get(objects, i)));
         for (const struct api_function *function = api->functions;
              worker->handles[i] && function < api->functions + api->count; function++) {

@@ -27,6 +27,7 @@ struct worker {
     int capability; /* 86 for 8.6 */
     uint64_t free_memory;
     uint64_t *handles, *addresses; /* of the current plan's objects and buffers */
+    uint64_t cudnn_handle;         /* kept for the next plan: it is slow to make, and no step changes it */
     uint64_t *allocations;
     size_t allocation_count;
 };

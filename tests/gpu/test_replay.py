@@ -96,6 +96,13 @@ def test_each_form_of_call_is_mended_and_reproduced(job, call, kind):
     assert run_reproducer(job).endswith(f" returned {outcome['status_name']}")
 
 
+def test_a_plan_is_rebuilt_from_the_heuristic_that_gave_its_engine(job):
+    record(job, "context(); plan_finalized_twice()")
+    [outcome] = job.replay("--recorded-libs", "--no-search")
+    assert outcome["reproduced"] is True, outcome["summary"]
+    assert run_reproducer(job) == f"cudnnBackendFinalize returned {outcome['status_name']}"
+
+
 def test_a_call_that_failed_in_a_dead_context_passes_in_a_clean_process(job):
     report = job.gpushim("run", sys.executable, JOBS, "bad_sticky_cold", status=None).stderr
     assert "the arguments are fine, and the cause lies in the job's state or environment" in report

@@ -145,9 +145,12 @@ def engine_list(heuristic, count):
     return configurations[: found.value]
 
 
-def plan_without_handle():
+def plan_finalized_twice():
     """Its engine is the second that a heuristic lists."""
-    return backend(5, {401: (15, engine_list(backend_heuristic(), 4)[1])})[1]
+    engine = engine_list(backend_heuristic(), 4)[1]
+    plan, status = backend(5, {400: (0, new(cudnn.cudnnCreate)), 401: (15, engine)})
+    ok(status)
+    return cudnn.cudnnBackendFinalize(plan)
 
 
 def missing_device():

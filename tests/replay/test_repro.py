@@ -59,7 +59,7 @@ def comparable(value):
         ("groups()", {}),
         ("matmul_shapes()", {"faults": "cublasLtMatmul=7"}),
         ("no_engine()", {"engines": 0}),
-        ("plan_without_handle()", {"engines": 2, "faults": "cudnnBackendFinalize=2000,from=8"}),
+        ("plan_finalized_twice()", {"engines": 2, "faults": "cudnnBackendFinalize=2000,from=9"}),
         ("missing_device()", {}),
         ("cuda.cuCtxCreate_v4(byref(c_int64()), int64s(0, 0, 0), 3, 0)", {}),
     ],
