@@ -9,14 +9,14 @@ static const struct {
     const char *functions, *arguments;
 } required[] = {
     {"cudnnConvolutionBiasActivationForward", SCALES "*Desc x w y z bias"},
-    {CONVOLUTIONS " cudnnConvolutionBackwardBias", SCALES "*Desc x w y dx dw dy db"},
+    {CONVOLUTIONS " cudnnConvolutionBackwardBias", SCALES "*Desc x w y dx dw dy db perfResults"},
     {"cudnnGetConvolution*OutputDim cudnnGetPooling*OutputDim cudnnDeriveBN*", "*Desc *DimA"},
     {BACKWARD_BATCH_NORMS, SCALES NORM_TENSORS "x dy dx xData dyData dxData bnScale *ScaleData d*Result d*BiasData"},
     {BATCH_NORMS, SCALES NORM_TENSORS "yDesc x y [xy]Data bnScale bnBias normScale normBias estimated*"},
     {"cudnnPoolingBackward", SCALES "poolingDesc d[xy]Desc dx dy"},
     {"cudnnActivationBackward", SCALES "activationDesc d[xy]Desc dx dy"},
-    {"cudnnLRNCrossChannelBackward", "normDesc xDesc d[xy]Desc x dx dy"},
-    {"cudnnLRNCrossChannelForward", "*Desc x y"},
+    {"cudnnLRNCrossChannelBackward", SCALES "normDesc xDesc d[xy]Desc x dx dy"},
+    {"cudnnLRNCrossChannelForward", SCALES "*Desc x y"},
     {"cudnnPoolingForward cudnnActivationForward cudnnSoftmax* cudnnAddTensor cudnnOpTensor cudnnReduceTensor "
      "cudnnTransformTensor cudnnScaleTensor cudnnSetTensor cudnnSpatialTfSamplerBackward",
      SCALES "*Desc [xyABC] d[xy] valuePtr grid dgrid"},
@@ -25,6 +25,7 @@ static const struct {
     {"cudnnRNNForward", "rnnDesc [xyhc]Desc x weightSpace"},
     {"cudnnRNNBackward*_v8", "rnnDesc [xyhc]Desc *weightSpace"},
     {"cudnnGetRNNTempSpaceSizes cudnnGetRNNWeight*", "rnnDesc xDesc"},
+    {"cudnnGetCTCLossWorkspaceSize", "probsDesc ctcLossDesc *Lengths"},
     {"cudnnCTCLoss* cudnnGetCTCLossWorkspaceSize*", "probsDesc ctcLossDesc host*"},
     {"cudnnBackend[GS]etAttribute cudnnBackendFinalize cudnnBackendExecute", "descriptor executionPlan variantPack"},
 };
@@ -69,6 +70,10 @@ PROVEN_RULE(argument_null, .id = "cudnn.argument.null", .title = "a handle, desc
             .functions = "cudnn*", .statuses = "BAD_PARAM NO_RETURN", .source = MEASURED_CHECKS,
             .fix = "Create it first, and check the status of the call that creates it.", .check = check_null);
 
+#define BLANK_IS_REFUSED                                                                                               \
+    "cudnnTensorD* cudnnFilterD* cudnnConvolutionD* cudnnPoolingD* cudnnRNND* cudnnOpTensorD* cudnnDropoutD*"
+#define BLANK_MAY_PASS "cudnnActivationD* cudnnReduceTensorD* cudnnSpatialTransformerD*"
+
 static bool check_unset(struct finding *finding, const struct call *call) {
     weaken_if(finding,
               call_is(call, "cudnnGetReduction* cudnnGetRNN* cudnnDropoutBackward")); /* these often do not notice */
@@ -76,14 +81,13 @@ static bool check_unset(struct finding *finding, const struct call *call) {
         const struct api_param *param = &call->function->params[i];
         const struct object *object = call_object_at(call, i, 0);
         if (!object_creation(object) || call->function->changes >> i & 1 || !is_required(call, param) ||
-            !matches("cudnnTensorD* cudnnFilterD* cudnnConvolutionD* cudnnPoolingD* cudnnRNND* cudnnOpTensorD* "
-                     "cudnnDropoutD*",
-                     param->type_name) ||
+            !matches(BLANK_IS_REFUSED " " BLANK_MAY_PASS, param->type_name) ||
             object_step(object, "cudnnSet*Descriptor* cudnnRestore* cudnnDerive* cudnnGet* cudnnInit*"))
             continue;
         const struct call *failure =
             object->step_count > 1 && call_failed(&object->steps[1]) ? &object->steps[1] : NULL;
         report_cause(finding, failure ? failure : object_creation(object));
+        weaken_if(finding, matches(BLANK_MAY_PASS, param->type_name));
         /* A setter that refuses a tensor for its size has stored it all the same. */
         weaken_if(finding, (failure && !is_bad_param(failure)) || !call_returned(call));
         return failure ? report(finding, "%s is blank, because %s had failed on it", param->name, call_name(failure))

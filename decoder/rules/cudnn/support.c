@@ -12,7 +12,7 @@
 #define FLOATS (REALS | BIT(TYPE_BFLOAT16))
 #define BYTES (BIT(TYPE_INT8) | VECTOR_TYPES)
 
-enum layout_need { FORWARD_STRIDES = 1, NO_VECTORS = 2 };
+enum layout_need { FORWARD_STRIDES = 1, NO_VECTORS = 2, NO_OVERLAP = 4 };
 
 /* The first row that matches counts. */
 static const struct support {
@@ -29,8 +29,8 @@ static const struct support {
     {"cudnnLRNCrossChannelBackward", "xDesc dyDesc dxDesc", 3, 8, REALS, FORWARD_STRIDES},
     {"cudnnPoolingForward", "xDesc yDesc", 4, 5, FLOATS | BYTES, 0},
     {"cudnnPoolingBackward", "dyDesc", 4, 5, FLOATS, NO_VECTORS},
-    {"cudnnDropoutForward", "xdesc ydesc", 2, 8, REALS, FORWARD_STRIDES},
-    {"cudnnDropoutBackward", "dydesc dxdesc", 2, 8, REALS, FORWARD_STRIDES},
+    {"cudnnDropoutForward", "xdesc ydesc", 2, 8, REALS, FORWARD_STRIDES | NO_OVERLAP},
+    {"cudnnDropoutBackward", "dydesc dxdesc", 2, 8, REALS, FORWARD_STRIDES | NO_OVERLAP},
     {"cudnnAddTensor", "cDesc aDesc", 4, 5, FLOATS | BIT(TYPE_INT8), NO_VECTORS},
     {"cudnnOpTensor", "cDesc aDesc bDesc", 4, 5, FLOATS | BYTES, 0},
     {"cudnnReduceTensor", "aDesc cDesc", 3, 8, REALS | BIT(TYPE_INT8), NO_VECTORS},
@@ -98,7 +98,9 @@ static bool has_other_layout(struct finding *finding, const struct support *supp
         if (tensor->strides[i] < 0 && tensor->dims[i] > 1)
             return report(finding, "%s has the strides %s; %s takes no negative stride", tensor->name,
                           strides_text(tensor), call_name(&finding->call));
-    return false;
+    return support->needs & NO_OVERLAP && !is_vectorized(tensor) && shape_overlaps(tensor) &&
+           report(finding, "%s has the strides %s, with which its dimensions overlap", named_dims(tensor),
+                  strides_text(tensor));
 }
 
 static bool check_layout(struct finding *finding, const struct call *call) {

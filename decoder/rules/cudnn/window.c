@@ -71,6 +71,11 @@ static bool check_grid(struct finding *finding, const struct call *call) {
     const struct call *setter = operand_setter(call, "stDesc", "cudnnSetSpatialTransformerNdDescriptor");
     struct ints grid = setter ? arg_ints(setter, "dimA") : (struct ints){0};
     struct shape y;
+    if (call_status_is(call, "EXECUTION_FAILED")) {
+        report_fix(finding, "Skip empty batches.");
+        return grid.count && !grid.at[0] && call_is(call, "*GridGenerator*") &&
+               report(finding, "the batch is empty: the spatial transformer was set to %s", ints_text(grid));
+    }
     if (is_not_supported(call))
         return setter && call_is(call, "*GridGenerator*") && arg(setter, "nbDims") != 4 &&
                report(finding, "the spatial transformer has %s; cuDNN supports only 4, for images",
@@ -82,5 +87,6 @@ static bool check_grid(struct finding *finding, const struct call *call) {
 }
 
 PROVEN_RULE(sampler_grid, .id = "cudnn.sampler.grid", .title = "the spatial transformer does not fit the output",
-            .functions = "cudnnSpatialTf*", .statuses = "BAD_PARAM NOT_SUPPORTED", .source = MEASURED_CHECKS,
-            .fix = "Set the transformer to the output's N, C, H and W.", .check = check_grid);
+            .functions = "cudnnSpatialTf*", .statuses = "BAD_PARAM NOT_SUPPORTED EXECUTION_FAILED",
+            .source = MEASURED_ON_GPU, .fix = "Set the transformer to the output's N, C, H and W.",
+            .check = check_grid);

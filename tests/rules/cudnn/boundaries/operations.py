@@ -57,6 +57,10 @@ def writing_with(strides):
     return changed(elementwise("ActivationForward"), yDesc=strided(X, strides))
 
 
+def affine_grid(batch):
+    return sampler("SpatialTfGridGeneratorForward", x=(batch, 1, 2, 2))
+
+
 def layer(index):
     return changed(rnn("GetRNNWeightParams", numLayers=2, dirMode=1), pseudoLayer=index)
 
@@ -217,6 +221,17 @@ BOUNDARIES = [
         "sampler.grid",
         spoilt(sampler("SpatialTfSamplerBackward"), "[2, 4, 4, 4], but dyDesc [2, 4, 5, 4]", dyDesc=tensor(2, 4, 5, 4)),
         **CHECKED,
+    ),
+    *of("sampler.grid", (affine_grid(0), affine_grid(1), "the batch is empty"), **ON_GPU, status="EXECUTION_FAILED"),
+    *of(
+        "operation.layout",
+        spoilt(elementwise("DropoutBackward"), "overlap", dydesc=strided(X, [256, 1, 8, 1])),
+        **ON_GPU,
+    ),
+    *of(
+        "descriptor.unset",
+        spoilt(affine_grid(1), "stDesc was created", stDesc=UNSET),
+        **CHECKED | LIKELY | REFUSED,
     ),
     *of(
         "rnn.features",
