@@ -10,6 +10,10 @@ from measured.rows import COMPUTE_TYPES, TYPE_SIZES, TYPES, Gemm, Matmul
 EX_FUNCTIONS = ("cublasGemmEx", "cublasGemmStridedBatchedEx", "cublasGemmBatchedEx")
 F32, F16, BF16, I8, I32, E4M3, E5M2 = "R_32F", "R_16F", "R_16BF", "R_8I", "R_32I", "R_8F_E4M3", "R_8F_E5M2"
 
+_CLASSIC = [f"cublas{letter}gemm{form}" for letter in "SDCZH" for form in ("Batched", "StridedBatched")]
+_CLASSIC += [f"cublas{letter}gemm_v2" for letter in "SDCZ"] + ["cublasHgemm", "cublasCgemm3m", "cublasZgemm3m"]
+_CLASSIC += ["cublasSgemm_v2_64", "cublasSgemmGroupedBatched", "cublasGemmGroupedBatchedEx"]
+
 # Input, output and compute types.
 _USUAL = [(F32, F32, "32F"), (F32, F32, "32F_FAST_TF32"), (F16, F16, "32F"), (F16, F16, "16F"), (BF16, BF16, "32F")]
 _USUAL += [(BF16, F32, "32F"), ("R_64F", "R_64F", "64F"), ("C_32F", "C_32F", "32F"), (I8, F32, "32F")]
@@ -50,6 +54,14 @@ def gemm_shapes(seed: int, count: int) -> Iterator[Gemm]:
         offset = 0 if function == "cublasGemmBatchedEx" else TYPE_SIZES[inputs] * _pick(rng, (0, 8), (1, 1), (4, 1))
         algo = _pick(rng, (-1, 70), (99, 26), (3, 3), (555, 1))
         yield Gemm(function, transa, transb, m, n, k, *lds, inputs, inputs, output, compute, batch, offset, algo)
+
+
+def gemm_classic(seed: int, count: int) -> Iterator[Gemm]:
+    """The shapes of `gemm_shapes`, through the GEMMs that are named for one type and through the grouped ones."""
+    rng = random.Random(seed)
+    types = dict.fromkeys(("Atype", "Btype", "Ctype"), F32)
+    for row in gemm_shapes(seed, count):
+        yield replace(row, function=rng.choice(_CLASSIC), compute="32F", A_offset=0, batch=rng.randint(0, 2), **types)
 
 
 def gemm_types(seed: int, count: int) -> Iterator[Gemm]:
@@ -140,4 +152,5 @@ def lt_attributes(seed: int, count: int) -> Iterator[Matmul]:
 
 
 GENERATORS = {"gemm-shapes": gemm_shapes, "gemm-types": gemm_types, "lt-matmul": lt_matmuls}
+GENERATORS |= {"gemm-classic": gemm_classic}
 GENERATORS |= {"gemm-int8": gemm_int8, "lt-attributes": lt_attributes, "blas-routines": blas_routines}

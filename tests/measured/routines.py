@@ -18,7 +18,7 @@ ROUTINES += [f"cublasC{name}_v2" for name in _COMPLEX.split()] + ["cublasCherkx"
 ROUTINES += ["cublasDgemv_v2", "cublasDtrsm_v2", "cublasDgetrfBatched", "cublasSgemv_v2_64", "cublasStrsm_v2_64"]
 ROUTINES += ["cublasCsyrkEx", "cublasCherkEx", "cublasHSHgemvBatched", "cublasTSTgemvStridedBatched"]
 ROUTINES += ["cublasSetMatrix", "cublasGetMatrix", "cublasSetVector", "cublasGetVector"]
-TYPED_ROUTINES = [f"cublas{name}Ex" for name in ("Axpy", "Dot", "Nrm2", "Scal", "Rot")]
+TYPED_ROUTINES = [f"cublas{name}Ex" for name in ("Axpy", "Dot", "Dotc", "Nrm2", "Scal", "Rot")]
 
 SIZES = ("m", "n", "k", "kl", "ku", "nrhs", "rows", "cols")
 BATCHES = ("batchCount", "batchSize")

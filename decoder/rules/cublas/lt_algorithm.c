@@ -43,33 +43,23 @@ PRODUCT_RULE(lt_promised_alignment, check_promised_alignment, .id = "cublas.lt.a
 
 /* ---- Workspaces ---- */
 
-static bool report_misaligned_workspace(struct finding *finding, const struct call *giver) {
-    uint64_t address = arg_address(giver, "workspace");
-    if (!arg(giver, "workspaceSizeInBytes") || alignment_of(address) >= WORKSPACE_ALIGNMENT)
+static bool check_workspace_alignment(struct finding *finding, const struct call *call) {
+    uint64_t address = arg_address(call, "workspace");
+    bool is_setter = call_is(call, "cublasSetWorkspace");
+    if (!arg(call, "workspaceSizeInBytes") || alignment_of(address) >= WORKSPACE_ALIGNMENT ||
+        (call_succeeded(call) && !is_setter))
         return false;
-    report_cause(finding, giver);
+    if (is_setter) {
+        report_source(finding, "documented in the cuBLAS manual (cublasSetWorkspace). The library disagrees: 13.1 "
+                               "accepts it here");
+        finding->grade = call_succeeded(call) ? GRADE_WARNING : call_major(call) >= 13 ? GRADE_LIKELY : GRADE_PROVEN;
+    }
     return report(finding, "the workspace (0x%" PRIx64 ") is aligned to only %s, but must be aligned to %d", address,
                   counted(alignment_of(address), "byte"), WORKSPACE_ALIGNMENT);
 }
 
-static bool check_workspace_alignment(struct finding *finding, const struct call *call) {
-    if (call_is(call, "cublasSetWorkspace")) {
-        report_source(finding, "documented in the cuBLAS manual (cublasSetWorkspace). The library disagrees: 13.1 "
-                               "accepts it here");
-        finding->grade = call_succeeded(call) ? GRADE_WARNING : call_major(call) >= 13 ? GRADE_LIKELY : GRADE_PROVEN;
-        return report_misaligned_workspace(finding, call);
-    }
-    if (call_succeeded(call))
-        return false;
-    if (has_arg(call, "workspace"))
-        return report_misaligned_workspace(finding, call);
-    const struct call *setter = object_step(call_object(call, "handle"), "cublasSetWorkspace cublasSetStream");
-    finding->grade = GRADE_LIKELY; /* setting the stream drops the workspace, and not every product uses one */
-    return setter && report_misaligned_workspace(finding, setter);
-}
-
 RULE(workspace_alignment, .id = "cublas.workspace.alignment", .title = "the workspace is not aligned to 256 bytes",
-     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cublasSetWorkspace cublasLtMatmul " GEMM_FUNCTIONS,
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cublasSetWorkspace cublasLtMatmul",
      .statuses = "INVALID_VALUE SUCCESS", .applies = ALL_VERSIONS, .source = DOCUMENTED("cublasLtMatmul"),
      .fix = "Round the workspace's address up to a multiple of 256.", .check = check_workspace_alignment);
 

@@ -40,6 +40,30 @@ PRODUCT_RULE(lt_shape, check_shape, .id = "cublas.lt.shape", .title = "the matri
              .source = LAYOUT_SOURCE,
              .fix = "Check the shapes and transpositions. A layout gives the rows and columns before transposition.");
 
+static bool check_transform(struct finding *finding, const struct call *call) {
+    const struct object *operation = call_object(call, "transformDesc");
+    int64_t transposed = attribute_or(operation, "CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA", OP_N);
+    struct matrix from, to;
+    if (!object_creation(operation) || !read_layout(call, A, &from) || !read_layout(call, C, &to))
+        return false;
+    if (call_status_is(call, "NOT_SUPPORTED")) {
+        finding->grade = GRADE_LIKELY;
+        report_fix(finding, "Convert with a kernel of your own; to only move fp8 data, describe it as int8.");
+        return (is_narrow(from.type) || is_narrow(to.type)) &&
+               report(finding, "cublasLtMatrixTransform does not take %s",
+                      element_text(is_narrow(from.type) ? from.type : to.type));
+    }
+    proven_only_if(finding, !arg_address(call, "Bdesc") && is_operation(transposed)); /* with B, A may go unread */
+    return ((transposed ? from.columns : from.rows) != to.rows ||
+            (transposed ? from.rows : from.columns) != to.columns) &&
+           report(finding, "%s, but %s", shape_text(&from, transposed), shape_text(&to, OP_N));
+}
+
+RULE(lt_transform, .id = "cublas.lt.transform", .title = "a transform's result has another shape, or a narrow type",
+     .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS, .functions = "cublasLtMatrixTransform",
+     .statuses = "INVALID_VALUE NOT_SUPPORTED", .applies = ALL_VERSIONS, .source = MEASURED, .check = check_transform,
+     .fix = "Give both layouts the same rows and columns. To transpose, set TRANSA; to change the order, set ORDER.");
+
 static bool report_tiled_ld(struct finding *finding, const struct matrix *matrix) {
     uint64_t tile_rows = matrix->order == ORDER_COL32 ? 1 : matrix->order == ORDER_COL4_4R2_8C ? 8 : TILE;
     if (matrix->order < ORDER_COL32 || matrix->order > ORDER_COL32_2R_4R4 || (uint64_t)matrix->rows > INT32_MAX)

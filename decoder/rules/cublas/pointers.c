@@ -46,7 +46,7 @@ static bool check_null_argument(struct finding *finding, const struct call *call
         if (call_is(call, "cublas?geam cublasLtMatrixTransform") && !same_text(name, "alpha"))
             continue; /* these can do without their second operand */
         if (same_text(name, "info") && !call_is(call, "cublas?ge[lq]*Batched cublas?getrsBatched"))
-            continue; /* the others have an array on the device, which is optional */
+            continue; /* the others write it on the device, and do not check it */
         proven_only_if(finding, has_work(call) && !call_is(call, "cublas?geam"));
         return report(finding, "%s of %s is NULL", name, function_plain_name(call->function));
     }

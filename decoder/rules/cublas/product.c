@@ -107,7 +107,7 @@ int64_t promised_alignment(const struct object *preference, int matrix) {
     return alignment_of((uint64_t)attribute_or(preference, attribute, UNKNOWN_ALIGNMENT));
 }
 
-static bool read_layout(const struct call *call, int index, struct matrix *matrix) {
+bool read_layout(const struct call *call, int index, struct matrix *matrix) {
     const struct object *layout = call_object(call, names[index].layout);
     const struct call *made = object_creation(layout);
     if (!made)
@@ -128,7 +128,7 @@ static bool read_layout(const struct call *call, int index, struct matrix *matri
     return true;
 }
 
-/* Without a descriptor, C is like D, in a type that can go with D's. */
+/* Without a descriptor, C is like D. */
 static bool read_layouts(const struct call *call, struct product *product) {
     struct matrix *all = product->matrices;
     if (!read_layout(call, A, &all[A]) || !read_layout(call, B, &all[B]) || !read_layout(call, D, &all[D]))
@@ -136,7 +136,6 @@ static bool read_layouts(const struct call *call, struct product *product) {
     if (arg_address(call, "Cdesc"))
         return read_layout(call, C, &all[C]);
     all[C] = all[D];
-    all[C].type = is_narrow(all[D].type) ? BF16 : all[D].type;
     all[C].address = 0;
     return true;
 }

@@ -47,6 +47,8 @@ bool check_products(struct finding *finding, const struct call *call, product_ch
 
 /* A cuBLASLt attribute, or `otherwise` if it was never set. */
 int64_t attribute_or(const struct object *object, const char *attribute, int64_t otherwise);
+/* Reads the layout that a cuBLASLt call gives for one of A to D. False if its creation is not in the trace. */
+bool read_layout(const struct call *call, int index, struct matrix *matrix);
 /* What a preference, which may be NULL, says of the alignment of one of A to D. */
 int64_t promised_alignment(const struct object *preference, int matrix);
 

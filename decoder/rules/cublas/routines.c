@@ -32,13 +32,19 @@ static int64_t size_value(const struct call *call, const char *size) {
     return wraps || sum == INT64_MAX ? INT64_MAX : sum + 1;
 }
 
+/* cuBLAS 13.1 returns success at once for a GEMV's other bad arguments, and needs no lda for one column. */
+static bool gemv_ignores_lda(const struct call *call) {
+    return call_is(call, "cublas*gemv*") &&
+           (arg(call, "n") == 1 || !is_operation(arg(call, "trans")) || !arg(call, "incx") || !arg(call, "incy"));
+}
+
 static bool check_bound(struct finding *finding, const struct call *call, const struct bound *bound, const char *name) {
     int64_t flag = bound->flag ? arg(call, bound->flag) : 0, ld = arg(call, name);
     const char *size = flag ? bound->flipped : bound->size;
     int64_t least = size_value(call, size);
     if (!is_operation(flag) || least < 0 || (ld >= least && ld >= 1))
         return false;
-    proven_only_if(finding, has_work(call) && !(call_is(call, "cublas*gemv*") && arg(call, "n") == 1));
+    proven_only_if(finding, has_work(call) && !gemv_ignores_lda(call));
     if (least == 0)
         return report(finding, "%s is %s, but must be at least 1 even though %s is 0", name, number(ld), size);
     return report(finding, "%s is %s, but must be at least %s = %s%s", name, number(ld), size, number(least),

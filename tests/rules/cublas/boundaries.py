@@ -79,9 +79,11 @@ for routine, least, name, words in [
     ("Ssyrk_v2", "trans=1 n=20 k=9 lda=9", "lda", "k = 9 when trans is T"),
     ("Sgeam", "transb=1 m=20 n=9 ldb=9", "ldb", "n = 9"),
     ("SgetrsBatched", "n=9 ldb=9", "ldb", "n = 9"),
-    ("SgetrfBatched", "n=9 lda=9 info=0", "lda", "n = 9"),
 ]:
     proven("routine.leading-dimension", INVALID, Blas(f"cublas{routine}", least), f"{name}=8", f"{name} is 8|{words}")
+_NO_INFO = Blas("cublasSgetrfBatched", "info=0")
+proven("routine.leading-dimension", INVALID, _NO_INFO, "lda=7", "lda is 7", real=False)
+likely("routine.leading-dimension", INVALID, Blas("cublasSgemv_v2", "n=1"), "lda=7", "lda is 7", real=False)
 proven("routine.shape", INVALID, Blas("cublasSmatinvBatched", "n=32"), "n=33", "n is 33|at most 32")
 proven("routine.shape", UNSUPPORTED, Blas("cublasSgelsBatched", "m=8 n=8"), "n=9", "m = 8 is below n = 9")
 _HALVES = "xType=2 yType=2 resultType=2"
@@ -158,11 +160,12 @@ likely("fp8.scale-alignment", RUN_UNSUPPORTED, _SCALE_AT, "op.A_SCALE_POINTER+8"
 # ---- cuBLASLt ----
 
 HALF = matmul(F16)
-proven("lt.types", UNSUPPORTED, HALF, {"Btype": BF16}, "A is fp16 and B is bf16")
-proven("lt.types", UNSUPPORTED, matmul(F16, F32), {"Dtype": F16}, "C is fp32 and D is fp16")
+proven("lt.types", INVALID, HALF, {"Btype": BF16}, "A is fp16 and B is bf16")
+proven("lt.types", INVALID, matmul(F16, F32), {"Dtype": F16}, "C is fp32 and D is fp16")
 proven("lt.types", UNSUPPORTED, matmul(BF16), {"Ctype": F16, "Dtype": F16}, "bf16 into fp16")
 proven("lt.types", UNSUPPORTED, replace(FP8, Atype=E5M2), {"Btype": E5M2}, "must be e4m3")
 proven("lt.types", UNSUPPORTED, replace(FP8, Dtype=E4M3), {"Ctype": E4M3}, "C must be bf16, fp16 or fp32")
+proven("lt.types", UNSUPPORTED, replace(FP8, Dtype=E4M3), "Cdesc=0", "C must be bf16, fp16 or fp32")
 proven("lt.scale-type", INVALID, matmul(F16, compute="16F", scale=F16), {"scale": F32}, "is fp32|needs fp16")
 proven("lt.shape", INVALID, HALF, "B.ROWS=31", "inner sizes 32 and 31|A, transposed, is 32 by 32")
 proven("lt.shape", INVALID, HALF, "C.COLS=31 D.COLS=31", "D is 32 by 31|32 by 32")

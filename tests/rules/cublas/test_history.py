@@ -4,7 +4,7 @@ import pytest
 
 from measured import verdicts
 from measured.rows import Outcome
-from rules.cublas.cases import NOT_SUPPORTED, assert_finding, matmul, root_cause
+from rules.cublas.cases import INVALID_VALUE, NOT_SUPPORTED, N, T, assert_finding, matmul, root_cause
 
 TWO_HANDLES = """
 import sys
@@ -57,3 +57,37 @@ def test_each_matmul_is_held_against_its_own_query(sim_job):
     judged = verdicts.judge(sim_job, [(row, Outcome(0, 1, NOT_SUPPORTED)) for row in rows])
     said = [verdict.findings[0]["summary"].partition("was told ")[2] for verdict in judged]
     assert said == ["", "8", "8", "", "256"]
+
+
+TRANSFORM = """
+import sys
+from simgpu import *
+transa, rows, columns, result_type = map(int, sys.argv[1:])
+context()
+operation = new(cublasLt.cublasLtMatrixTransformDescCreate, 0)
+ok(cublasLt.cublasLtMatrixTransformDescSetAttribute(operation, 2, [transa], 4))
+source = new(cublasLt.cublasLtMatrixLayoutCreate, 0, 32, 16, 32)
+result = new(cublasLt.cublasLtMatrixLayoutCreate, result_type, rows, columns, rows)
+handle = new(cublasLt.cublasLtCreate)
+cublasLt.cublasLtMatrixTransform(handle, operation, ONE, alloc(), source, ZERO, 0, 0, alloc(), result, 0)
+"""
+
+
+def failed_transform(job, status, *arguments):
+    job.simulate(faults=f"cublasLtMatrixTransform={status}").python(TRANSFORM, *arguments)
+    return job.root_cause()
+
+
+@pytest.mark.fires("cublas.lt.transform")
+def test_a_transform_into_another_shape(job):
+    finding = failed_transform(job, INVALID_VALUE, N, 16, 32, 0)
+    assert_finding(finding, "cublas.lt.transform", "proven", "A is 32 by 16, but C is 16 by 32")
+
+
+def test_a_transform_into_fp8(job):
+    assert_finding(failed_transform(job, NOT_SUPPORTED, N, 32, 16, 28), "cublas.lt.transform", "likely", "fp8 e4m3")
+
+
+@pytest.mark.spares("cublas.lt.transform")
+def test_a_transform_that_transposes(job):
+    assert failed_transform(job, INVALID_VALUE, T, 16, 32, 0)["grade"] == "unexplained"

@@ -2,7 +2,7 @@
 #include "tests/sim/cublas/status.h"
 #include "tests/sim/runtime.h"
 
-enum { F32 = 0, F64 = 1, F16 = 2, BF16 = 14, OUT_OF_MEMORY = 2 };
+enum { F32 = 0, F64 = 1, F16 = 2, C32 = 4, C64 = 5, BF16 = 14, OUT_OF_MEMORY = 2 };
 
 #define ENTER(handle)                                                                                                  \
     SIM_ENTER();                                                                                                       \
@@ -124,6 +124,10 @@ GROUPED_GEMM(cublasGemmGroupedBatchedEx_64, int64_t)
 CLASSIC_FAMILY(cublasSgemm, _v2, F32)
 CLASSIC_FAMILY(cublasDgemm, _v2, F64)
 CLASSIC_FAMILY(cublasHgemm, , F16)
+CLASSIC_FAMILY(cublasCgemm, _v2, C32)
+CLASSIC_FAMILY(cublasZgemm, _v2, C64)
+GEMM(cublasCgemm3m, int, C32, PLAIN_OPERANDS)
+GEMM(cublasZgemm3m, int, C64, PLAIN_OPERANDS)
 
 int cublasSgemv_v2(struct handle *handle, int trans, int m, int n, const float *alpha, const float *A, int lda,
                    const float *x, int incx, const float *beta, float *y, int incy) {

@@ -57,6 +57,17 @@ int cublasLtMatmulPreferenceCreate(struct attributes **pref) {
     return 0;
 }
 
+int cublasLtMatrixTransformDescCreate(struct attributes **transformDesc, int scaleType) {
+    SIM_ENTER();
+    *transformDesc = attributes_new();
+    return 0;
+}
+
+int cublasLtMatrixTransform(struct handle *lightHandle) {
+    SIM_ENTER();
+    return lightHandle ? 0 : NOT_INITIALIZED;
+}
+
 #define DESCRIPTOR(kind)                                                                                               \
     int kind##SetAttribute(struct attributes *desc, int attr, const void *buf, size_t sizeInBytes) {                   \
         SIM_ENTER();                                                                                                   \
@@ -79,6 +90,7 @@ int cublasLtMatmulPreferenceCreate(struct attributes **pref) {
     }
 DESCRIPTOR(cublasLtMatmulDesc)
 DESCRIPTOR(cublasLtMatrixLayout)
+DESCRIPTOR(cublasLtMatrixTransformDesc)
 DESCRIPTOR(cublasLtMatmulPreference)
 
 int cublasLtMatmulAlgoGetHeuristic(struct handle *lightHandle, void *operationDesc, void *Adesc, void *Bdesc,
