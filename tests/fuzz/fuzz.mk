@@ -12,7 +12,8 @@ $(BUILD)/fuzz/trace: $(addprefix $(BUILD)/obj/tests/fuzz/,trace.o sketch.o table
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(DECODER_LIBS) -Wl,--wrap=exit,--wrap=helper_run,--wrap=helper_run_program
 
-$(BUILD)/fuzz/make_sketches: $(BUILD)/obj/tests/fuzz/make_sketches.o $(DECODER_OBJS) $(COMMON_OBJS)
+$(addprefix $(BUILD)/fuzz/,make_sketches extremes): $(BUILD)/fuzz/%: \
+    $(addprefix $(BUILD)/obj/tests/fuzz/,%.o sketch.o tables.o) $(DECODER_OBJS) $(COMMON_OBJS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(DECODER_LIBS)
 

@@ -1,4 +1,4 @@
-/* usage: make_sketches FOLDER TRACE...
+/* usage: make_sketches FOLDER PATH...
  * Writes small sketches of each trace, for the fuzzer to start from: one for each kind of pinned call, and one for each
  * stretch of calls that has a function not seen before. The traces may come from a build with another table. */
 #include "common/fold.h"
@@ -6,7 +6,9 @@
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/stream.h"
+#include "decoder/read/paths.h"
 #include "decoder/rules/judge.h"
+#include "decoder/share/buffer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sketch.h"
 
@@ -202,8 +204,9 @@ static bool sketch_stretch(const struct source *source, struct stream *stream) {
 int main(int count, char **words) {
     REQUIRE(count > 2 && api_parse(&own_table, api_builtin_text, strlen(api_builtin_text)));
     folder = words[1];
-    for (int i = 2; i < count; i++) {
-        struct trace *trace = trace_open_or_warn(words[i]);
+    struct path_list paths = find_traces(count - 2, words + 2);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct trace *trace = trace_open_or_warn(paths.paths[i]);
         if (!trace)
             continue;
         struct source source = {trace, common_parts(trace)};
@@ -215,5 +218,6 @@ int main(int count, char **words) {
         free(source.common.bytes);
         trace_release(trace);
     }
+    path_list_free(&paths);
     return 0;
 }

@@ -1,8 +1,11 @@
 #include "tests/fuzz/sketch.h"
 
+#include "decoder/share/buffer.h"
+#include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tables.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum { LANES = 2, CHUNK_SIZE = 16 * 1024 };
@@ -141,7 +144,7 @@ static void damage(struct draft *draft, struct part part) {
         header->checksum = trace_header_checksum(header);
 }
 
-struct buffer sketch_to_trace(const uint8_t *sketch, size_t size) {
+int sketch_to_file(const uint8_t *sketch, size_t size) {
     struct part parts = {.bytes = sketch, .size = size}, part;
     struct sketch_head head;
     take(&parts, &head, sizeof head);
@@ -161,5 +164,8 @@ struct buffer sketch_to_trace(const uint8_t *sketch, size_t size) {
     for (struct part rest = parts; next_part(&rest, &part);)
         if (part.kind >= PART_DAMAGE)
             damage(&draft, part);
-    return draft.file;
+    int file = memfd_create("trace", 0);
+    REQUIRE(write(file, draft.file.bytes, draft.file.size) == (ssize_t)draft.file.size);
+    free(draft.file.bytes);
+    return file;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "common/format.h"
-#include "decoder/share/buffer.h"
 
 struct ON_DISK sketch_head {
     uint8_t command;
@@ -44,5 +43,5 @@ struct ON_DISK sketch_damage {
     uint16_t offset;
 };
 
-/* The trace that a sketch stands for. Free its bytes. */
-struct buffer sketch_to_trace(const uint8_t *sketch, size_t size);
+/* A descriptor of a nameless file, which holds the trace that a sketch stands for. */
+int sketch_to_file(const uint8_t *sketch, size_t size);

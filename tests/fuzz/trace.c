@@ -8,7 +8,6 @@
 
 #include <jansson.h>
 #include <setjmp.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum output { TEXT, JSON, BINARY };
@@ -134,27 +133,24 @@ static void run_and_check(const struct command *command, int count, char **words
     free(complaints);
 }
 
-static char *write_trace(int *file, const uint8_t *sketch, size_t size) {
-    struct buffer trace = sketch_to_trace(sketch, size);
-    *file = memfd_create("trace", 0);
-    REQUIRE(write(*file, trace.bytes, trace.size) == (ssize_t)trace.size);
-    free(trace.bytes);
-    return text("/proc/self/fd/%d", *file);
+static char *path_of(int file) {
+    return text("/proc/self/fd/%d", file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < sizeof(struct sketch_head))
         return 0;
     struct arena mark = scratch;
-    int files[2], count = 0;
-    char *path = write_trace(&files[0], data, size), *words[8] = {0};
-    char *half = write_trace(&files[1], data, size / 2);
+    int file = sketch_to_file(data, size), count = 0;
+    char *words[8] = {0};
     size_t chosen = ((const struct sketch_head *)data)->command % COUNT_OF(invocations);
     for (char *rest = text("%s", invocations[chosen].words), *word; (word = strsep(&rest, " "));)
-        words[count++] = same_text(word, "%") ? path : same_text(word, "half") ? half : word;
+        words[count++] = same_text(word, "%")      ? path_of(file)
+                         : same_text(word, "half") ? path_of(sketch_to_file(data, size / 2))
+                                                   : word;
     REQUIRE(count && find_command(words[0]));
     run_and_check(find_command(words[0]), count, words, invocations[chosen].output);
-    closefrom(files[0]); /* with those of a command that ended early */
+    closefrom(file); /* with those of a command that ended early */
     arena_rewind(&scratch, mark);
     return 0;
 }

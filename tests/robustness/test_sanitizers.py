@@ -72,3 +72,4 @@ def test_a_fuzz_target(job, target, runs, least_coverage):
     command = (TESTS / "fuzz/run", built("sanitized") / "fuzz", target, job.folder / "corpus")
     log = job.run(*command, "-seed=1", f"-runs={runs}", "-print_funcs=0", shim=False, timeout=600).stderr
     assert int(re.search(r"DONE +cov: (\d+)", log)[1]) > least_coverage
+    assert target == "image" or re.search(r"extremes: judged \d+,", log)

@@ -15,16 +15,21 @@ struct usage {
     bool found_self; /* in a container NVML gives the host's pids, and none of them can be told to be ours */
 };
 
+/* A number of bytes that is safe to add and subtract; -1 for one that no GPU has. */
+static int64_t plausible(int64_t bytes) {
+    return bytes >= 0 && bytes <= INT64_MAX >> 16 ? bytes : -1;
+}
+
 static struct usage usage_of(const struct call *call) {
     const struct note *memory = call_note(call, "memory") ? call_note(call, "memory") : call_note(call, "usage");
-    struct usage usage = {.free = note_int(memory, "free", -1),
-                          .total = note_int(memory, "total", note_int(call_device(call), "memory", -1))};
+    struct usage usage = {.free = plausible(note_int(memory, "free", -1)),
+                          .total = plausible(note_int(memory, "total", note_int(call_device(call), "memory", -1)))};
     for (const struct note *holder = call_note(call, "holder"); holder;
          holder = notes_next(&call->incident->notes, "holder", holder)) {
-        int64_t bytes = note_int(holder, "bytes", 0) & (INT64_MAX >> 16);
+        int64_t bytes = plausible(note_int(holder, "bytes", 0));
         if (note_int(holder, "pid", 0) == call->trace->file.header.pid) {
             usage.found_self = true;
-        } else if (note_int(holder, "bytes", 0) >= 0) {
+        } else if (bytes >= 0) {
             usage.others += bytes;
             usage.largest_other = bytes > note_int(usage.largest_other, "bytes", -1) ? holder : usage.largest_other;
         }
@@ -73,7 +78,7 @@ static void list_holders(struct finding *finding, const struct call *call) {
 /* Ends the summary with who holds most of the memory, and fits the fix to that. */
 static void blame_holder(struct finding *finding, const struct call *call, const struct usage *usage) {
     const struct note *owner = largest_owner(call);
-    int64_t own = note_int(owner, "bytes", 0), half = (usage->total - usage->free) / 2;
+    int64_t own = plausible(note_int(owner, "bytes", 0)), half = (usage->total - usage->free) / 2;
     bool has_no_context = call_current_device(call) < 0;
     if (usage->largest_other && usage->others > half && own <= half &&
         (usage->found_self || has_no_context ||
