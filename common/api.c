@@ -8,8 +8,8 @@
 EMBED_TEXT(api_builtin_text, "common/api/functions.txt");
 
 /* In the order of the flags' bits. */
-static const char *const param_flag_names[] = {"out",    "direct",  "creates", "sets",     "fills",  "destroys", "key",
-                                               "amount", "results", "element", "capacity", "module", NULL};
+static const char *const param_flag_names[] = {"out",    "direct",  "creates", "sets",     "fills",  "destroys",  "key",
+                                               "amount", "results", "element", "capacity", "module", "if-failed", NULL};
 static const char *const function_flag_names[] = {"quiet",  "instant",  "lookup",    "version", "polls",
                                                   "launch", "wait",     "allocates", "frees",   "landmark",
                                                   "bound",  "computes", NULL};

@@ -44,6 +44,7 @@ enum api_param_flag {
     API_ELEMENT = 1 << 9,
     API_CAPACITY = 1 << 10,
     API_MODULE = 1 << 11,
+    API_IF_FAILED = 1 << 12,
 };
 
 enum api_function_flag {

@@ -138,7 +138,7 @@ HOT struct record *arguments_read_after(const struct record *open, const struct 
         unsigned index = take_bit(&unread);
         const struct api_param *param = &function->params[index];
         struct source source = {frame[param->word], succeeded && (param->flags & API_DIRECT), room_for_blob(record)};
-        if (!source.address || source.room < SCALAR_BYTES || (!succeeded && (param->flags & API_OUT)))
+        if (!source.address || source.room < SCALAR_BYTES || (param->flags & (succeeded ? API_IF_FAILED : API_OUT)))
             continue;
         if (param->shape != API_BY_VALUE) {
             read_elements(record, function, index, source, frame, thread);

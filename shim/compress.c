@@ -9,7 +9,7 @@
 
 /* zstd's fastest search. */
 static const ZSTD_compressionParameters tuning = {
-    .windowLog = 18, .chainLog = 12, .hashLog = 14, .searchLog = 1, .minMatch = 7, .strategy = ZSTD_fast};
+    .windowLog = 18, .chainLog = 12, .hashLog = 13, .searchLog = 1, .minMatch = 7, .strategy = ZSTD_fast};
 
 struct buffers {
     uint8_t output[COMPRESSOR_BUFFER_SIZE], folded[FOLD_MAX_SIZE];
@@ -43,11 +43,12 @@ static bool set_up(struct compressor *compressor) {
     return true;
 }
 
-struct compressor *compressor_borrow(void) {
-    size_t index = 0;
-    while (index < COMPRESSORS && !lock_try(&process->compressor_locks[index]))
-        index++;
-    if (index == COMPRESSORS && !lock_take(&process->compressor_locks[index = (size_t)current_tid() % COMPRESSORS]))
+struct compressor *compressor_borrow(size_t lane) {
+    size_t tried = 0;
+    while (tried < COMPRESSORS && !lock_try(&process->compressor_locks[(lane + tried) % COMPRESSORS]))
+        tried++;
+    size_t index = (lane + tried) % COMPRESSORS;
+    if (tried == COMPRESSORS && !lock_take(&process->compressor_locks[index]))
         return NULL;
     if (set_up(&compressors[index]))
         return &compressors[index];

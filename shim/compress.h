@@ -8,8 +8,8 @@ struct compressor;
 /* Room for one sealed chunk, however badly it compresses. */
 enum { COMPRESSOR_BUFFER_SIZE = TRACE_MAX_CHUNK + TRACE_MAX_CHUNK / 4 };
 
-/* NULL if none can be had. */
-struct compressor *compressor_borrow(void);
+/* A lane gets the same one each time if it can, whose memory is then in its core's cache. NULL if none can be had. */
+struct compressor *compressor_borrow(size_t lane);
 void compressor_return(struct compressor *compressor);
 uint8_t *compressor_buffer(struct compressor *compressor);
 

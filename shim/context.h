@@ -1,7 +1,7 @@
 /* Chooses which questions are worth asking about a failure. The answers are facts; the decoder judges them. */
 #pragma once
 
-#include "shim/objects.h"
+#include "shim/snapshot.h"
 #include "shim/thread.h"
 
 /* `urgent` lifts the rate limit on the slowest questions. */

@@ -3,7 +3,6 @@
 #include "shim/arguments.h"
 #include "shim/clock.h"
 #include "shim/context.h"
-#include "shim/objects.h"
 #include "shim/process.h"
 #include "shim/sequel.h"
 #include "shim/stack.h"

@@ -56,7 +56,7 @@ static bool publish_frame(struct lane *lane, struct compressor *compressor) {
 /* The frame is published before the chunk is emptied. A reader that finds both knows them by the same serial. */
 void lane_seal(struct lane *lane) {
     struct discretion saved = discretion_begin();
-    struct compressor *compressor = compressor_borrow();
+    struct compressor *compressor = compressor_borrow(lane->frame.lane);
     if (!compressor || !publish_frame(lane, compressor))
         count_loss(LOSS_DROPPED_CALLS, lane->frame.calls);
     if (compressor)

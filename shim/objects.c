@@ -1,26 +1,19 @@
 #include "shim/objects.h"
 
 #include "shim/driver.h"
-#include "shim/image.h"
 #include "shim/lane.h"
 #include "shim/object_store.h"
 #include "shim/process.h"
 #include "shim/trace_file.h"
 
-enum { MAX_LINKS = 128, KEYED_OBJECT_SIZE = 400 /* an object of attributes gets several at once */ };
-
-struct links {
-    uint16_t count;
-    struct object_link list[MAX_LINKS];
-};
+enum { KEYED_OBJECT_SIZE = 400 /* an object of attributes gets several at once */ };
 
 bool objects_start(void) {
     return store_start();
 }
 
-/* Without the objects lock the ids may be stale. */
-HOT static void find_links(struct links *links, const struct record *record, const struct api_function *function,
-                           uint64_t params) {
+HOT void objects_find_links(struct links *links, const struct record *record, const struct api_function *function,
+                            uint64_t params) {
     links->count = 0;
     while (params) {
         unsigned index = take_bit(&params);
@@ -98,7 +91,7 @@ ALWAYS_INLINE bool try_in_place(const struct record *record, const struct api_fu
         return false;
     struct handle_list subject = record_handles(record, function, 0);
     struct links links;
-    find_links(&links, record, function, function->objects & ~1ULL);
+    objects_find_links(&links, record, function, function->objects & ~1ULL);
     if (!subject.count || (asks_again && !links.count))
         return false;
     struct edit edit = {
@@ -147,7 +140,7 @@ HOT OUT_OF_LINE static void change_objects(const struct record *record, const st
         count_loss(LOSS_OBJECTS, 1);
         return;
     }
-    find_links(&change.links, record, function, function->objects & ~function->changes);
+    objects_find_links(&change.links, record, function, function->objects & ~function->changes);
     size_t size = sizeof change.step + change.links.count * sizeof *change.links.list + record->size;
     change.step = (struct object_step){record_step_key(record, function), (uint16_t)size, change.links.count, start};
     for (uint64_t params = function->changes; params;) {
@@ -200,8 +193,7 @@ uint32_t objects_variety(const struct record *record, const struct api_function 
     return variety;
 }
 
-/* Only for objects that no setter overwrites. */
-static const struct object_step *first_step(const struct object *object) {
+const struct object_step *object_first_step(const struct object *object) {
     const struct object_step *step = object ? step_next(object_steps(object), object->used, &(size_t){0}) : NULL;
     return step && record_is_valid(api, step_record(step), step->size) ? step : NULL;
 }
@@ -211,101 +203,13 @@ const struct api_function *objects_live_kernel_maker(uint64_t handle) {
     if (!lock_take(&process->objects_lock))
         return NULL;
     const struct object *object = store_find(handle, api_kind("CUfunction"));
-    const struct object_step *step = first_step(object);
+    const struct object_step *step = object_first_step(object);
     const struct api_function *maker = step ? &api->functions[step_record(step)->function] : NULL;
     for (unsigned level = 0; maker && step->link_count && level < LONGEST_DESCENT; level++) {
         object = store_by_id(step_links(step)[0].id);
-        if (!(step = first_step(object)) || !object->handle)
+        if (!(step = object_first_step(object)) || !object->handle)
             maker = NULL;
     }
     lock_release(&process->objects_lock);
     return maker;
-}
-
-/* ---- Snapshots ---- */
-
-static void want(struct snapshot *snapshot, const struct object_link *links, size_t count) {
-    for (const struct object_link *link = links; link < links + count; link++) {
-        size_t i = 0;
-        while (i < snapshot->count && snapshot->ids[i] != link->id)
-            i++;
-        if (i == snapshot->count && i < SNAPSHOT_OBJECTS)
-            snapshot->ids[snapshot->count++] = link->id;
-    }
-}
-
-static void write_object(struct snapshot *snapshot, struct object *object) {
-    const struct object_step *step;
-    if (!object || !lock_take(&object->lock))
-        return;
-    note_begin(snapshot->notes, "object");
-    note_add_bytes(snapshot->notes, "block", object->block, sizeof *object->block + object->used);
-    for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));) {
-        const struct record *record = step_record(step);
-        want(snapshot, step_links(step), step->link_count);
-        if (record_is_valid(api, record, step->size))
-            snapshot->digest += record_digest(snapshot->written, record, &api->functions[record->function]);
-    }
-    lock_release(&object->lock);
-}
-
-void note_call(struct note_writer *notes, const char *kind, const struct record *record, uint64_t start) {
-    note_begin(notes, kind);
-    note_add_int(notes, "start", (int64_t)start);
-    note_add_bytes(notes, "record", record, record->size);
-}
-
-void snapshot_call(struct snapshot *snapshot, const char *kind, const struct record *record, uint64_t start) {
-    const struct api_function *function = &api->functions[record->function];
-    note_call(snapshot->notes, kind, record, start);
-    if (!function->objects || !lock_take(&process->objects_lock))
-        return;
-    struct links links;
-    find_links(&links, record, function, function->objects);
-    note_add_bytes(snapshot->notes, "links", links.list, links.count * sizeof *links.list);
-    want(snapshot, links.list, links.count);
-    for (; snapshot->written < snapshot->count; snapshot->written++)
-        write_object(snapshot, store_by_id(snapshot->ids[snapshot->written]));
-    lock_release(&process->objects_lock);
-}
-
-void snapshot_contexts(struct snapshot *snapshot) {
-    uint32_t kind = api_kind("CUcontext");
-    if (!lock_take(&process->objects_lock))
-        return;
-    for (const struct object *object = NULL; (object = store_after(object));) {
-        const struct object_step *step = object->handle && object->kind == kind ? first_step(object) : NULL;
-        if (step)
-            note_call(snapshot->notes, "context", step_record(step), step->start);
-    }
-    lock_release(&process->objects_lock);
-}
-
-/* The address of the image that a module was loaded from, if that was not read then; else 0. */
-static uintptr_t unread_image(uint32_t id) {
-    uintptr_t image = 0;
-    if (!lock_take(&process->objects_lock))
-        return 0;
-    const struct object *object = store_by_id(id);
-    const struct object_step *step = object && object->lasting && object->handle ? first_step(object) : NULL;
-    const struct api_function *function = step ? &api->functions[step_record(step)->function] : NULL;
-    for (unsigned i = 0; function && i < function->param_count; i++)
-        if (function->params[i].base == API_IMAGE && !record_blob(step_record(step), function, i))
-            image = (uintptr_t)record_word(step_record(step), &function->params[i]);
-    lock_release(&process->objects_lock);
-    return image;
-}
-
-void snapshot_images(struct snapshot *snapshot) {
-    for (size_t i = 0; i < snapshot->count; i++) {
-        struct image_targets targets = {0};
-        uintptr_t image = unread_image(snapshot->ids[i]);
-        if (!image || !image_is_embedded(image))
-            continue;
-        image_targets_in_memory(image, &targets);
-        note_begin(snapshot->notes, "image");
-        note_add_int(snapshot->notes, "object", snapshot->ids[i]);
-        note_add_int(snapshot->notes, "incomplete", targets.incomplete);
-        note_add_bytes(snapshot->notes, "targets", targets.list, targets.count * sizeof *targets.list);
-    }
 }

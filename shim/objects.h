@@ -2,8 +2,9 @@
  * it can be shown, checked and rebuilt without the shim knowing what any of them mean. */
 #pragma once
 
-#include "common/note.h"
 #include "common/record.h"
+
+struct object;
 
 bool objects_start(void);
 
@@ -22,24 +23,16 @@ uint32_t objects_variety(const struct record *record, const struct api_function 
 /* The function that made a kernel, or NULL unless it and the module that it came from are known to be loaded. */
 const struct api_function *objects_live_kernel_maker(uint64_t handle);
 
-enum { SNAPSHOT_OBJECTS = 256 };
+enum { MAX_LINKS = 128 };
 
-/* Copies of objects in an incident's notes, each made once. Start it zeroed, with `notes` set. */
-struct snapshot {
-    struct note_writer *notes;
-    uint64_t digest; /* of their contents, but not their addresses */
-    size_t count, written;
-    uint32_t ids[SNAPSHOT_OBJECTS];
+struct links {
+    uint16_t count;
+    struct object_link list[MAX_LINKS];
 };
 
-/* Writes a note of `kind` for a call. */
-void note_call(struct note_writer *notes, const char *kind, const struct record *record, uint64_t start);
+/* Finds the objects that the `params` of a call name. Without the objects lock their ids may be stale. */
+void objects_find_links(struct links *links, const struct record *record, const struct api_function *function,
+                        uint64_t params);
 
-/* The same, and "object" notes for all that the call names, directly or not. */
-void snapshot_call(struct snapshot *snapshot, const char *kind, const struct record *record, uint64_t start);
-
-/* Writes a "context" note for the creation of each context that is still alive. */
-void snapshot_contexts(struct snapshot *snapshot);
-
-/* Writes an "image" note for each module in the snapshot whose image was left unread when it loaded. */
-void snapshot_images(struct snapshot *snapshot);
+/* Needs the objects lock, and is only for objects that no setter overwrites. NULL if there is none. */
+const struct object_step *object_first_step(const struct object *object);

@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-enum { COMPRESSORS = 4 };
+enum { COMPRESSORS = 8 };
 
 /* Reads as zeros in a forked child, so no lock is inherited held and the child opens a trace of its own. */
 struct process {

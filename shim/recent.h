@@ -3,8 +3,8 @@
 #pragma once
 
 #include "shim/driver.h"
-#include "shim/objects.h"
 #include "shim/slots.h"
+#include "shim/snapshot.h"
 
 enum { RECENT_ROLES = API_LAUNCH | API_COMPUTES | API_WAIT };
 

@@ -38,8 +38,10 @@ static enum slot_path path_for(const struct slot *slot) {
 
 void slot_choose_path(struct slot *slot) {
     enum slot_path path = path_for(slot);
-    if (path == PATH_QUIET && slot->in_order && !slot->stack_words)
-        __atomic_store_n(&slot->entry, enter_quiet, __ATOMIC_RELAXED);
+    static void (*const quiet_entries[])(void) = {enter_quiet_0, enter_quiet_1, enter_quiet_2, enter_quiet_3,
+                                                  enter_quiet_4, enter_quiet_5, enter_quiet_6};
+    if (path == PATH_QUIET && slot->in_order && slot->stack_words < COUNT_OF(quiet_entries))
+        __atomic_store_n(&slot->entry, quiet_entries[slot->stack_words], __ATOMIC_RELAXED);
     __atomic_store_n(&slot->path, path, __ATOMIC_RELAXED);
 }
 
@@ -68,7 +70,8 @@ static struct slot slot_for(struct library *library, const struct api_function *
     for (unsigned i = 0; i < function->param_count; i++) {
         slot.in_order &=
             function->params[i].word == (i < ABI_INT_WORDS ? ABI_FIRST_INT + i : ABI_FIRST_STACK + i - ABI_INT_WORDS);
-        slot.has_pointees |= (function->pointees >> i & 1) && function->params[i].base != API_SCALAR;
+        slot.has_pointees |= (function->pointees >> i & 1) && function->params[i].base != API_SCALAR &&
+                             !(function->params[i].flags & API_IF_FAILED);
         slot.wide |= (uint32_t)((uint64_t)(function->params[i].width == 8) << i);
     }
     return slot;

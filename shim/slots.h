@@ -29,7 +29,7 @@ enum slot_path {
 /* One cache line, with all that the quick paths need. */
 struct slot {
     _Alignas(SLOT_SIZE) uintptr_t real;
-    void (*entry)(void);          /* where its thunk goes on x86-64: one of the three below */
+    void (*entry)(void);          /* where its thunk goes on x86-64: one of those below */
     const struct slot *forwarder; /* the same function in another file, once that has been seen to call this one */
     const struct api_function *function;
     struct library *library; /* NULL when the slot is free */
@@ -47,7 +47,10 @@ struct slot {
 #pragma GCC visibility push(hidden)
 extern struct slot slots[SLOT_COUNT];
 extern const char thunks[];
-void enter_wrapper(void), enter_quiet(void), enter_forwarded(void);
+void enter_wrapper(void), enter_forwarded(void);
+/* By the number of words on the stack. */
+void enter_quiet_0(void), enter_quiet_1(void), enter_quiet_2(void), enter_quiet_3(void), enter_quiet_4(void),
+    enter_quiet_5(void), enter_quiet_6(void);
 #pragma GCC visibility pop
 
 static inline uintptr_t slot_wrapper(const struct slot *slot) {

@@ -71,16 +71,19 @@ entry enter_wrapper
 #endif
 end_of enter_wrapper
 
-/* For a function with integer register arguments only, so the slot can travel in a floating-point register. */
-entry enter_quiet
+/* For a quiet function with integer arguments only, so the slot can travel in a floating-point register. There is one
+ * for each number of words on the stack. */
+.irp stack_words, 0, 1, 2, 3, 4, 5, 6
+entry enter_quiet_\stack_words
 #if defined(__x86_64__)
     endbr64
     movq %r11, %xmm0
-    jmp wrap_quiet
+    jmp wrap_quiet_\stack_words
 #else
     b enter_wrapper
 #endif
-end_of enter_quiet
+end_of enter_quiet_\stack_words
+.endr
 
 /* If the thread's innermost call is the slot's forwarder, this is that same call, and is being recorded already. */
 entry enter_forwarded

@@ -144,7 +144,7 @@ bool trace_file_create(void) {
     layout.start_ns = clock_start();
     layout.api_digest = hash_bytes(0, api_builtin_text, strlen(api_builtin_text));
     layout.checksum = trace_header_checksum(&layout);
-    struct compressor *compressor = compressor_borrow();
+    struct compressor *compressor = compressor_borrow(1);
     if (!compressor)
         return false;
     compress_bytes(compressor, region_start(REGION_API), layout.regions[REGION_API].size, api_builtin_text,

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from shim.common import SCORES_FAIL, TOO_LARGE, cudnn, marks, run_unchanged, steps
-from support import build, sim
+from support import build, real, sim
 from support.paths import SHIM
 
 
@@ -98,3 +98,21 @@ def test_a_statically_linked_cudnn_is_named_as_a_blind_spot(sim_job):
     archive = [*sorted(sim.SOURCES.glob("cudnn/*.c")), sim.SOURCES / "runtime.c"]
     run_unchanged(sim_job, build.program(source, *archive, *sim.link()), status=1)
     assert "statically linked" in sim_job.gpushim("explain", sim_job.trace_dir).stdout
+
+
+@pytest.mark.parametrize("earlier_calls", [0, 2])
+def test_a_quiet_call_with_arguments_on_the_stack_keeps_its_results_and_its_failure(job, earlier_calls):
+    job.python(f"""
+        import ctypes
+        cudnn, tensor = ctypes.CDLL("{real.cudnn(8)}"), ctypes.c_void_p()
+        cudnn.cudnnCreateTensorDescriptor(ctypes.byref(tensor))
+        cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 2, 3, 5, 7, 11)
+        values = [ctypes.c_int() for _ in range(9)]
+        for _ in range({earlier_calls}):
+            cudnn.cudnnGetTensor4dDescriptor(tensor, *map(ctypes.byref, values))
+            assert [value.value for value in values] == [2, 3, 5, 7, 11, 385, 77, 11, 1]
+        assert cudnn.cudnnGetTensor4dDescriptor(None, *map(ctypes.byref, values))
+    """)
+    (failure,) = job.calls("cudnnGetTensor4dDescriptor")
+    assert failure["status_name"] == "CUDNN_STATUS_BAD_PARAM"
+    assert int(failure["args"]["tensorDesc"], 16) == 0

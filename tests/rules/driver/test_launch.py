@@ -44,5 +44,13 @@ test_tensor_map = scenes(
     fires("driver.tensor-map", tensor_map(box=(64, 257)), "257", "256", **BAD_MAP),
     fires("driver.tensor-map", tensor_map(box=(12, 8)), "24 bytes", **BAD_MAP),
     fires("driver.tensor-map", tensor_map(box=(72, 8)), "144", "128", **BAD_MAP),
+    # A quiet function's later calls take a quicker path, which must keep all twelve arguments too.
+    fires(
+        "driver.tensor-map",
+        f"{tensor_map()}; {tensor_map(box=(72, 8))}",
+        "144",
+        "128",
+        faults="cuTensorMapEncodeTiled=1,from=2",
+    ),
     spares("driver.tensor-map", tensor_map(4112, (2**32, 1), 144, (64, 256), (0, 8)), **BAD_MAP),
 )
