@@ -1,5 +1,6 @@
 /* A kernel that faults kills its context. Launches are asynchronous, so some later call brings the news. */
 #include "decoder/model/kernel.h"
+#include "decoder/rules/cublas/overrun.h"
 #include "decoder/rules/rule.h"
 
 enum { KERNELS_SHOWN = 6 };
@@ -100,6 +101,20 @@ static void point_at_host_pointers(struct finding *finding, const struct inciden
     }
 }
 
+static void point_at_overruns(struct finding *finding, const struct incident *incident) {
+    for (size_t i = 0; incident && i < incident->computations.count; i++) {
+        const struct call *work = &incident->computations.calls[i];
+        const char *overrun = is_suspect(incident, work) ? gemm_overrun_text(work) : NULL;
+        if (!overrun)
+            continue;
+        report(finding, "%s; in the %s just before, %s", finding->summary, function_plain_name(work->function),
+               overrun);
+        report_fix(finding, "Check that product's sizes, leading dimensions and strides against its buffers.");
+        report_cause(finding, work);
+        return;
+    }
+}
+
 /* Only a lone suspect is named as the one: the last kernel launched is seldom the one that faulted. */
 static const char *suspects_text(const struct suspects *suspects, bool asserted) {
     enum { LONGEST = 70 };
@@ -131,8 +146,10 @@ static bool check_dead(struct finding *finding, const struct call *call) {
                sticky != call ? " The outer call's status is only a symptom: this is not a memory shortage." : "");
     if (fault->in_a_kernel)
         list_suspects(finding, &suspects);
-    if (call_status_is(sticky, "ILLEGAL_ADDRESS"))
+    if (call_status_is(sticky, "ILLEGAL_ADDRESS")) {
+        point_at_overruns(finding, call->incident);
         point_at_host_pointers(finding, call->incident);
+    }
     return true;
 }
 

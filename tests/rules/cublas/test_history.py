@@ -91,3 +91,17 @@ def test_a_transform_into_fp8(job):
 @pytest.mark.spares("cublas.lt.transform")
 def test_a_transform_that_transposes(job):
     assert failed_transform(job, INVALID_VALUE, T, 16, 32, 0)["grade"] == "unexplained"
+
+
+@pytest.mark.parametrize(("offset", "overruns"), [(16384, False), (16388, True)])
+def test_a_fault_after_a_gemm_that_runs_past_its_buffer(job, offset, overruns):
+    job.simulate(faulting_kernel="sim_gemm").python(f"""
+        from simgpu import *
+        context()
+        gemm_ex(new(cublas.cublasCreate_v2), B=alloc(32768) + {offset})
+        cuda.cuCtxSynchronize()
+    """)
+    finding = job.root_cause()
+    assert finding["rule"] == "context.dead"
+    assert ("B needs 16,384 bytes, but has 16,380" in finding["summary"]) == overruns
+    assert ("needs" in finding["summary"]) == overruns
