@@ -7,7 +7,7 @@ CAUSES = {
     "bad_lstm_long": ("cudnn.rnn.too-long", "70,000", "65,535"),
     "bad_batchnorm": ("cudnn.operation.too-large", "900,000", "262,136"),
     "bad_conv_no_engine": ("cudnn.no-engine", "INT8", "2 groups"),
-    "bad_int_mm": ("cublas*", "17"),
+    "bad_int_mm": ("cublas.int8.layout", "17"),
     "bad_lda": ("cublas.gemm.leading-dimension", "63", "64"),
     "bad_context_flags": ("context.flags", "flags 3"),
     "bad_oom_cudnn": ("memory.device", "cudnnCreate", "libc10_cuda.so"),

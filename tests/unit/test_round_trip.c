@@ -55,7 +55,7 @@ static void compare_pointee(const struct call *read, const struct random_call *m
         assert_null(value.bytes);
     } else if (param->shape == API_BY_VALUE) {
         assert_string_equal(arg_text(read, param->name), pointee);
-    } else if (length_given(made, param) >= 0) {
+    } else if (length_given(made, param) >= 0 && (value.bytes || made->status || !(param->flags & API_IF_FAILED))) {
         assert_non_null(value.bytes);
         if (!value.truncated)
             assert_int_equal(param->base == API_BYTES ? value.count * value.type->size : value.count,

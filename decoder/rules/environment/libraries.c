@@ -37,8 +37,10 @@ static size_t company(const struct trace *trace, const struct library *library) 
 }
 
 static bool report_mix(struct finding *finding, const struct trace *trace, const struct library *involved) {
+    if (!trace->library_count)
+        return false;
     const struct library *end = trace->libraries + min_u64(trace->library_count, 64);
-    for (const struct library *a = trace->libraries; a && a < end; a++) {
+    for (const struct library *a = trace->libraries; a < end; a++) {
         for (const struct library *b = a + 1; b < end && (!involved || same_product(a, involved)); b++) {
             if (!are_mixed(a, b))
                 continue;

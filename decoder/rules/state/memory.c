@@ -122,8 +122,7 @@ static bool check_device(struct finding *finding, const struct call *call) {
     report(finding, "the GPU is out of memory: %s %s%s", name,
            wanted ? text("needed %s", size_text(wanted)) : "could not get what it needs", supply);
     report_cause(finding, failure);
-    if (usage.total <= 0 || wanted <= (uint64_t)usage.total)
-        list_holders(finding, call);
+    list_holders(finding, call);
     if (wanted > INT64_MAX)
         report_fix(finding, "As a signed number that size is %s. Look for an overflow, or a negative dimension.",
                    number((int64_t)wanted));
