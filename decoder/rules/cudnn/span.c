@@ -63,6 +63,16 @@ static bool advise(struct finding *finding, const struct extent *extent) {
     return true;
 }
 
+/* cuDNN's own sum, with the wrapped strides. Its 32-bit absolute value leaves INT32_MIN negative. */
+static bool passes_by_wrapping(const struct shape *shape) {
+    uint64_t span = 1;
+    for (size_t i = 0; i < shape->rank; i++) {
+        int64_t stride = shape->strides[i] == INT32_MIN ? INT32_MIN : llabs(shape->strides[i]);
+        span += (uint64_t)(stride * (shape->dims[i] - 1));
+    }
+    return span <= MOST_ELEMENTS;
+}
+
 static bool check_span(struct finding *finding, const struct call *call) {
     struct extent extent;
     if (!measure(call, &extent) || extent.span <= MOST_ELEMENTS)
@@ -72,6 +82,7 @@ static bool check_span(struct finding *finding, const struct call *call) {
             return false;
         report_detail(finding, "note", "the status is BAD_PARAM because a 32-bit stride wrapped around to 0");
     }
+    weaken_if(finding, is_not_supported(call) && passes_by_wrapping(&extent.shape));
     report(finding, "%s; cuDNN accepts at most %s", size_phrase(&extent), number(MOST_ELEMENTS));
     return advise(finding, &extent);
 }

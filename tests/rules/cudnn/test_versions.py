@@ -111,3 +111,8 @@ def test_an_nhwc_tensor_of_rank_2_is_the_likely_cause_only_in_that_form(job):
 def test_a_descriptor_type_is_held_against_the_release_that_added_it(job, version, kind, expected):
     first = findings(job, create(kind), "ALLOC_FAILED", version)[0]
     assert (first["rule"], first["grade"]) == expected
+
+
+def test_an_oversized_tensor_that_cudnn_lets_through_is_no_proof_of_why_it_failed(job):
+    first = findings(job, set_tensor(2, 2**16, 2**15, 1), "NOT_SUPPORTED")[0]
+    assert (first["rule"], first["grade"]) == ("cudnn.tensor.span", "likely")
