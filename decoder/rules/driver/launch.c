@@ -6,7 +6,8 @@
 #define LIMITS_SOURCE "documented: CUDA C++ Programming Guide, Technical Specifications; the limit is the device's own"
 
 static int64_t device_limit(const struct call *call, const char *key, int64_t usual) {
-    return note_int(call_device(call), key, usual);
+    int64_t limit = note_int(call_device(call), key, 0);
+    return limit > 0 ? limit : usual;
 }
 
 /* Saturates, since three 32-bit sizes can pass 63 bits. */
