@@ -80,12 +80,9 @@ def explain():
         traces = measure.new_folder()
         command = [calls_program(), "setter", "1", str(calls)]
         subprocess.run(command, env=environment(SHIM, traces, GPUSHIM_SIZE=size), stdout=subprocess.DEVNULL, check=True)
-        for command in ("explain", "check"):
-            seconds, megabytes = min(usage_of([GPUSHIM, command, traces]) for _ in range(3))
-            target = (
-                ("1 s and 200 MB", seconds < 1 and megabytes < 200) if (command, size) == ("explain", "16M") else ()
-            )
-            row(f"`{command}` on a full trace of {size}", f"{seconds:.3f} s, at most {megabytes:.0f} MB", *target)
+        seconds, megabytes = min(usage_of([GPUSHIM, "explain", traces]) for _ in range(3))
+        target = ("1 s and 200 MB", seconds < 1 and megabytes < 200) if size == "16M" else ()
+        row(f"`explain` on a full trace of {size}", f"{seconds:.3f} s, at most {megabytes:.0f} MB", *target)
         shutil.rmtree(traces)
 
 
