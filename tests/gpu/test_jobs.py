@@ -4,6 +4,7 @@ With GPUSHIM_TEST_FIXTURES naming a folder, each job's traces are packed into it
 """
 
 import collections
+import fcntl
 import json
 import os
 import re
@@ -18,6 +19,8 @@ from gpu.verdicts import CAUSES, assert_true_cause
 from support import build
 from support.job import Job
 from support.paths import ROOT, TESTS
+
+pytestmark = pytest.mark.xdist_group("jobs")
 
 HEALTHY = [name for name in jobs.JOBS if name.startswith("ok_")]
 SEEDED = [name for name in jobs.JOBS if name.startswith("seeded_")]
@@ -38,7 +41,7 @@ def run(folder, name, **options):
 
 
 @pytest.fixture(scope="module")
-def ran(tmp_path_factory):
+def ran(tmp_path_factory, gpu_lock):
     """Each `Job`, by name. "bare NAME" ran without the shim, and "witness NAME" under witness.c."""
     base, witness = tmp_path_factory.mktemp("jobs"), build.plugin(TESTS / "gpu" / "witness.c", "-O2")
     plans = {name: {} for name in jobs.JOBS if name not in NEED_THE_WHOLE_GPU}
@@ -48,7 +51,8 @@ def ran(tmp_path_factory):
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         futures = {key: pool.submit(run, base / key, key.split()[-1], **options) for key, options in plans.items()}
     done = {key: future.result() for key, future in futures.items()}
-    return done | {name: run(base / name, name) for name in NEED_THE_WHOLE_GPU}
+    with gpu_lock(fcntl.LOCK_EX):
+        return done | {name: run(base / name, name) for name in NEED_THE_WHOLE_GPU}
 
 
 def test_every_failing_job_has_a_known_cause():

@@ -22,7 +22,9 @@ def test_the_rank_with_the_bad_label_leads(job):
     (job.folder / "train.py").write_text(TRAINING)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=3", "--local-addr=127.0.0.1"]
     torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    result = job.run(GPUSHIM, "run", "--", *torchrun, "train.py", env={"GLOO_SOCKET_IFNAME": "lo"}, shim=False, status=1)
+    result = job.run(
+        GPUSHIM, "run", "--", *torchrun, "train.py", env={"GLOO_SOCKET_IFNAME": "lo"}, shim=False, status=1
+    )
     print(result.stderr[result.stderr.rindex("error[") :])
     root = job.root_cause()
     assert (root["rule"], root["ranks"]) == ("context.dead", [1])
