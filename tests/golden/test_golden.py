@@ -58,9 +58,8 @@ def test_the_failures_have_their_context(job, trace):
     assert span["call"]["args"]["dimA"] == [524288, 4096, 1, 1]
     assert ("/srv/job.py", "fail_in_cudnn") in [(frame["file"], frame["function"]) for frame in span["stack"]]
     assert [cause["status"] for cause in findings["context.dead"]["causes"]] == [710]
-    text = job.gpushim("explain", "--all", trace, status=1).stdout
-    assert "gather" in text
-    assert "neighbour" in text
+    assert "11.6 GiB free" in findings["memory.device"]["summary"]
+    assert "gather" in job.gpushim("explain", trace, status=1).stdout
 
 
 def test_the_environment_is_there(job, trace):
