@@ -108,7 +108,8 @@ static bool check_chosen_algorithm(struct finding *finding, const struct call *c
 
 RULE(gemm_chosen_algorithm, .id = "cublas.gemm.chosen-algorithm", .title = "the chosen algorithm cannot do the product",
      .grade = GRADE_LIKELY, .stage = STAGE_LAST_RESORT, .functions = "cublasGemm*Ex", .statuses = "NOT_SUPPORTED",
-     .applies = "GPUs below compute capability 8.0; later ones ignore the choice", .source = GEMM_SOURCE,
+     .applies = "GPUs below compute capability 8.0; later ones ignore the choice",
+     .source = "documented in the cuBLAS manual (cublasGemmEx)",
      .fix = "Pass CUBLAS_GEMM_DEFAULT (-1), or tune again on this GPU.", .check = check_chosen_algorithm);
 
 static bool check_grouped_pointer_mode(struct finding *finding, const struct call *call) {
