@@ -84,7 +84,7 @@ static bool check_leading_dimension(struct finding *finding, const struct produc
             if (report_tiled_ld(finding, matrix))
                 return true;
         } else if (matrix->ld < run.length) {
-            proven_only_if(finding, !product_is_vector(product));
+            proven_only_if(finding, !product_is_vector(product) && product->k != 1);
             return report(finding, "%s is %s, but must be at least %s, the length of a stored %s of %s",
                           matrix->ld_name, number(matrix->ld), number(run.length), run.line, matrix->name);
         } else if (i == D && matrix->ld < 1) {

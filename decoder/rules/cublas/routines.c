@@ -32,10 +32,16 @@ static int64_t size_value(const struct call *call, const char *size) {
     return wraps || sum == INT64_MAX ? INT64_MAX : sum + 1;
 }
 
-/* cuBLAS 13.1 returns success at once for a GEMV's other bad arguments, and needs no lda for one column. */
-static bool gemv_ignores_lda(const struct call *call) {
-    return call_is(call, "cublas*gemv*") &&
-           (arg(call, "n") == 1 || !is_operation(arg(call, "trans")) || !arg(call, "incx") || !arg(call, "incy"));
+/* A matrix of one row or column may go to a kernel for vectors, which has no use for a leading dimension. And cuBLAS
+ * 13.1 returns success at once for a GEMV's other bad arguments. */
+static bool may_skip_check(const struct call *call) {
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const char *name = call->function->params[i].name;
+        if (matches("[mnk] nrhs rows cols", name) && arg(call, name) == 1)
+            return true;
+    }
+    return !has_work(call) || (call_is(call, "cublas*gemv*") &&
+                               (!is_operation(arg(call, "trans")) || !arg(call, "incx") || !arg(call, "incy")));
 }
 
 static bool check_bound(struct finding *finding, const struct call *call, const struct bound *bound, const char *name) {
@@ -44,7 +50,7 @@ static bool check_bound(struct finding *finding, const struct call *call, const 
     int64_t least = size_value(call, size);
     if (!is_operation(flag) || least < 0 || (ld >= least && ld >= 1))
         return false;
-    proven_only_if(finding, has_work(call) && !gemv_ignores_lda(call));
+    proven_only_if(finding, !may_skip_check(call));
     if (least == 0)
         return report(finding, "%s is %s, but must be at least 1 even though %s is 0", name, number(ld), size);
     return report(finding, "%s is %s, but must be at least %s = %s%s", name, number(ld), size, number(least),

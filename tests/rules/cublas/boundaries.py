@@ -84,6 +84,7 @@ for routine, least, name, words in [
 _NO_INFO = Blas("cublasSgetrfBatched", "info=0")
 proven("routine.leading-dimension", INVALID, _NO_INFO, "lda=7", "lda is 7", real=False)
 likely("routine.leading-dimension", INVALID, Blas("cublasSgemv_v2", "n=1"), "lda=7", "lda is 7", real=False)
+likely("routine.leading-dimension", INVALID, Blas("cublasSgemv_v2", "m=1 n=26"), "lda=0", "lda is 0", real=False)
 proven("routine.shape", INVALID, Blas("cublasSmatinvBatched", "n=32"), "n=33", "n is 33|at most 32")
 proven("routine.shape", UNSUPPORTED, Blas("cublasSgelsBatched", "m=8 n=8"), "n=9", "m = 8 is below n = 9")
 _HALVES = "xType=2 yType=2 resultType=2"
