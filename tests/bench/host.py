@@ -30,17 +30,15 @@ def setter():
         times = interleaved(ROUNDS, bare=timed, shim=functools.partial(timed, preload=SHIM))
         ratio, bare = median_ratio(times["shim"], times["bare"]), statistics.median(times["bare"])
         row(f"Logged setter, {threads} thread(s)", f"{ratio:.2f}x of {bare:.0f} ns", "at most 1.6x", ratio <= 1.6)
-    bare = call_ns("setter")
-    logged = call_ns("setter", calls=5000, CUDNN_LOGLEVEL_DBG=3, CUDNN_LOGDEST_DBG=measure.new_folder() / "log")
-    row("  peer: cuDNN's own log", f"{logged / bare:.0f}x")
+    log = {"CUDNN_LOGLEVEL_DBG": 3, "CUDNN_LOGDEST_DBG": measure.new_folder() / "log"}
+    peers = {"cuDNN's own log": functools.partial(call_ns, "setter", calls=5000, **log)}
     if shutil.which("uftrace"):
-        record = ["uftrace", "record", "--force", "-d", measure.new_folder() / "data"]
-        row(
-            "  peer: uftrace",
-            f"{call_ns('setter', launcher=[*record, '-A', 'cudnnSet@arg1,arg2,arg3,arg4,arg5,arg6,arg7']) / bare:.1f}x",
-        )
-    else:
-        row("  peer: uftrace", "not installed")
+        arguments = "cudnnSet@arg1,arg2,arg3,arg4,arg5,arg6,arg7"
+        record = ["uftrace", "record", "--force", "-d", measure.new_folder() / "data", "-A", arguments]
+        peers["uftrace"] = functools.partial(call_ns, "setter", launcher=record)
+    times = interleaved(5, bare=functools.partial(call_ns, "setter"), **peers)
+    for peer in ("cuDNN's own log", "uftrace"):
+        row(f"  peer: {peer}", f"{median_ratio(times[peer], times['bare']):.1f}x" if peer in peers else "not installed")
 
 
 def quiet():
