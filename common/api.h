@@ -113,6 +113,7 @@ const struct api_function *api_find(const struct api_table *table, const char *n
 unsigned api_param_index(const struct api_function *function, const char *name);
 uint32_t api_kind(const char *type_name);
 
+enum { CUDNN_HEURISTIC_RESULTS = 202 /* CUDNN_ATTR_ENGINEHEUR_RESULTS */ };
 enum { CUDNN_ATTRIBUTE_HANDLE = 0, CUDNN_ATTRIBUTE_DESCRIPTOR = 15 };
 
 /* Describes one element of an API_ATTR array for a cudnnBackendAttributeType_t; NULL if that type is unknown. */

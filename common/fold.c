@@ -2,7 +2,14 @@
 
 /* A record's subject is the eight bytes after its head: mostly the handle that it acts on. Its form is the rest.
  * The two repeat at different periods, so each is found among the earlier records by itself. */
-enum { HEAD = sizeof(struct record), SUBJECT = 8, REST = HEAD + SUBJECT, CELL = 4, CELLS_A_MASK = 8, FETCH_AHEAD = 1024 };
+enum {
+    HEAD = sizeof(struct record),
+    SUBJECT = 8,
+    REST = HEAD + SUBJECT,
+    CELL = 4,
+    CELLS_A_MASK = 8,
+    FETCH_AHEAD = 1024
+};
 
 /* A record's code holds one of these for its form, and one for its subject in the two bits above. */
 enum source {

@@ -1,7 +1,5 @@
 #include "common/record.h"
 
-enum { CUDNN_HEURISTIC_RESULTS = 202 /* CUDNN_ATTR_ENGINEHEUR_RESULTS */ };
-
 static const struct blob *blob_at(const struct record *record, size_t offset) {
     return (const struct blob *)((const uint8_t *)record + offset);
 }

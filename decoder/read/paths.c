@@ -67,6 +67,36 @@ static struct path_list with_packs_opened(struct path_list files) {
     return list;
 }
 
+struct named_file {
+    char *real_path;
+    size_t place;
+};
+
+static int by_real_path(const void *left, const void *right) {
+    const struct named_file *a = left, *b = right;
+    int order = strcmp(a->real_path, b->real_path);
+    return order ? order : COMPARE(a->place, b->place);
+}
+
+/* People name a folder and a trace in it, or one trace by two paths. */
+static void drop_repeats(struct path_list *list) {
+    size_t count = list->count;
+    struct named_file *files = allocate(count * sizeof *files);
+    bool *kept = allocate(count * sizeof *kept);
+    for (size_t i = 0; i < count; i++) {
+        char *real_path = realpath(list->paths[i], NULL);
+        files[i] = (struct named_file){real_path ? real_path : copy_text(list->paths[i]), i};
+    }
+    sort_array(files, count, sizeof *files, by_real_path);
+    for (size_t i = 0; i < count; i++)
+        kept[files[i].place] = !i || !same_text(files[i].real_path, files[i - 1].real_path);
+    path_list_keep(list, kept);
+    for (size_t i = 0; i < count; i++)
+        free(files[i].real_path);
+    free(files);
+    free(kept);
+}
+
 struct path_list find_traces(int count, char **arguments) {
     struct path_list list = {0};
     if (count == 0)
@@ -83,6 +113,8 @@ struct path_list find_traces(int count, char **arguments) {
         if (list.count == before)
             fail("nothing was recorded: %s holds no traces", arguments[i]);
     }
+    if (count > 1)
+        drop_repeats(&list);
     return with_packs_opened(list);
 }
 

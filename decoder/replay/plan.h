@@ -6,7 +6,6 @@
 #include "decoder/base/text.h"
 #include "decoder/model/object.h"
 
-enum { CUDNN_HEURISTIC_RESULTS = 202 };
 enum { NO_OBJECT = -1, MOST_AXES = 16, FULL_ALIGNMENT = 256, OUTPUT_BYTES = 65536 };
 
 enum operand_kind {

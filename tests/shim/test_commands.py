@@ -121,3 +121,8 @@ def test_with_no_path_the_newest_job_is_read(job):
     text = job.gpushim("dump").stdout
     assert "n=2222" in text
     assert "n=1111" not in text
+
+
+def test_a_trace_that_is_named_twice_is_read_once(sim_job):
+    sim_job.python("from simgpu import *; context()")
+    assert sim_job.dump(sim_job.trace_dir, *sim_job.traces()) == sim_job.dump(sim_job.trace_dir)

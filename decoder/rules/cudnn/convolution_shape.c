@@ -86,7 +86,8 @@ SHAPE_RULE(
 static bool check_groups(struct finding *finding, const struct call *call) {
     struct convolution c;
     return read_plain(call, &c) && c.groups && c.x.dims[1] != c.groups * c.w.dims[1] &&
-           report(finding, "the input %s has %s, and the filter %s expects %s; cuDNN infers %s, not the %s that was set",
+           report(finding,
+                  "the input %s has %s, and the filter %s expects %s; cuDNN infers %s, not the %s that was set",
                   named_dims(&c.x), counted(c.x.dims[1], "channel"), named_dims(&c.w), number(c.groups * c.w.dims[1]),
                   counted(c.x.dims[1] / c.w.dims[1], "group"), number(c.groups));
 }

@@ -102,11 +102,10 @@ static bool check_flags(struct finding *finding, const struct call *call) {
                       "the context flags %" PRId64 " (0x%" PRIx64
                       ") have bits beyond the largest valid value, %d (0x%x)",
                       flags, flags, ALL_FLAGS, ALL_FLAGS);
+    const char *ways = "SPIN (1), YIELD (2) and BLOCKING_SYNC (4)";
     return (scheduling & (scheduling - 1)) &&
-           report(finding,
-                  "the context flags %" PRId64 " choose more than one way of scheduling; only one of SPIN (1), YIELD "
-                                               "(2) and BLOCKING_SYNC (4) may be set",
-                  flags);
+           report(finding, "the context flags %s choose more than one way of scheduling; only one of %s may be set",
+                  number(flags), ways);
 }
 
 RULE(context_flags, .id = "context.flags", .title = "the context flags are not valid", .grade = GRADE_PROVEN,
