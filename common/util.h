@@ -18,6 +18,9 @@
 /* For structs that lie at any offset of a byte buffer. */
 #define ON_DISK __attribute__((packed, may_alias))
 
+/* Processors fetch cache lines in pairs, so what different threads write is kept this far apart. */
+#define CACHE_PAIR 128
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 

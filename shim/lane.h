@@ -5,7 +5,7 @@
 #include "common/varint.h"
 
 struct lane {
-    _Alignas(64) struct lane_header *header;
+    _Alignas(CACHE_PAIR) struct lane_header *header;
     uint8_t *records, *times;
     uint32_t records_used, times_used, records_room, times_room;
     uint64_t previous_start;

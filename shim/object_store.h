@@ -6,7 +6,7 @@
 #include "shim/lock.h"
 
 struct object {
-    _Alignas(64) uint64_t handle; /* 0 once destroyed */
+    _Alignas(CACHE_PAIR) uint64_t handle; /* 0 once destroyed */
     uint32_t kind;
     uint32_t id;   /* its index, and how often that has been used; 0 when free */
     uint32_t next; /* in a hash chain or a free list, as index + 1 */
