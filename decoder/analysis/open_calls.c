@@ -22,7 +22,7 @@ RULE(stuck, .id = "call.stuck", .title = "the process is still inside a call", .
 static double seconds_open(const struct call *call) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t start = call->start == UNKNOWN_START ? trace_latest_ticks(call->trace) : call->start;
+    uint64_t start = call_start_ticks(call);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - (double)trace_time_ns(call->trace, start) / 1e9;
 }
 

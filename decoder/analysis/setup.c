@@ -23,7 +23,7 @@ static const char *used_devices(const struct trace *trace) {
 static void add_setup(struct process_summary *summary, struct arena *arena, const char *what, const char *value) {
     if (value)
         summary->setup[summary->setup_count++] =
-            (struct detail){arena_copy(arena, what, strlen(what) + 1), arena_copy(arena, value, strlen(value) + 1)};
+            (struct detail){arena_copy_text(arena, what), arena_copy_text(arena, value)};
 }
 
 /* A library goes by its name without the version, so that cuDNN 8 is held against cuDNN 9. */

@@ -4,7 +4,7 @@
 #include "decoder/report/json.h"
 
 static const char *keep(struct arena *arena, const char *line) {
-    return line ? arena_copy(arena, line, strlen(line) + 1) : NULL;
+    return line ? arena_copy_text(arena, line) : NULL;
 }
 
 /* The CUDA runtime refuses some requests by itself, such as a device that is not there. This shows what it knew. */

@@ -61,6 +61,10 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size) {
     return size ? memcpy(copy, bytes, size) : copy;
 }
 
+char *arena_copy_text(struct arena *arena, const char *text) {
+    return arena_copy(arena, text, strlen(text) + 1);
+}
+
 char *arena_vformat(struct arena *arena, const char *format, va_list values) {
     char small[256];
     va_list again;

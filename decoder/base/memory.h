@@ -29,6 +29,7 @@ struct arena {
 
 __attribute__((returns_nonnull)) void *arena_allocate(struct arena *arena, size_t size);
 __attribute__((returns_nonnull)) void *arena_copy(struct arena *arena, const void *bytes, size_t size);
+__attribute__((returns_nonnull)) char *arena_copy_text(struct arena *arena, const char *text);
 __attribute__((returns_nonnull)) char *arena_vformat(struct arena *arena, const char *format, va_list values);
 /* Frees what was allocated since `mark`, an earlier copy of the arena. */
 void arena_rewind(struct arena *arena, struct arena mark);

@@ -90,3 +90,10 @@ bool matches(const char *patterns, const char *name) {
     }
     return false;
 }
+
+const char *take_name(const char **list) {
+    const char *name = *list + strspn(*list, " ");
+    size_t length = strcspn(name, " ");
+    *list = name + length;
+    return length ? text("%.*s", (int)length, name) : NULL;
+}

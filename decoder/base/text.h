@@ -25,5 +25,7 @@ const char *shortened(const char *whole, size_t longest);
 /* A path without its last part, and with "." and ".." worked out by spelling alone. */
 const char *folder_of(const char *path);
 
+/* Takes the next of the blank-separated names from `*list`, into `scratch`. NULL at the end. */
+const char *take_name(const char **list);
 /* Whether `name` matches any of the blank-separated shell patterns. */
 bool matches(const char *patterns, const char *name);

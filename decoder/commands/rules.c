@@ -77,13 +77,6 @@ static void list_fields(const struct rule *rule, struct field fields[FIELD_COUNT
     memcpy(fields, all, sizeof all);
 }
 
-static const char *next_name(char **rest) {
-    const char *name = "";
-    while (name && !*name)
-        name = strsep(rest, " ");
-    return name;
-}
-
 static void print_json(struct selection chosen) {
     for (size_t i = 0; i < chosen.count; i++) {
         struct field fields[FIELD_COUNT];
@@ -91,8 +84,8 @@ static void print_json(struct selection chosen) {
         list_fields(chosen.rules[i], fields);
         for (const struct field *field = fields; field < fields + FIELD_COUNT; field++) {
             json_t *value = field->is_list && field->value ? json_array() : json_text(field->value);
-            char *rest = json_is_array(value) ? text("%s", field->value) : NULL;
-            for (const char *name; (name = next_name(&rest));)
+            const char *rest = json_is_array(value) ? field->value : "";
+            for (const char *name; (name = take_name(&rest));)
                 json_array_append_new(value, json_text(name));
             json_object_set_new(line, field->name, value);
         }
@@ -147,8 +140,8 @@ static void print_markdown_entry(const struct rule *rule) {
         if (!field->value)
             continue;
         printf("- %c%s: ", toupper(field->name[0]), field->name + 1);
-        char *rest = field->is_list ? text("%s", field->value) : NULL;
-        for (const char *name, *separator = ""; (name = next_name(&rest)); separator = ", ")
+        const char *rest = field->is_list ? field->value : "";
+        for (const char *name, *separator = ""; (name = take_name(&rest)); separator = ", ")
             printf("%s`%s`", separator, name);
         print_prose(field->is_list ? "" : field->value);
         putchar('\n');

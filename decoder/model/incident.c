@@ -207,8 +207,8 @@ struct pointer_facts call_pointer(const struct call *call, const char *name) {
         call->incident ? notes_find(&call->incident->notes, "pointer", "address", (int64_t)address) : NULL;
     uint64_t offset = address - (uint64_t)note_int(note, "range_start", 0),
              size = (uint64_t)note_int(note, "range_size", 0);
-    return (struct pointer_facts){place_of(note), (int)note_int(note, "device", -1),
-                                  1ULL << __builtin_ctzll(address | 256), offset < size ? size - offset : 0};
+    return (struct pointer_facts){place_of(note), (int)note_int(note, "device", -1), (uint64_t)alignment_of(address),
+                                  offset < size ? size - offset : 0};
 }
 
 const char *memory_place_text(enum memory_place place) {

@@ -34,6 +34,11 @@ int call_device_count(const struct call *call);
 
 enum memory_place { MEMORY_UNKNOWN, MEMORY_HOST, MEMORY_PINNED_HOST, MEMORY_DEVICE, MEMORY_MANAGED, MEMORY_UNMAPPED };
 
+/* The largest power of two, up to 256, that divides an address. */
+static inline int64_t alignment_of(uint64_t address) {
+    return (int64_t)1 << __builtin_ctzll(address | 256);
+}
+
 struct pointer_facts {
     enum memory_place place;
     int device;         /* -1 if unknown */

@@ -34,7 +34,7 @@ struct trace *trace_open_facts(const char *path, const char **problem) {
         free(trace);
         return NULL;
     }
-    trace->path = arena_copy(&trace->arena, path, strlen(path) + 1);
+    trace->path = arena_copy_text(&trace->arena, path);
     trace->holders = 1;
     uint64_t missing = trace_file_scan(&trace->file, RING_ENVIRONMENT, add_environment, trace);
     trace->damaged_entries += missing;

@@ -72,6 +72,11 @@ double trace_seconds(const struct trace *trace, uint64_t ticks);
 /* The latest moment that the header knows of: the exit, or else the last look at the clock. */
 uint64_t trace_latest_ticks(const struct trace *trace);
 
+/* A quiet call in flight has no start of its own, and gets that latest moment. */
+static inline uint64_t call_start_ticks(const struct call *call) {
+    return call->start == UNKNOWN_START ? trace_latest_ticks(call->trace) : call->start;
+}
+
 const struct incident *trace_incident(const struct trace *trace, uint64_t id);
 
 /* The objects as they were when the trace was read. They are loaded on first use. */

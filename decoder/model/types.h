@@ -12,3 +12,7 @@ bool enum_value(const char *type_name, const char *name, int64_t *value);
 
 /* A struct's fields, each with its `name` and `offset`. `*count` is 0 for an opaque or unknown struct. */
 const struct api_param *struct_fields(const char *type_name, size_t *count);
+
+static inline bool type_is_number(const struct api_param *type) {
+    return type->base == API_INT || type->base == API_UINT || type->base == API_FLOAT || type->base == API_ENUM;
+}

@@ -17,7 +17,7 @@ static int64_t buffer_for(struct builder *builder, const char *name, uint64_t ad
             return (int64_t)i;
     if (plan->buffer_count == MOST_BUFFERS)
         return refuse(builder, "it has too many buffers");
-    int64_t alignment = (int64_t)1 << __builtin_ctzll(address | FULL_ALIGNMENT);
+    int64_t alignment = alignment_of(address);
     plan->buffers[plan->buffer_count] = (struct plan_buffer){
         .name = unique_name(plan, name), .address = address, .alignment = alignment, .recorded_alignment = alignment};
     return (int64_t)plan->buffer_count++;
@@ -128,8 +128,6 @@ bool copy_operand(struct builder *builder, struct step *step, unsigned index, co
     const struct api_param *param = &step->function->params[index];
     struct operand *operand = &step->operands[index];
     int64_t word = record_word(call->record, &call->function->params[source]);
-    bool is_number =
-        param->base == API_INT || param->base == API_UINT || param->base == API_FLOAT || param->base == API_ENUM;
     if (is_output(step, param, call) || (param->base == API_PTR && !word)) {
         *operand = new_operand(OPERAND_OUTPUT, param, true, 0);
         operand->absent = operand->was_absent = !word;
@@ -139,9 +137,8 @@ bool copy_operand(struct builder *builder, struct step *step, unsigned index, co
         *operand = factor_operand(builder->plan, call, source, param->name);
     } else if (param->base == API_BUF || param->base == API_SCALAR) {
         *operand = buffer_operand(builder, param, call, (uint64_t)word);
-    } else if (is_number) {
-        *operand = new_operand(OPERAND_NUMBERS, param, false, 1);
-        record_operand_value(operand, 0, word);
+    } else if (type_is_number(param)) {
+        *operand = number_operand(param, false, word);
     } else {
         return refuse(builder, text("what %s points to is not recorded", param->name));
     }

@@ -174,9 +174,7 @@ json_t *json_call(const struct call *call) {
     for (unsigned i = 0; i < call->function->param_count; i++)
         put(arguments, call->function->params[i].name, json_value(call_value(call, i)));
     put(result, "seq", call->seq == NO_SEQ ? json_null() : json_unsigned(call->seq));
-    put(result, "time_ns",
-        json_unsigned(
-            trace_time_ns(call->trace, call->start == UNKNOWN_START ? trace_latest_ticks(call->trace) : call->start)));
+    put(result, "time_ns", json_unsigned(trace_time_ns(call->trace, call_start_ticks(call))));
     put(result, "pid", json_integer(call->trace->file.header.pid));
     put(result, "tid", json_integer(record->tid));
     put(result, "depth", json_integer(record->depth));

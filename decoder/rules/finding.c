@@ -52,7 +52,7 @@ void report_source(struct finding *finding, const char *format, ...) {
 }
 
 void report_detail(struct finding *finding, const char *label, const char *format, ...) {
-    struct detail detail = {arena_copy(&finding->arena, label, strlen(label) + 1), NULL};
+    struct detail detail = {arena_copy_text(&finding->arena, label), NULL};
     FORMAT_INTO(detail.text);
     APPEND(finding->details, finding->detail_count) = detail;
 }

@@ -51,6 +51,12 @@ PRINTF_LIKE(3) void report_detail(struct finding *finding, const char *label, co
 /* Adds an inner or earlier call that led to the failure. Ignores NULL, and the finding's own call. */
 void report_cause(struct finding *finding, const struct call *cause);
 
+/* For a condition that is known to matter, but not everywhere that it holds. */
+static inline void weaken_if(struct finding *finding, bool doubtful) {
+    if (doubtful && finding->grade == GRADE_PROVEN)
+        finding->grade = GRADE_LIKELY;
+}
+
 /* Whether it makes `explain` and `check` exit with 1. */
 static inline bool finding_is_error(const struct finding *finding) {
     return finding->grade != GRADE_WARNING && !finding->routine;

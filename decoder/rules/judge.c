@@ -132,7 +132,7 @@ static void blame_inner_failure(struct finding_list *list, const struct call *ca
         for (struct finding *finding = list->findings + before;
              before < list->count && finding < list->findings + list->count; finding++) {
             finding->call = *call;
-            finding->grade = finding->grade == GRADE_PROVEN ? GRADE_LIKELY : finding->grade;
+            weaken_if(finding, true);
             report(finding, "inside %s, %s", function_plain_name(call->function), finding->summary);
             report_cause(finding, &inner.calls[i]);
         }
@@ -221,7 +221,7 @@ bool judge_routine(const struct call *call, struct finding *finding) {
 
 void mark_routine(struct finding *diagnosis, const struct rule *rule, const char *reason) {
     diagnosis->routine = rule;
-    diagnosis->routine_reason = arena_copy(&diagnosis->arena, reason, strlen(reason) + 1);
+    diagnosis->routine_reason = arena_copy_text(&diagnosis->arena, reason);
 }
 
 struct finding_list judge_process(const struct trace *trace) {

@@ -19,16 +19,12 @@ struct shape_tally *function_shape(const struct function_tally *function, uint64
     return shape;
 }
 
-static const char *keep(struct census *census, const char *word) {
-    return arena_copy(&census->arena, word, strlen(word) + 1);
-}
-
 static struct function_tally *tally_of(struct census *census, const struct api_function *api) {
     const char *name = function_plain_name(api);
     struct function_tally *function = census_function(census, name);
     if (!function) {
         function = arena_allocate(&census->arena, sizeof *function);
-        function->name = keep(census, name);
+        function->name = arena_copy_text(&census->arena, name);
         function->family = api->family;
         function->flags = api->flags;
         HASH_ADD_KEYPTR(hh, census->functions, function->name, strlen(name), function);
@@ -66,7 +62,7 @@ static void count_shape(struct census *census, struct function_tally *function, 
     tally->successes += call_succeeded(call);
     tally->outermost |= call->record->depth == 0;
     if (call_failed(call) && !tally->failure)
-        tally->failure = keep(census, call_status_name(call));
+        tally->failure = arena_copy_text(&census->arena, call_status_name(call));
 }
 
 static uint64_t count_shapes(struct census *census, const struct trace *trace) {

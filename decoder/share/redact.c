@@ -64,7 +64,7 @@ static struct name *learn(struct redactor *redactor, enum kind kind, const char 
     name = arena_allocate(&redactor->arena, sizeof *name);
     name->kind = kind;
     name->common = kind != UUID && matches(COMMON_WORDS, spelling);
-    name->stand_in = arena_copy(&redactor->arena, stand_in, strlen(stand_in) + 1);
+    name->stand_in = arena_copy_text(&redactor->arena, stand_in);
     const char *key = arena_copy(&redactor->arena, at, length);
     HASH_ADD_KEYPTR(hh, redactor->names, key, length, name);
     redactor->longest = max_u64(redactor->longest, length);

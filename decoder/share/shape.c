@@ -20,10 +20,6 @@ struct walk {
     const char *owner; /* the descriptor whose fields these are, or NULL */
 };
 
-static bool is_number(const struct api_param *type) {
-    return type->base == API_INT || type->base == API_UINT || type->base == API_FLOAT || type->base == API_ENUM;
-}
-
 static bool is_descriptor(const struct api_param *type) {
     return !starts_with(type->type_name, "CU") && !ends_with(type->type_name, "Handle_t");
 }
@@ -51,7 +47,7 @@ static void walk_struct(struct walk *walk, struct value value) {
     const struct api_param *fields = struct_fields(value.type->type_name, &count);
     for (size_t element = 0; value.bytes && element < value.count; element++)
         for (size_t i = 0; i < count; i++)
-            if (is_number(&fields[i]))
+            if (type_is_number(&fields[i]))
                 walk_plain(walk, fields[i].name, value_field(value, element, fields[i].name));
 }
 
@@ -113,7 +109,7 @@ static void walk_value(struct walk *walk, const char *name, const struct call *c
     struct value value = call_value(call, index);
     if (call->function->params[index].flags & API_OUT)
         return;
-    if (is_number(value.type) || value.type->base == API_STR)
+    if (type_is_number(value.type) || value.type->base == API_STR)
         walk_plain(walk, name, value);
     else if (value.type->base == API_STRUCT)
         walk_struct(walk, value);
@@ -148,8 +144,8 @@ struct shape shape_of(const struct call *call, struct arena *arena) {
     walk_call(&(struct walk){.shape = &shape}, call);
     shape.fields = arena_copy(arena, shape.fields, shape.count * sizeof *shape.fields);
     for (struct shape_field *field = shape.fields; field < shape.fields + shape.count; field++) {
-        field->name = arena_copy(arena, field->name, strlen(field->name) + 1);
-        field->value = arena_copy(arena, field->value, strlen(field->value) + 1);
+        field->name = arena_copy_text(arena, field->name);
+        field->value = arena_copy_text(arena, field->value);
     }
     return shape;
 }

@@ -80,7 +80,7 @@ static const char *title_of(const struct call *call) {
 
 /* A call that never returned is a beginning without an end. A failure also gets a mark that shows at any zoom. */
 static void write_call(const struct track_group *group, const struct call *call) {
-    uint64_t ticks = call->start == UNKNOWN_START ? trace_latest_ticks(group->trace) : call->start;
+    uint64_t ticks = call_start_ticks(call);
     uint64_t start = moment(group, ticks), end = max_u64(start, moment(group, ticks + call->duration));
     const char *timing = call_returned(call)
                              ? text("\"ph\":\"X\",\"ts\":%s,\"dur\":%s", microseconds(start), microseconds(end - start))

@@ -20,11 +20,6 @@ static inline bool is_operation(int64_t value) {
     return value >= OP_N && value <= OP_C;
 }
 
-/* The largest power of two, up to 256, that divides an address. */
-static inline int64_t alignment_of(uint64_t address) {
-    return (int64_t)1 << __builtin_ctzll(address | 256);
-}
-
 /* Whether the release is no newer than those measured. A later one may accept more. */
 static inline bool is_known_release(const struct call *call) {
     return call_version(call) < 130200;
@@ -40,6 +35,5 @@ bool has_work(const struct call *call);
 
 /* Lowers a finding to `likely` unless `certain`. */
 static inline void proven_only_if(struct finding *finding, bool certain) {
-    if (!certain && finding->grade == GRADE_PROVEN)
-        finding->grade = GRADE_LIKELY;
+    weaken_if(finding, !certain);
 }

@@ -2,9 +2,6 @@
 #include "decoder/model/types.h"
 #include "decoder/rules/cudnn/backend.h"
 
-#define FINALIZE_RULE(name, ...)                                                                                       \
-    PROVEN_RULE(name, .functions = "cudnnBackendFinalize", .source = MEASURED_BACKEND, __VA_ARGS__)
-
 enum { TYPE_FAST_FLOAT_FOR_FP8 = 14, MOST_SPATIAL_DIMS = 6 };
 
 /* The number of values in an attribute, which is known even where they were not recorded. */

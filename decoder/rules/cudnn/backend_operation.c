@@ -1,9 +1,6 @@
 /* The shapes of the backend's matrix products, pointwise operations and reductions. convolution.c has the rest. */
 #include "decoder/rules/cudnn/backend.h"
 
-#define OPERATION_RULE(name, ...)                                                                                      \
-    PROVEN_RULE(name, .functions = "cudnnBackendFinalize", .source = MEASURED_BACKEND, __VA_ARGS__)
-
 static bool ranks_differ(struct finding *finding, const struct shape *a, const struct shape *b) {
     if (a->rank == b->rank)
         return false;
@@ -49,10 +46,10 @@ static bool check_matmul(struct finding *finding, const struct call *call) {
     return batches_differ(finding, &a, &b, &c);
 }
 
-OPERATION_RULE(backend_matmul, .id = "cudnn.backend.matmul", .statuses = "BAD_PARAM NOT_SUPPORTED",
-               .title = "the matrices of a product do not fit together",
-               .fix = "Use [batch, m, k] times [batch, k, n] into [batch, m, n]. To transpose, swap the strides too.",
-               .check = check_matmul);
+FINALIZE_RULE(backend_matmul, .id = "cudnn.backend.matmul", .statuses = "BAD_PARAM NOT_SUPPORTED",
+              .title = "the matrices of a product do not fit together",
+              .fix = "Use [batch, m, k] times [batch, k, n] into [batch, m, n]. To transpose, swap the strides too.",
+              .check = check_matmul);
 
 /* cuDNN 9 leaves the sizes to its engines. */
 static bool does_not_broadcast(struct finding *finding, const struct shape *x, const struct shape *b,
@@ -77,10 +74,10 @@ static bool check_pointwise(struct finding *finding, const struct call *call) {
            (ranks_differ(finding, &x, &b) || (call_major(call) < 9 && does_not_broadcast(finding, &x, &b, &y)));
 }
 
-OPERATION_RULE(backend_pointwise, .id = "cudnn.backend.pointwise", .statuses = "BAD_PARAM",
-               .title = "the tensors of a pointwise operation do not broadcast",
-               .fix = "In each dimension the inputs must be equal or 1, and the output the larger of them.",
-               .check = check_pointwise);
+FINALIZE_RULE(backend_pointwise, .id = "cudnn.backend.pointwise", .statuses = "BAD_PARAM",
+              .title = "the tensors of a pointwise operation do not broadcast",
+              .fix = "In each dimension the inputs must be equal or 1, and the output the larger of them.",
+              .check = check_pointwise);
 
 static bool check_reduction(struct finding *finding, const struct call *call) {
     const struct object *operation = backend_subject(call, "OPERATION_REDUCTION");
@@ -96,7 +93,7 @@ static bool check_reduction(struct finding *finding, const struct call *call) {
     return false;
 }
 
-OPERATION_RULE(backend_reduction, .id = "cudnn.backend.reduction", .statuses = "BAD_PARAM NO_RETURN",
-               .title = "the output of a reduction does not fit its input",
-               .fix = "Give the output a size of 1 in each reduced dimension, and the input's size in the others.",
-               .check = check_reduction);
+FINALIZE_RULE(backend_reduction, .id = "cudnn.backend.reduction", .statuses = "BAD_PARAM NO_RETURN",
+              .title = "the output of a reduction does not fit its input",
+              .fix = "Give the output a size of 1 in each reduced dimension, and the input's size in the others.",
+              .check = check_reduction);

@@ -26,7 +26,7 @@ static bool check_statistics(struct finding *finding, const struct call *call) {
         return report(finding, "%s has the strides %s, but must be dense", named_dims(&scale), strides_text(&scale));
     }
     int64_t type = x.type == TYPE_DOUBLE ? TYPE_DOUBLE : TYPE_FLOAT;
-    if (scale.type == type || !is_among(x.type, REALS | BIT(TYPE_BFLOAT16) | BIT(TYPE_INT8)))
+    if (scale.type == type || !is_among(x.type, FLOATS | BIT(TYPE_INT8)))
         return false;
     report_fix(finding, "Keep the layer's scale, bias and statistics in %s when converting the model.",
                type_text(type));

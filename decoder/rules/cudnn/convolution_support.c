@@ -20,7 +20,7 @@ static bool check_types(struct finding *finding, const struct call *call) {
     struct convolution c;
     if (!read_convolution(call, &c))
         return false;
-    bool is_real = is_among(c.x.type, REALS | BIT(TYPE_BFLOAT16));
+    bool is_real = is_among(c.x.type, FLOATS);
     uint32_t usable = compute_types(c.x.type, c.is_forward);
     if (is_real && (c.w.type != c.x.type || c.y.type != c.x.type)) {
         report_fix(finding, "Convert the input or the weights, so that all three have one type.");

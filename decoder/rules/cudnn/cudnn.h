@@ -33,6 +33,7 @@ enum data_type {
 /* Sets of enum values. */
 #define BIT(value) (1U << (value))
 #define REALS (BIT(TYPE_FLOAT) | BIT(TYPE_DOUBLE) | BIT(TYPE_HALF))
+#define FLOATS (REALS | BIT(TYPE_BFLOAT16))
 #define VECTOR_TYPES (BIT(TYPE_INT8x4) | BIT(TYPE_UINT8x4) | BIT(TYPE_INT8x32))
 
 static inline bool is_among(int64_t value, uint32_t set) {
@@ -49,7 +50,6 @@ enum { MOST_DIMS = 8, MOST_ELEMENTS = INT32_MAX };
 /* A tensor or filter, as a setter was told. */
 struct shape {
     const char *name; /* of the argument or attribute that holds it */
-    const struct call *setter;
     size_t rank;
     int64_t dims[MOST_DIMS];
     int64_t strides[MOST_DIMS]; /* for a packed format, the wrapping 32-bit products that cuDNN computes */
@@ -90,8 +90,6 @@ const char *type_text(int64_t type);
 /* "2,147,483,648", or "more than ..." for a count that was capped at INT64_MAX. */
 const char *capped_number(int64_t count);
 
-/* Takes the next of the blank-separated names from `*list`, into `scratch`. NULL at the end. */
-const char *take_name(const char **list);
 /* Reads one array argument, or else gathers the scalar arguments of these blank-separated names. */
 struct ints array_or_args(const struct call *call, const char *array, const char *names);
 
@@ -116,10 +114,4 @@ static inline bool is_near_limit(struct finding *finding, int64_t size, int64_t 
         return false;
     finding->share_of_limit = (double)size / (double)most;
     return true;
-}
-
-/* For a condition that is known to matter, but not everywhere that it holds. */
-static inline void weaken_if(struct finding *finding, bool doubtful) {
-    if (doubtful && finding->grade == GRADE_PROVEN)
-        finding->grade = GRADE_LIKELY;
 }

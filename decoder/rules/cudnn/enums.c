@@ -17,7 +17,7 @@ static const struct choice types[] = {
     {TENSOR_SETTERS, "dataType", FIRST(10), 0, ANY_TYPE},
     {FILTER_SETTERS, "dataType", FIRST(10) & ~BIT(TYPE_INT32), 0, ANY_TYPE},
     {"cudnnSetConvolution[2N]d*", "computeType", REALS | BIT(TYPE_INT32), 0, ANY_TYPE},
-    {"cudnnSetOpTensor*", "opTensorCompType", REALS | BIT(TYPE_BFLOAT16), 0, ANY_TYPE},
+    {"cudnnSetOpTensor*", "opTensorCompType", FLOATS, 0, ANY_TYPE},
     {"cudnnSetReduceTensor*", "reduceTensorCompType", REALS, 0, ANY_TYPE},
     {"cudnnSetSpatialTransformer*", "dataType", REALS, 0, ANY_TYPE},
     {"cudnnSetCTCLoss*", "compType", BIT(TYPE_FLOAT) | BIT(TYPE_DOUBLE), 0, NULL},
@@ -78,11 +78,11 @@ static bool check_type(struct finding *finding, const struct call *call) {
     return false;
 }
 
-CUDNN_RULE(descriptor_type, .id = "cudnn.descriptor.type", .title = "the descriptor does not take this data type",
-           .grade = GRADE_PROVEN, .functions = "cudnnSet*Descriptor*",
-           .statuses = "BAD_PARAM NOT_SUPPORTED INTERNAL_ERROR", .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
-           .fix = "Convert to one of those types. Data in HALF or BFLOAT16 is usually computed in FLOAT.",
-           .check = check_type);
+PROVEN_RULE(descriptor_type, .id = "cudnn.descriptor.type", .title = "the descriptor does not take this data type",
+            .functions = "cudnnSet*Descriptor*", .statuses = "BAD_PARAM NOT_SUPPORTED INTERNAL_ERROR",
+            .source = MEASURED_SETTERS,
+            .fix = "Convert to one of those types. Data in HALF or BFLOAT16 is usually computed in FLOAT.",
+            .check = check_type);
 
 static bool check_mode(struct finding *finding, const struct call *call) {
     static const struct choice format = {"*", "destFormat", FIRST(3), 0, NULL};
@@ -95,8 +95,7 @@ static bool check_mode(struct finding *finding, const struct call *call) {
     return call_major(call) < 9 && refuses(finding, call, &direction);
 }
 
-CUDNN_RULE(descriptor_enum, .id = "cudnn.descriptor.enum", .title = "an enum argument is out of range",
-           .grade = GRADE_PROVEN, .functions = "cudnnSet* cudnnDeriveBN*", .statuses = "BAD_PARAM NOT_SUPPORTED",
-           .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
-           .fix = "Check the order of the arguments, and that the bindings were made for this cuDNN version.",
-           .check = check_mode);
+PROVEN_RULE(descriptor_enum, .id = "cudnn.descriptor.enum", .title = "an enum argument is out of range",
+            .functions = "cudnnSet* cudnnDeriveBN*", .statuses = "BAD_PARAM NOT_SUPPORTED", .source = MEASURED_SETTERS,
+            .fix = "Check the order of the arguments, and that the bindings were made for this cuDNN version.",
+            .check = check_mode);

@@ -18,7 +18,6 @@ static const struct milestone arrivals[] = {{90700, 100}, {80600, 90}};
 
 struct mismatch {
     const char *summary, *fix;
-    bool is_too_old;
 };
 
 static struct mismatch compare(const struct library *cudnn, const struct note *device) {
@@ -34,13 +33,13 @@ static struct mismatch compare(const struct library *cudnn, const struct note *d
         return (struct mismatch){
             text("%s does not support %s: since %s, cuDNN needs %d.%d or newer", library_version_text(cudnn),
                  device_text(device), release, dropped->capability / 10, dropped->capability % 10),
-            text("Install a cuDNN older than %s, and a framework build that works with it.", release), true};
+            text("Install a cuDNN older than %s, and a framework build that works with it.", release)};
     }
     for (const struct milestone *m = arrivals; version && m < arrivals + COUNT_OF(arrivals); m++)
         if (version < m->version && capability >= m->capability)
             return (struct mismatch){text("%s predates %s, which needs cuDNN %s or newer", library_version_text(cudnn),
                                           device_text(device), version_text(m->version)),
-                                     text("Install cuDNN %s or newer.", version_text(m->version)), false};
+                                     text("Install cuDNN %s or newer.", version_text(m->version))};
     return (struct mismatch){0};
 }
 

@@ -42,9 +42,8 @@ static bool check_rank(struct finding *finding, const struct call *call) {
     return report(finding, "%s; cuDNN accepts at most %d", has, limit->most);
 }
 
-CUDNN_RULE(descriptor_rank, .id = "cudnn.descriptor.rank", .title = "there are too few or too many dimensions",
-           .grade = GRADE_PROVEN,
-           .functions = "cudnnSetTensorNdDescriptor* cudnnSetFilterNdDescriptor cudnnSetConvolutionNdDescriptor "
-                        "cudnnSetPoolingNdDescriptor cudnnSetTensorTransformDescriptor cudnnSetSeqDataDescriptor",
-           .statuses = "BAD_PARAM NOT_SUPPORTED NO_RETURN", .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
-           .fix = "Add dimensions of size 1, or merge adjacent ones.", .check = check_rank);
+PROVEN_RULE(descriptor_rank, .id = "cudnn.descriptor.rank", .title = "there are too few or too many dimensions",
+            .functions = "cudnnSetTensorNdDescriptor* cudnnSetFilterNdDescriptor cudnnSetConvolutionNdDescriptor "
+                         "cudnnSetPoolingNdDescriptor cudnnSetTensorTransformDescriptor cudnnSetSeqDataDescriptor",
+            .statuses = "BAD_PARAM NOT_SUPPORTED NO_RETURN", .source = MEASURED_SETTERS,
+            .fix = "Add dimensions of size 1, or merge adjacent ones.", .check = check_rank);

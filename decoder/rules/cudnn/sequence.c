@@ -114,7 +114,7 @@ PROVEN_RULE(attention_axes, .id = "cudnn.attention.axes", .title = "the axes of 
 static bool check_precision(struct finding *finding, const struct call *call) {
     int64_t type = arg(call, "dataType"), given = arg(call, has_arg(call, "mathPrec") ? "mathPrec" : "computePrec");
     int64_t usual = type == TYPE_DOUBLE ? TYPE_DOUBLE : TYPE_FLOAT;
-    bool is_real = type == TYPE_FLOAT || type == TYPE_DOUBLE || type == TYPE_HALF || type == TYPE_BFLOAT16;
+    bool is_real = is_among(type, FLOATS);
     return is_real && given != usual && (type != TYPE_HALF || given != TYPE_HALF) &&
            report(finding, "%s data cannot be computed in %s, only in %s%s", type_text(type), type_text(given),
                   type_text(usual), type == TYPE_HALF ? " or HALF" : "");

@@ -2,13 +2,6 @@
 #include "decoder/model/types.h"
 #include "decoder/rules/cudnn/cudnn.h"
 
-const char *take_name(const char **list) {
-    const char *name = *list + strspn(*list, " ");
-    size_t length = strcspn(name, " ");
-    *list = name + length;
-    return length ? text("%.*s", (int)length, name) : NULL;
-}
-
 struct ints array_or_args(const struct call *call, const char *array, const char *names) {
     if (has_arg(call, array))
         return arg_ints(call, array);
@@ -48,7 +41,6 @@ bool setter_shape(const struct call *setter, struct shape *shape) {
         is_filter ? array_or_args(setter, "filterDimA", "k c h w") : array_or_args(setter, "dimA", "n c h w");
     struct ints strides = is_packed ? dims : array_or_args(setter, "strideA", "nStride cStride hStride wStride");
     *shape = (struct shape){.name = is_filter ? "the filter" : "the tensor",
-                            .setter = setter,
                             .rank = dims.count,
                             .type = arg(setter, "dataType"),
                             .format = is_packed ? arg(setter, "format") : FORMAT_STRIDED};

@@ -87,9 +87,9 @@ static bool check_span(struct finding *finding, const struct call *call) {
     return advise(finding, &extent);
 }
 
-CUDNN_RULE(tensor_span, .id = "cudnn.tensor.span", .title = "the tensor is too large", .grade = GRADE_PROVEN,
-           .functions = TENSOR_SETTERS, .statuses = "NOT_SUPPORTED BAD_PARAM", .applies = CUDNN_8_AND_9,
-           .source = MEASURED_SETTERS, .fix = "Split the batch. More GPU memory will not help.", .check = check_span);
+PROVEN_RULE(tensor_span, .id = "cudnn.tensor.span", .title = "the tensor is too large", .functions = TENSOR_SETTERS,
+            .statuses = "NOT_SUPPORTED BAD_PARAM", .source = MEASURED_SETTERS,
+            .fix = "Split the batch. More GPU memory will not help.", .check = check_span);
 
 static bool check_zero_stride(struct finding *finding, const struct call *call) {
     struct extent extent;
@@ -99,10 +99,10 @@ static bool check_zero_stride(struct finding *finding, const struct call *call) 
            report_docs_differ(finding, "forbids only negative strides, which the library accepts");
 }
 
-CUDNN_RULE(tensor_stride, .id = "cudnn.tensor.stride", .title = "a stride is 0", .grade = GRADE_PROVEN,
-           .functions = TENSOR_SETTERS, .statuses = "BAD_PARAM", .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
-           .fix = "This is a broadcast (expanded) view. Make it contiguous, or give that dimension a size of 1.",
-           .check = check_zero_stride);
+PROVEN_RULE(tensor_stride, .id = "cudnn.tensor.stride", .title = "a stride is 0", .functions = TENSOR_SETTERS,
+            .statuses = "BAD_PARAM", .source = MEASURED_SETTERS,
+            .fix = "This is a broadcast (expanded) view. Make it contiguous, or give that dimension a size of 1.",
+            .check = check_zero_stride);
 
 static bool check_wrapped(struct finding *finding, const struct call *call) {
     struct extent extent;

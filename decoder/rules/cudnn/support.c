@@ -9,7 +9,6 @@
     PROVEN_RULE(name, .functions = OPERATIONS, .statuses = "NOT_SUPPORTED BAD_PARAM", .source = MEASURED_ON_GPU,       \
                 __VA_ARGS__)
 
-#define FLOATS (REALS | BIT(TYPE_BFLOAT16))
 #define BYTES (BIT(TYPE_INT8) | VECTOR_TYPES)
 
 enum layout_need { FORWARD_STRIDES = 1, NO_VECTORS = 2, NO_OVERLAP = 4 };

@@ -22,11 +22,10 @@ static bool check_tensor_empty(struct finding *finding, const struct call *call)
                   dims_text(&shape));
 }
 
-CUDNN_RULE(tensor_empty, .id = "cudnn.tensor.empty", .title = "a tensor dimension is 0 or negative",
-           .grade = GRADE_PROVEN, .functions = TENSOR_SETTERS, .statuses = "BAD_PARAM", .applies = CUDNN_8_AND_9,
-           .source = MEASURED_SETTERS,
-           .fix = "Skip empty batches. They come from a filter that kept nothing, or a last batch split among GPUs.",
-           .check = check_tensor_empty);
+PROVEN_RULE(tensor_empty, .id = "cudnn.tensor.empty", .title = "a tensor dimension is 0 or negative",
+            .functions = TENSOR_SETTERS, .statuses = "BAD_PARAM", .source = MEASURED_SETTERS,
+            .fix = "Skip empty batches. They come from a filter that kept nothing, or a last batch split among GPUs.",
+            .check = check_tensor_empty);
 
 static bool check_filter_empty(struct finding *finding, const struct call *call) {
     struct shape shape;
@@ -40,18 +39,16 @@ static bool check_filter_empty(struct finding *finding, const struct call *call)
                   number(shape.dims[i]));
 }
 
-CUDNN_RULE(filter_empty, .id = "cudnn.filter.empty", .title = "a filter dimension is 0 or negative",
-           .grade = GRADE_PROVEN, .functions = FILTER_SETTERS, .statuses = "BAD_PARAM", .applies = CUDNN_8_AND_9,
-           .source = MEASURED_SETTERS,
-           .fix = "Check the layer's channels and kernel size. More groups than channels also gives 0.",
-           .check = check_filter_empty);
+PROVEN_RULE(filter_empty, .id = "cudnn.filter.empty", .title = "a filter dimension is 0 or negative",
+            .functions = FILTER_SETTERS, .statuses = "BAD_PARAM", .source = MEASURED_SETTERS,
+            .fix = "Check the layer's channels and kernel size. More groups than channels also gives 0.",
+            .check = check_filter_empty);
 
 static bool check_vectors(struct finding *finding, const struct call *call) {
     int64_t type = arg(call, "dataType"), width = type == TYPE_INT8x32 ? 32 : 4;
     if (arg(call, "format") != FORMAT_VECTORS)
         return false;
-    if (!call_is(call, "cudnnSetTensorNdDescriptorEx") && type != TYPE_INT8x4 && type != TYPE_UINT8x4 &&
-        type != TYPE_INT8x32)
+    if (!call_is(call, "cudnnSetTensorNdDescriptorEx") && !is_among(type, VECTOR_TYPES))
         return report(finding, "the format NCHW_VECT_C needs the type INT8x4, UINT8x4 or INT8x32, not %s",
                       type_text(type));
     int64_t channels = has_arg(call, "c") ? arg(call, "c") : value_int(arg_value(call, "dimA"), 1);
@@ -60,11 +57,10 @@ static bool check_vectors(struct finding *finding, const struct call *call) {
                   number(channels), number(width), type_text(type));
 }
 
-CUDNN_RULE(tensor_vectors, .id = "cudnn.tensor.vectors", .title = "NCHW_VECT_C does not fit the type or the channels",
-           .grade = GRADE_PROVEN, .functions = TENSOR_SETTERS " " FILTER_SETTERS, .statuses = "BAD_PARAM",
-           .applies = CUDNN_8_AND_9, .source = MEASURED_SETTERS,
-           .fix = "Use NCHW or NHWC, or a vector type with the channels padded to a multiple of its width.",
-           .check = check_vectors);
+PROVEN_RULE(tensor_vectors, .id = "cudnn.tensor.vectors", .title = "NCHW_VECT_C does not fit the type or the channels",
+            .functions = TENSOR_SETTERS " " FILTER_SETTERS, .statuses = "BAD_PARAM", .source = MEASURED_SETTERS,
+            .fix = "Use NCHW or NHWC, or a vector type with the channels padded to a multiple of its width.",
+            .check = check_vectors);
 
 static bool check_flat_nhwc(struct finding *finding, const struct call *call) {
     return call_major(call) >= 9 && arg(call, "nbDims") == 2 && arg(call, "format") == FORMAT_NHWC &&

@@ -49,9 +49,7 @@ static bool report_mix(struct finding *finding, const struct trace *trace, const
             describe(finding, "stray", stray);
             describe(finding, "others", rest);
             advise_on_origin(finding, stray);
-            finding->grade = stray->version && rest->version  ? finding->grade
-                             : finding->grade == GRADE_PROVEN ? GRADE_LIKELY
-                                                              : finding->grade;
+            weaken_if(finding, !stray->version || !rest->version);
             return report(finding, "two releases of %s are mixed: %s is %s%s, but %s is %s",
                           a->family == API_CUDNN ? "cuDNN" : "cuBLAS", stray->path,
                           stray->version ? version_text(stray->version) : "from another folder",

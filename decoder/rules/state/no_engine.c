@@ -1,17 +1,12 @@
 /* cuDNN's backend accepts a graph and then offers no engine for it. Often no call fails. */
-#include "decoder/model/types.h"
 #include "decoder/rules/cudnn/backend.h"
 #include "decoder/rules/cudnn/hardware.h"
 
 enum { MOST_OPERATIONS_NAMED = 4 };
 
-static struct ints dimensions(const struct object *tensor) {
-    return value_ints(object_attribute(tensor, "CUDNN_ATTR_TENSOR_DIMENSIONS"));
-}
-
 static const char *data_type(const struct object *tensor) {
-    struct value type = object_attribute(tensor, "CUDNN_ATTR_TENSOR_DATA_TYPE");
-    return type.bytes ? enum_short_name("cudnnDataType_t", value_int(type, 0)) : "unknown";
+    struct value type = backend_value(tensor, "TENSOR_DATA_TYPE");
+    return type.bytes ? type_text(value_int(type, 0)) : "unknown";
 }
 
 /* NULL if the operation is no convolution. */
@@ -24,7 +19,7 @@ static const char *convolution_text(struct finding *finding, const struct object
             object_attribute_object(operation, text("CUDNN_ATTR_OPERATION_CONVOLUTION_%s", forms[i][0]), 0);
         const struct object *w =
             object_attribute_object(operation, text("CUDNN_ATTR_OPERATION_CONVOLUTION_%s", forms[i][1]), 0);
-        struct ints input = dimensions(x), filter = dimensions(w);
+        struct ints input = backend_ints(x, "TENSOR_DIMENSIONS"), filter = backend_ints(w, "TENSOR_DIMENSIONS");
         if (input.count < 2 || filter.count < 2 || filter.at[1] <= 0)
             continue;
         int64_t groups = input.at[1] / filter.at[1];
@@ -40,7 +35,7 @@ static const char *convolution_text(struct finding *finding, const struct object
 
 static const char *graph_text(struct finding *finding, const struct object *graph) {
     const char *list = NULL;
-    size_t count = graph ? object_attribute(graph, "CUDNN_ATTR_OPERATIONGRAPH_OPS").count : 0;
+    size_t count = graph ? backend_value(graph, "OPERATIONGRAPH_OPS").count : 0;
     for (size_t i = 0; i < min_u64(count, MOST_OPERATIONS_NAMED); i++) {
         const struct object *operation = object_attribute_object(graph, "CUDNN_ATTR_OPERATIONGRAPH_OPS", i);
         const char *convolution = convolution_text(finding, operation), *type = object_backend_type(operation);
@@ -61,8 +56,9 @@ static bool check_no_engine(struct finding *finding, const struct call *call) {
         return false;
     const char *graph = graph_text(finding, backend_graph(descriptor));
     const char *version = call_version(call) ? text("cuDNN %s", version_text(call_version(call))) : "cuDNN";
-    if (cudnn_gpu_mismatch(call))
-        report_detail(finding, "note", "%s", cudnn_gpu_mismatch(call));
+    const char *mismatch = cudnn_gpu_mismatch(call);
+    if (mismatch)
+        report_detail(finding, "note", "%s", mismatch);
     if (call_succeeded(call)) {
         report_detail(finding, "note", "no call failed: the heuristic query succeeded, with no results");
         return report(finding, "%s offers no engine for this %s", version, graph);
