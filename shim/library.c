@@ -103,9 +103,11 @@ struct library *library_add(const struct elf_object *object) {
     library->loaded = true;
     library->greeted = library->listened_to = false;
     library->blind_spot = supported ? NULL : "gpushim does not know this major version";
-    library->version_getter = supported ? version_getter_of(object, library->family) : 0;
-    library->runtime_getter = supported ? runtime_getter_of(object) : 0;
-    set_version(library, version_stored_in(object));
+    bool askable = supported && !version_is_forwarded(object);
+    int64_t stored = version_stored_in(object);
+    library->version_getter = askable && !stored ? version_getter_of(object, library->family) : 0;
+    library->runtime_getter = askable ? runtime_getter_of(object) : 0;
+    set_version(library, stored);
     return library;
 }
 

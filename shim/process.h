@@ -41,6 +41,11 @@ extern struct settings settings;
 extern struct launch launch;
 #pragma GCC visibility pop
 
+/* The loader gives the program itself an empty path. */
+static inline const char *path_or_program(const char *path) {
+    return *path ? path : launch.program;
+}
+
 /* The little that every process pays, GPU or not. */
 void process_remember_launch(void);
 

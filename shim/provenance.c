@@ -12,8 +12,8 @@
 /* The attach lock guards this; a loading thread's stack may be small. */
 static char path_buffer[PATH_MAX];
 
-static const char *path_of(const struct elf_object *object) {
-    return *object->path ? object->path : launch.program;
+static const char *search_path_of(const struct elf_object *object) {
+    return object->runpath ? object->runpath : object->rpath;
 }
 
 /* Writes "FOLDER/SONAME" for one entry of a search path. */
@@ -21,7 +21,7 @@ static void expand_entry(const char *entry, size_t length, const struct elf_obje
     size_t skip = starts_with(entry, "$ORIGIN")     ? strlen("$ORIGIN")
                   : starts_with(entry, "${ORIGIN}") ? strlen("${ORIGIN}")
                                                     : 0;
-    const char *origin = path_of(owner);
+    const char *origin = path_or_program(owner->path);
     int origin_length = skip ? (int)(file_name(origin) - origin) - 1 : 0;
     snprintf(path_buffer, sizeof path_buffer, "%.*s%.*s/%s", origin_length > 0 ? origin_length : 0, origin,
              (int)(length - skip), entry + skip, soname);
@@ -29,7 +29,7 @@ static void expand_entry(const char *entry, size_t length, const struct elf_obje
 
 /* Leaves the first hit of the owner's search path in `path_buffer`. */
 static bool find_in_search_path(const struct elf_object *owner, const char *soname, struct stat *found) {
-    for (const char *entry = owner->runpath ? owner->runpath : owner->rpath; entry && *entry;) {
+    for (const char *entry = search_path_of(owner); entry && *entry;) {
         size_t length = strcspn(entry, ":");
         expand_entry(entry, length, owner, soname);
         if (length && stat(path_buffer, found) == 0)
@@ -48,13 +48,13 @@ static void note_if_shadowing(struct library *library, const struct elf_object *
     note_begin(&library->notes, "shadowed");
     note_add_int(&library->notes, "library", library->id);
     note_add_text(&library->notes, "path", path_buffer);
-    note_add_text(&library->notes, "wanted_by", path_of(asker));
+    note_add_text(&library->notes, "wanted_by", path_or_program(asker->path));
     note_add_int(&library->notes, "version", version_from_headers(path_buffer, library->family));
 }
 
 void provenance_check_shadowing(const struct elf_object *object) {
     for (struct library *library = NULL; (library = library_after(library));)
-        if ((object->runpath || object->rpath) && elf_needs(object, library->soname))
+        if (search_path_of(object) && elf_needs(object, library->soname))
             note_if_shadowing(library, object);
 }
 
@@ -62,7 +62,7 @@ static bool note_if_needed_by(const struct elf_object *object, void *context) {
     struct library *library = context;
     if (!elf_needs(object, library->soname))
         return false;
-    note_add_text(&library->notes, "needed_by", path_of(object));
+    note_add_text(&library->notes, "needed_by", path_or_program(object->path));
     note_add_text(&library->notes, "rpath", object->rpath);
     note_add_text(&library->notes, "runpath", object->runpath);
     return true;
@@ -72,7 +72,7 @@ static bool note_if_needed_by(const struct elf_object *object, void *context) {
  * so expects their copy, shows it in its search path. */
 static bool check_packaged_framework(const struct elf_object *object, void *context) {
     struct library *library = context;
-    const char *search_path = object->runpath ? object->runpath : object->rpath;
+    const char *search_path = search_path_of(object);
     if (search_path && strstr(search_path, "/nvidia/") && !library_is_gpu(object->soname))
         note_if_shadowing(library, object);
     return library->shadowing_noted;

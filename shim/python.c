@@ -47,8 +47,9 @@ static bool find_interpreter(const struct elf_object *object, void *context) {
         return false;
     python->main_interpreter = (uintptr_t(*)(void))elf_address(object, "PyInterpreterState_Main");
     python->first_thread = (uintptr_t(*)(uintptr_t))elf_address(object, "PyInterpreterState_ThreadHead");
+    unsigned minor = minor_version(object);
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (layouts[i].minor == minor_version(object))
+        if (layouts[i].minor == minor)
             python->layout = &layouts[i];
     return true;
 }

@@ -92,9 +92,7 @@ const void *map_file(const char *path, size_t *size) {
 }
 
 void remember_stderr(void) {
-    int saved_errno = errno;
     fstat(STDERR_FILENO, &first_stderr);
-    errno = saved_errno;
 }
 
 /* A closed pipe or a file size limit must not turn our message into the job's death. */

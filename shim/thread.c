@@ -15,7 +15,7 @@ static struct thread *free_threads;
 static void on_thread_exit(void *state) {
     struct thread *thread = state;
     this_thread = NULL;
-    if (thread->generation != process->generation)
+    if (!is_current(thread))
         return;
     abandon_down_to(thread, 0);
     if (!lock_take(&process->threads_lock))
@@ -94,7 +94,7 @@ static struct thread *set_up(const struct thread *before_fork) {
 }
 
 struct thread *thread_current(void) {
-    if (this_thread && this_thread->generation == __atomic_load_n(&process->generation, __ATOMIC_RELAXED))
+    if (this_thread && is_current(this_thread))
         return this_thread;
     if (setting_up || __atomic_load_n(&process->cannot_record, __ATOMIC_RELAXED))
         return NULL;

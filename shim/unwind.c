@@ -57,7 +57,7 @@ static bool describe_module(const struct elf_object *object, void *context) {
         const uint8_t *build_id = elf_build_id(object, &size);
         note_begin(description->notes, "module");
         note_add_int(description->notes, "id", ++description->modules);
-        note_add_text(description->notes, "path", *object->path ? object->path : launch.program);
+        note_add_text(description->notes, "path", path_or_program(object->path));
         note_add_int(description->notes, "base", (int64_t)object->base);
         note_add_bytes(description->notes, "build_id", build_id, size);
     }
@@ -87,7 +87,7 @@ static bool copy_owner_name(const struct elf_object *object, void *context) {
     if (!elf_contains(object, search->address - 1))
         return false;
     if (!elf_contains(object, (uintptr_t)unwind_stack))
-        snprintf(search->name, search->size, "%s", file_name(*object->path ? object->path : launch.program));
+        snprintf(search->name, search->size, "%s", file_name(path_or_program(object->path)));
     return true;
 }
 

@@ -27,14 +27,13 @@ int64_t cuda_version_number(int64_t cuda) {
     return version_number(cuda / 1000, cuda % 1000 / 10, 0);
 }
 
-/* libcudnn itself answers by loading a sub-library, and cuDNN 8 aborts if it cannot. */
-static bool forwards(const struct elf_object *object) {
+bool version_is_forwarded(const struct elf_object *object) {
     return starts_with(object->soname, "libcudnn.so") && elf_imports(object, "dlopen") &&
            elf_mentions(object, "libcudnn_");
 }
 
 uintptr_t runtime_getter_of(const struct elf_object *object) {
-    return forwards(object) ? 0 : elf_address(object, "cudnnGetCudartVersion");
+    return elf_address(object, "cudnnGetCudartVersion");
 }
 
 bool version_question_is_logged(enum api_family family) {
@@ -50,7 +49,7 @@ bool version_question_is_logged(enum api_family family) {
 uintptr_t version_getter_of(const struct elf_object *object, enum api_family family) {
     static const char *const getters[API_FAMILIES] = {"cuDriverGetVersion", "cudnnGetVersion", "cublasGetProperty",
                                                       "cublasLtGetVersion"};
-    return forwards(object) || version_stored_in(object) ? 0 : elf_address(object, getters[family]);
+    return elf_address(object, getters[family]);
 }
 
 int64_t version_ask(uintptr_t getter, enum api_family family) {

@@ -10,7 +10,10 @@ int64_t version_stored_in(const struct elf_object *object);
 /* Whether asking would add lines to a log that the user has turned on. */
 bool version_question_is_logged(enum api_family family);
 
-/* A function that answers without side effects, or 0. Call this before the object's symbols are redirected. */
+/* libcudnn itself answers by loading a sub-library, and cuDNN 8 aborts if it cannot. Use neither getter then. */
+bool version_is_forwarded(const struct elf_object *object);
+
+/* The function that gives its version, or 0. Call this before the object's symbols are redirected. */
 uintptr_t version_getter_of(const struct elf_object *object, enum api_family family);
 int64_t version_ask(uintptr_t getter, enum api_family family);
 
