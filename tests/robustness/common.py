@@ -2,11 +2,10 @@
 
 import functools
 import re
-import subprocess
 
 from support import build, sim
-from support.job import RUNNER
-from support.paths import GPUSHIM, TESTS
+from support.commands import commands_and_options, output_of
+from support.paths import TESTS
 
 PROGRAMS = TESTS / "robustness" / "programs"
 LOUD = {"GPUSHIM_QUIET": None}
@@ -33,13 +32,9 @@ def readers():
 
     They come from the help, so a new command or format is covered at once.
     """
-
-    def help_of(*words):
-        return subprocess.run([*RUNNER, GPUSHIM, *words, "--help"], capture_output=True, text=True, check=True).stdout
-
     found = []
-    for command in re.findall(r"^  (\w+) ", help_of(), re.MULTILINE):
-        text = help_of(command)
+    for command in commands_and_options():
+        text = output_of(command, "--help")
         if re.search("PATH|GOOD BAD", text.splitlines()[0]):
             options = re.findall(r"^  (?:-\w, )?(--all|--json|--markdown) ", text, re.MULTILINE)
             found += [(command,), *((command, option) for option in options)]

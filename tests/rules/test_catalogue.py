@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
-from support.job import RUNNER
-from support.paths import GPUSHIM, ROOT, TESTS
+from support.commands import output_of
+from support.paths import ROOT, TESTS
 
 
 def rules(*options):
-    return subprocess.run([*RUNNER, GPUSHIM, "rules", *options], capture_output=True, text=True, check=True).stdout
+    return output_of("rules", *options)
 
 
 @pytest.fixture(scope="module")

@@ -38,14 +38,14 @@ def control() -> Path:
 
 
 @functools.cache
-def library(name: str, version: str | None = None, soname: str | None = None) -> Path:
+def library(name: str, version: str | None = None) -> Path:
     """Builds lib`name`, alone in a folder. `name` is a key of DEFAULT_VERSIONS, or a cuDNN part such as `cudnn_graph`.
 
     A part is a whole simulated cuDNN under the part's soname; nothing loads it unless the job does.
     """
     family = name.split("_")[0]
     numbers = [int(number) for number in f"{version or DEFAULT_VERSIONS[family]}.0.0".split(".")]
-    soname = soname or f"lib{name}.so.{1 if family in _DRIVER_LIBRARIES else numbers[0]}"
+    soname = f"lib{name}.so.{1 if family in _DRIVER_LIBRARIES else numbers[0]}"
     flags = [*_FLAGS, f"-Wl,-soname,{soname}"]
     if family not in _DRIVER_LIBRARIES:
         flags += ["-Wl,--default-symver", *map("-DSIM_{}={}".format, ("MAJOR", "MINOR", "PATCH"), numbers)]

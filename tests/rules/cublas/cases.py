@@ -4,7 +4,7 @@ from measured import verdicts
 from measured.rows import Gemm, Matmul, Outcome
 from support import sim
 
-NOT_INITIALIZED, INVALID_VALUE, ARCH_MISMATCH, EXECUTION_FAILED, NOT_SUPPORTED = 1, 7, 8, 13, 15
+INVALID_VALUE, ARCH_MISMATCH, NOT_SUPPORTED = 7, 8, 15
 N, T = 0, 1
 
 
