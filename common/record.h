@@ -70,10 +70,16 @@ uint64_t record_amount(const struct record *record, const struct api_function *f
 /* Equal for calls that did the same thing with the same values, at whatever addresses. */
 uint64_t record_digest(uint64_t seed, const struct record *record, const struct api_function *function);
 
-/* Which earlier call this one replaces in an object's state. */
+enum { STEP_KEY_SHIFT = 12 };
+
+/* Which earlier call a successful one replaces in an object's state, given the value of its key parameter. */
+static inline uint32_t step_key(unsigned function_id, uint32_t key) {
+    return (key & 0x7ffff) << STEP_KEY_SHIFT | function_id;
+}
+
 static inline uint32_t record_step_key(const struct record *record, const struct api_function *function) {
     uint32_t key = function->key == API_NONE ? 0 : (uint32_t)record_word(record, &function->params[function->key]);
-    return (record->status ? 1U << 31 : 0) | (key & 0x7ffff) << 12 | function->id;
+    return (record->status ? 1U << 31 : 0) | step_key(function->id, key);
 }
 
 static inline const struct object_link *step_links(const struct object_step *step) {

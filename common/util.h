@@ -41,6 +41,15 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit) {
     return round_down(value + unit - 1, unit);
 }
 
+/* Also takes the line from any other core that has it, which the compiler's prefetch does not do on x86-64. */
+static inline void prefetch_to_write(const void *address) {
+#if defined(__x86_64__)
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline bool same_text(const char *a, const char *b) {
     return strcmp(a, b) == 0;
 }

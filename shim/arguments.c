@@ -10,17 +10,18 @@ enum {
     ROOM_FOR_BLOBS = TRACE_MAX_RECORD - sizeof(struct blob) - sizeof(uint64_t),
 };
 
-static struct blob *next_blob(struct record *record) {
-    return (struct blob *)((uint8_t *)record + record->size);
+void arguments_unpack(uint64_t *frame, const struct record *record, const struct api_function *function) {
+    for (const struct api_param *param = function->params; param < function->params + function->param_count; param++)
+        frame[param->word] = (uint64_t)record_word(record, param);
 }
 
-static uint8_t *next_blob_bytes(struct record *record) {
-    return (uint8_t *)(next_blob(record) + 1);
-}
-
-static void commit_blob(struct record *record, unsigned param, size_t size, bool truncated) {
-    *next_blob(record) = (struct blob){(uint8_t)param, truncated, (uint16_t)size};
-    record->size += sizeof(struct blob) + size;
+uint64_t arguments_unread(const struct record *record, const struct api_function *function) {
+    uint64_t unread = 0;
+    for (uint64_t rest = function->pointees; rest;) {
+        unsigned index = take_bit(&rest);
+        unread |= (uint64_t)!record_blob(record, function, index) << index;
+    }
+    return unread;
 }
 
 /* The size of what a pointer is said to point to, and of one element. Returns false if it must not be followed. */
@@ -35,22 +36,6 @@ ALWAYS_INLINE bool claimed_size(const struct record *record, const struct api_fu
     return true;
 }
 
-static bool in_live_stack(uintptr_t address, size_t size, const uint64_t *frame, const struct thread *thread) {
-    return thread_stack_holds(thread, frame) && address > (uintptr_t)frame && address < thread->stack_top &&
-           size <= thread->stack_top - address;
-}
-
-/* A library may be given a length that is too long and never read that far, so the copy can overrun a local. */
-__attribute__((no_sanitize("address", "thread"))) static void copy_from_job(uint8_t *into, uintptr_t address,
-                                                                            size_t size) {
-    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
-    size_t done = 0;
-    for (; done + 8 <= size; done += 8)
-        *(unaligned_word *)(into + done) = *(const volatile unaligned_word *)(address + done);
-    for (; done < size; done++)
-        into[done] = *(const volatile uint8_t *)(address + done);
-}
-
 HOT uint64_t arguments_read_before(struct record *record, size_t room, const struct api_function *function,
                                    const uint64_t *frame, const struct thread *thread) {
     uint64_t unread = function->pointees;
@@ -61,7 +46,7 @@ HOT uint64_t arguments_read_before(struct record *record, size_t room, const str
         size_t size, element_size;
         if (!address) {
             unread &= ~(1ULL << index);
-        } else if (param->shape != API_BY_VALUE && !(param->flags & API_OUT) &&
+        } else if (param->shape != API_BY_VALUE && !(param->flags & (API_OUT | API_IF_FAILED)) &&
                    thread_stack_holds(thread, (void *)address) &&
                    claimed_size(record, function, index, &size, &element_size) &&
                    record->size + sizeof(struct blob) + size <= room && in_live_stack(address, size, frame, thread)) {

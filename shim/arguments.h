@@ -11,33 +11,74 @@ static inline void record_begin(struct record *record, const struct slot *slot, 
     memcpy(record, &start, sizeof start);
 }
 
+/* The whole head, with a status of 0. */
+static inline void record_begin_for(struct record *record, const struct slot *slot, const struct thread *thread,
+                                    unsigned depth) {
+    uint64_t tid_and_status = thread->tid;
+    record_begin(record, slot, depth, 0);
+    memcpy(&record->tid, &tid_and_status, sizeof tid_and_status);
+}
+
 /* A narrow value's upper half is noise, which the next value overwrites. */
-static inline uint8_t *pack_word(uint8_t *at, uint64_t word, uint64_t *wide) {
-    memcpy(at, &word, sizeof word);
-    at += 4 + 4 * (*wide & 1);
-    *wide >>= 1;
-    return at;
+static inline void pack_word(struct record *record, size_t place, uint64_t word) {
+    memcpy((uint8_t *)record + place, &word, sizeof word);
 }
 
 /* Writes the header and each parameter's value. It may write past a short record's end, but stays in an open call. */
 ALWAYS_INLINE void arguments_pack(struct record *record, const struct slot *slot, const uint64_t *frame,
-                                  const struct thread *thread, unsigned depth, unsigned flags) {
-    record_begin(record, slot, depth, flags);
-    record->tid = thread->tid;
-    record->status = 0;
+                                  const struct thread *thread, unsigned depth) {
+    record_begin_for(record, slot, thread, depth);
     if (LIKELY(slot->in_order)) {
-        uint8_t *at = (uint8_t *)(record + 1);
-        uint64_t wide = slot->wide;
 #pragma GCC unroll 8
         for (unsigned i = 0; i < ABI_INT_WORDS; i++)
-            at = pack_word(at, frame[ABI_FIRST_INT + i], &wide);
+            pack_word(record, slot->places[i], frame[ABI_FIRST_INT + i]);
         for (unsigned i = 0, count = slot->stack_words; i < count; i++)
-            at = pack_word(at, frame[ABI_FIRST_STACK + i], &wide);
+            pack_word(record, slot->places[ABI_INT_WORDS + i], frame[ABI_FIRST_STACK + i]);
         return;
     }
     const struct api_function *function = slot->function;
     for (const struct api_param *param = function->params, *end = param + function->param_count; param < end; param++)
-        memcpy((uint8_t *)record + param->offset, &frame[param->word], sizeof *frame);
+        pack_word(record, param->offset, frame[param->word]);
+}
+
+/* The reverse, for a call whose frame was never saved. */
+void arguments_unpack(uint64_t *frame, const struct record *record, const struct api_function *function);
+/* The pointers that have no blob in the record yet. */
+uint64_t arguments_unread(const struct record *record, const struct api_function *function);
+
+static inline struct blob *next_blob(struct record *record) {
+    return (struct blob *)((uint8_t *)record + record->size);
+}
+
+static inline uint8_t *next_blob_bytes(struct record *record) {
+    return (uint8_t *)(next_blob(record) + 1);
+}
+
+static inline void commit_blob(struct record *record, unsigned param, size_t size, bool truncated) {
+    *next_blob(record) = (struct blob){(uint8_t)param, truncated, (uint16_t)size};
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the record may be an open call's, where a kill would find it */
+    record->size += sizeof(struct blob) + size;
+}
+
+static inline bool in_live_stack(uintptr_t address, size_t size, const uint64_t *frame, const struct thread *thread) {
+    return thread_stack_holds(thread, frame) && address > (uintptr_t)frame && address < thread->stack_top &&
+           size <= thread->stack_top - address;
+}
+
+/* A library may be given a length that is too long and never read that far, so the copy can overrun a local. */
+__attribute__((no_sanitize("address", "thread"))) static inline void copy_from_job(uint8_t *into, uintptr_t address,
+                                                                                   size_t size) {
+    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+    typedef uint32_t unaligned_half __attribute__((aligned(1), may_alias));
+    size_t done = 0;
+    for (; done + 8 <= size; done += 8)
+        *(unaligned_word *)(into + done) = *(const volatile unaligned_word *)(address + done);
+    if (size & 4) {
+        *(unaligned_half *)(into + done) = *(const volatile unaligned_half *)(address + done);
+        done += 4;
+    }
+    for (; UNLIKELY(done < size); done++)
+        into[done] = *(const volatile uint8_t *)(address + done);
 }
 
 /* Before the call: adds the inputs that lie in the live stack, the only memory known to be readable.

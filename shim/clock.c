@@ -42,6 +42,8 @@ void clock_calibrate(void) {
     uint64_t ticks = clock_ticks();
     trace->clock[spare] = (struct clock_sample){ticks, monotonic_ns() - origin_ns};
     __atomic_store_n(&trace->current_clock, spare, __ATOMIC_RELEASE);
-    __atomic_store_n(&trace_clock.next_calibration, ticks + min_u64(ticks, LONGEST_GAP_TICKS), __ATOMIC_RELAXED);
+    uint64_t next = ticks + min_u64(ticks, LONGEST_GAP_TICKS);
+    __atomic_store_n(&trace_clock.next_calibration, next, __ATOMIC_RELAXED);
+    __atomic_store_n(&trace_clock.counter_good_until, trace_clock.uses_counter ? next : 0, __ATOMIC_RELAXED);
     lock_release(&process->clock_lock);
 }

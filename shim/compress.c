@@ -20,15 +20,19 @@ struct buffers {
 struct compressor {
     struct buffers *memory;
     ZSTD_CCtx *context;
+    uint32_t generation; /* of the process that set it up */
 };
 
 static struct compressor compressors[COMPRESSORS];
 
 static bool set_up(struct compressor *compressor) {
+    /* Afresh in each process: a fork may have caught another thread in the middle of using it. */
+    uint32_t generation = __atomic_load_n(&process->generation, __ATOMIC_RELAXED);
+    if (generation && compressor->generation == generation)
+        return true;
     size_t workspace = ZSTD_estimateCCtxSize_usingCParams(tuning);
     if (!compressor->memory && !(compressor->memory = map_private(sizeof(struct buffers) + workspace)))
         return false;
-    /* Afresh each time: a fork may have caught another thread in the middle of using it. */
     ZSTD_CCtx *context = compressor->context = ZSTD_initStaticCCtx(compressor->memory->zstd_workspace, workspace);
     if (!context)
         return false;
@@ -40,6 +44,7 @@ static bool set_up(struct compressor *compressor) {
     ZSTD_CCtx_setParameter(context, ZSTD_c_strategy, (int)tuning.strategy);
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, 1); /* on, whatever the effort */
+    compressor->generation = generation;
     return true;
 }
 

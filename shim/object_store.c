@@ -5,7 +5,7 @@
 #include "shim/system.h"
 #include "shim/trace_file.h"
 
-enum { BUCKETS = 4096, LONGEST_CHAIN = 1024, INDEX_BITS = 16, EVICTION_PROBES = 64 };
+enum { INDEX_BITS = 16, EVICTION_PROBES = 64 };
 
 struct size_class {
     uint32_t count, never_used, free_count, hand;
@@ -13,9 +13,9 @@ struct size_class {
     uint32_t *owners; /* an object's id for each block */
 };
 
+struct store_index store_index;
+
 static struct {
-    struct object *objects;
-    uint32_t *buckets;
     uint32_t count, never_used, first_free;
     struct size_class classes[OBJECT_CLASSES];
 } store;
@@ -26,12 +26,12 @@ bool store_start(void) {
         store.classes[i].count = (uint32_t)(layout.regions[REGION_OBJECTS + i].size / object_block_size(i));
         store.count += store.classes[i].count;
     }
-    store.objects =
-        map_private(store.count * sizeof *store.objects + (BUCKETS + 2 * (size_t)store.count) * sizeof(uint32_t));
-    if (!store.objects)
+    store_index.objects = map_private(store.count * sizeof *store_index.objects +
+                                      (STORE_BUCKETS + 2 * (size_t)store.count) * sizeof(uint32_t));
+    if (!store_index.objects)
         return false;
-    store.buckets = (uint32_t *)(store.objects + store.count);
-    uint32_t *words = store.buckets + BUCKETS;
+    store_index.buckets = (uint32_t *)(store_index.objects + store.count);
+    uint32_t *words = store_index.buckets + STORE_BUCKETS;
     for (struct size_class *blocks = store.classes; blocks < store.classes + OBJECT_CLASSES; blocks++) {
         blocks->free_blocks = words;
         blocks->owners = words + blocks->count;
@@ -40,51 +40,37 @@ bool store_start(void) {
     return true;
 }
 
-static uint32_t *bucket_of(uint64_t handle) {
-    return &store.buckets[hash_word(0, handle) % BUCKETS];
-}
-
 static uint32_t link_to(const struct object *object) {
-    return (uint32_t)(object - store.objects) + 1;
+    return (uint32_t)(object - store_index.objects) + 1;
 }
 
 static void set_link(uint32_t *link, uint32_t value) { // NOLINT(readability-non-const-parameter)
     __atomic_store_n(link, value, __ATOMIC_RELEASE);
 }
 
-HOT struct object *store_find(uint64_t handle, uint32_t kind) {
-    uint32_t link = handle ? __atomic_load_n(bucket_of(handle), __ATOMIC_ACQUIRE) : 0;
-    for (unsigned steps = 0; link && steps < LONGEST_CHAIN; steps++) {
-        struct object *object = &store.objects[link - 1];
-        if (__atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == handle &&
-            __atomic_load_n(&object->kind, __ATOMIC_RELAXED) == kind)
-            return object;
-        link = __atomic_load_n(&object->next, __ATOMIC_ACQUIRE);
-    }
-    return NULL;
-}
-
 struct object *store_by_id(uint32_t id) {
     uint32_t index = (id & ((1U << INDEX_BITS) - 1)) - 1;
-    return index < store.never_used && store.objects[index].id == id ? &store.objects[index] : NULL;
+    return index < store.never_used && store_index.objects[index].id == id ? &store_index.objects[index] : NULL;
 }
 
 struct object *store_after(const struct object *previous) {
     for (uint32_t index = previous ? link_to(previous) : 0; index < store.never_used; index++)
-        if (store.objects[index].id)
-            return &store.objects[index];
+        if (store_index.objects[index].id)
+            return &store_index.objects[index];
     return NULL;
 }
 
 /* ---- Letting go ---- */
 
-HOT static void unlist(struct object *object) {
+ALWAYS_INLINE void unlist(struct object *object) {
     if (!object->handle)
         return;
-    uint32_t *link = bucket_of(object->handle);
+    uint32_t *link = store_bucket(object->handle);
     while (*link && *link != link_to(object))
-        link = &store.objects[*link - 1].next;
+        link = &store_index.objects[*link - 1].next;
     set_link(link, object->next);
+    if (UNLIKELY(object->lasting))
+        __atomic_store_n(&store_index.era, store_index.era + 1, __ATOMIC_RELAXED);
     /* Taking its lock waits for a setter at work; later ones see that the handle has gone. */
     bool locked = lock_take(&object->lock);
     __atomic_store_n(&object->handle, 0, __ATOMIC_RELEASE);
@@ -102,7 +88,7 @@ static uint32_t block_index(unsigned size_class, const struct object_block *bloc
     return (uint32_t)(offset >> __builtin_ctzll(object_block_size(size_class)));
 }
 
-static void free_block(unsigned size_class, struct object_block *block) {
+ALWAYS_INLINE void free_block(unsigned size_class, struct object_block *block) {
     struct size_class *blocks = &store.classes[size_class];
     block->id = 0;
     blocks->owners[block_index(size_class, block)] = 0;
@@ -124,29 +110,36 @@ static void drop_links(const struct object_link *links, unsigned count, uint32_t
     }
 }
 
+ALWAYS_INLINE void free_object(struct object *object) {
+    free_block(object->size_class, object->block);
+    set_link(&object->next, store.first_free);
+    store.first_free = link_to(object);
+}
+
 /* A loop, not recursion: a chain of links can be longer than a small stack allows. */
-HOT static void free_doomed(uint32_t doomed) {
+static void free_doomed(uint32_t doomed) {
     while (doomed) {
-        struct object *object = &store.objects[doomed - 1];
+        struct object *object = &store_index.objects[doomed - 1];
         const struct object_step *step;
         doomed = object->next;
         for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));)
             drop_links(step_links(step), step->link_count, &doomed);
-        free_block(object->size_class, object->block);
-        set_link(&object->next, store.first_free);
-        store.first_free = link_to(object);
+        free_object(object);
     }
 }
 
-HOT static void forget(struct object *object) {
+ALWAYS_INLINE void forget(struct object *object) {
     uint32_t doomed = 0;
     unlist(object);
     doom(object, &doomed);
-    free_doomed(doomed);
+    if (UNLIKELY(object->has_links))
+        free_doomed(doomed);
+    else
+        free_object(object);
 }
 
 HOT void store_retire(struct object *object) {
-    if (object->holders)
+    if (UNLIKELY(object->holders))
         unlist(object);
     else
         forget(object);
@@ -166,14 +159,14 @@ COLD static void evict_one(struct size_class *blocks, const struct object *spare
     }
 }
 
-static struct object_block *take_block(unsigned size_class) {
+ALWAYS_INLINE struct object_block *take_block(unsigned size_class) {
     struct size_class *blocks = &store.classes[size_class];
     if (blocks->free_count)
         return block_at(size_class, blocks->free_blocks[--blocks->free_count]);
     return blocks->never_used < blocks->count ? block_at(size_class, blocks->never_used++) : NULL;
 }
 
-HOT static struct object_block *find_block(size_t steps_size, const struct object *spared, unsigned *size_class) {
+ALWAYS_INLINE struct object_block *find_block(size_t steps_size, const struct object *spared, unsigned *size_class) {
     unsigned smallest = 0;
     while (smallest < OBJECT_CLASSES && sizeof(struct object_block) + steps_size > object_block_size(smallest))
         smallest++;
@@ -189,37 +182,55 @@ HOT static struct object_block *find_block(size_t steps_size, const struct objec
     return block;
 }
 
-static void assign_block(struct object *object, struct object_block *block, unsigned size_class) {
+ALWAYS_INLINE void assign_block(struct object *object, struct object_block *block, unsigned size_class) {
     __atomic_store_n(&object->block, block, __ATOMIC_RELAXED);
     object->size_class = (uint8_t)size_class;
     store.classes[size_class].owners[block_index(size_class, block)] = object->id;
 }
 
+ALWAYS_INLINE void clear_hints(struct object *object) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < STEP_HINTS; i++)
+        __atomic_store_n(&object->hints[i], 0, __ATOMIC_RELAXED);
+}
+
 HOT struct object *store_add(uint64_t handle, uint32_t kind, size_t expected_size) {
     struct object *object = store_find(handle, kind);
-    if (object)
+    if (UNLIKELY(object))
         store_retire(object);
     unsigned size_class;
     struct object_block *block = handle ? find_block(expected_size, NULL, &size_class) : NULL;
     if (!block)
         return NULL;
     object =
-        &store.objects[store.first_free ? store.first_free - 1 : store.never_used++]; /* there is one for each block */
+        &store_index
+             .objects[store.first_free ? store.first_free - 1 : store.never_used++]; /* there is one for each block */
     store.first_free = store.first_free ? object->next : 0;
     __atomic_store_n(&object->id, (uint32_t)++object->uses_of_index << INDEX_BITS | link_to(object), __ATOMIC_RELAXED);
     object->holders = object->variety = object->used = 0;
-    object->lasting = false;
-    __atomic_store_n(&object->hot_step, 0, __ATOMIC_RELAXED);
+    object->lasting = object->has_links = false;
+    __atomic_store_n(&object->source, 0, __ATOMIC_RELAXED);
+    clear_hints(object);
     assign_block(object, block, size_class);
     *block = (struct object_block){.handle = handle, .id = object->id, .kind = kind, .device = -1};
     __atomic_store_n(&object->kind, kind, __ATOMIC_RELAXED);
-    __atomic_store_n(&object->handle, handle, __ATOMIC_RELEASE);
-    set_link(&object->next, *bucket_of(handle));
-    set_link(bucket_of(handle), link_to(object));
     return object;
 }
 
+HOT void store_list(struct object *object, uint64_t handle) {
+    __atomic_store_n(&object->handle, handle, __ATOMIC_RELEASE);
+    set_link(&object->next, *store_bucket(handle));
+    set_link(store_bucket(handle), link_to(object));
+}
+
 /* ---- Steps ---- */
+
+static void rebuild_hints(struct object *object) {
+    const struct object_step *step;
+    clear_hints(object);
+    for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));)
+        __atomic_store_n(step_hint(object, step->key), offset - step->size + 1, __ATOMIC_RELAXED);
+}
 
 static void remove_step(struct object *object, uint32_t key, uint32_t *doomed) {
     const struct object_step *step;
@@ -229,7 +240,7 @@ static void remove_step(struct object *object, uint32_t key, uint32_t *doomed) {
             drop_links(step_links(step), step->link_count, doomed);
             memmove(object_steps(object) + offset - size, object_steps(object) + offset, object->used - offset);
             object->block->used = object->used -= size;
-            __atomic_store_n(&object->hot_step, 0, __ATOMIC_RELAXED);
+            rebuild_hints(object);
             return;
         }
     }
@@ -268,7 +279,8 @@ HOT void store_put_step(struct object *object, const struct object_step *head, c
             if (head->link_count)
                 memcpy(step + 1, links, head->link_count * sizeof *links);
             copy_record((void *)step_record(step), record, record->size);
-            object->block->used = object->used += head->size;
+            object->has_links |= head->link_count != 0;
+            object_count_step(object, head->key, head->size);
         } else {
             doomed = 0;
             drop_links(links, head->link_count, &doomed);

@@ -2,35 +2,73 @@
  * When it is full the oldest descriptors give way. Everything needs the objects lock unless it says otherwise. */
 #pragma once
 
-#include "common/format.h"
+#include "common/record.h"
 #include "shim/lock.h"
 
+enum { STORE_BUCKETS = 4096, STEP_HINTS = 16 };
+
+/* A search reads the first cache line of objects that other threads are setting, so a setter writes only the second. */
 struct object {
     _Alignas(CACHE_PAIR) uint64_t handle; /* 0 once destroyed */
+    struct object_block *block;
     uint32_t kind;
     uint32_t id;   /* its index, and how often that has been used; 0 when free */
     uint32_t next; /* in a hash chain or a free list, as index + 1 */
     uint32_t holders;
     uint32_t variety; /* the key of the call that made it, such as a backend descriptor's type */
-    uint16_t used, uses_of_index;
-    uint16_t hot_step; /* the offset of the step that was last overwritten */
+    uint16_t uses_of_index;
     uint8_t size_class;
-    bool lasting;     /* a handle, stream, module or kernel, which is evicted last */
-    struct lock lock; /* guards the steps, which a setter may overwrite without the objects lock */
-    struct object_block *block;
-    uint64_t latest_start; /* of any step */
+    bool lasting; /* a handle, stream, module or kernel, which is evicted last */
+    bool has_links;
+    uint32_t source_era; /* when `source` was noted */
+    uint64_t source;     /* the handle that it was derived from, or 0 */
+
+    _Alignas(CACHE_PAIR /
+             2) struct lock lock; /* guards the steps, which a setter may change without the objects lock */
+    uint16_t used;
+    uint16_t latest_place; /* the offset of the step that was written last */
+    uint64_t latest_start;
+    uint16_t hints[STEP_HINTS]; /* by step_hint(): the offset + 1 of one such step, or 0 if there is none */
 };
+
+extern struct store_index {
+    struct object *objects;
+    uint32_t *buckets;
+    uint32_t era; /* ends whenever a lasting object does */
+} store_index __attribute__((visibility("hidden")));
 
 bool store_start(void);
 
+static inline uint32_t *store_bucket(uint64_t handle) {
+    return &store_index.buckets[hash_word(0, handle) % STORE_BUCKETS];
+}
+
 /* Needs no lock. Without it the answer may be stale or a false miss, and must be checked under the object's own. */
-struct object *store_find(uint64_t handle, uint32_t kind);
+ALWAYS_INLINE struct object *store_find(uint64_t handle, uint32_t kind) {
+    enum { LONGEST_CHAIN = 1024 };
+    uint32_t link = LIKELY(handle) ? __atomic_load_n(store_bucket(handle), __ATOMIC_ACQUIRE) : 0;
+    for (unsigned steps = 0; link && steps < LONGEST_CHAIN; steps++) {
+        struct object *object = &store_index.objects[link - 1];
+        if (LIKELY(__atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == handle &&
+                   __atomic_load_n(&object->kind, __ATOMIC_RELAXED) == kind))
+            return object;
+        link = __atomic_load_n(&object->next, __ATOMIC_ACQUIRE);
+    }
+    return NULL;
+}
+
+static inline uint32_t store_era(void) {
+    return __atomic_load_n(&store_index.era, __ATOMIC_RELAXED);
+}
+
 struct object *store_by_id(uint32_t id);
 /* Iterates over all objects, destroyed ones too; start with NULL. */
 struct object *store_after(const struct object *previous);
 
-/* A live object with no steps, or NULL. It replaces any that had the same handle. */
+/* An object with no steps, or NULL. It replaces any that had the same handle. No other thread can find it, so it
+ * needs no lock of its own, until store_list() makes it live. */
 struct object *store_add(uint64_t handle, uint32_t kind, size_t expected_size);
+void store_list(struct object *object, uint64_t handle);
 
 /* The handle is no longer valid. The steps stay while other objects link to them. */
 void store_retire(struct object *object);
@@ -41,4 +79,15 @@ void store_put_step(struct object *object, const struct object_step *head, const
 
 static inline uint8_t *object_steps(const struct object *object) {
     return (uint8_t *)(object->block + 1);
+}
+
+static inline uint16_t *step_hint(struct object *object, uint32_t key) {
+    return &object->hints[(key + (key >> STEP_KEY_SHIFT)) % STEP_HINTS];
+}
+
+/* The step at the end of the object has been written, and now counts. Needs only the object's lock. */
+static inline void object_count_step(struct object *object, uint32_t key, size_t size) {
+    __atomic_store_n(step_hint(object, key), object->used + 1, __ATOMIC_RELAXED);
+    object->latest_place = object->used;
+    object->block->used = object->used += size;
 }

@@ -6,7 +6,7 @@
 #include "shim/process.h"
 #include "shim/trace_file.h"
 
-enum { KEYED_OBJECT_SIZE = 400 /* an object of attributes gets several at once */ };
+enum { KEYED_OBJECT_SIZE = 400 /* an object of attributes gets several at once */, USUAL_RECORD_SIZE = 64 };
 
 bool objects_start(void) {
     return store_start();
@@ -37,46 +37,54 @@ struct edit {
     uint32_t key;
 };
 
-ALWAYS_INLINE struct object_step *step_with_key(struct object *object, uint32_t key) {
-    struct object_step *step = (void *)(object_steps(object) + object->hot_step);
-    if (LIKELY(object->hot_step < object->used && step->key == key))
-        return step;
-    for (size_t offset = 0; (step = (void *)step_next(object_steps(object), object->used, &offset));) {
-        if (step->key == key) {
-            __atomic_store_n(&object->hot_step, offset - step->size, __ATOMIC_RELAXED);
+OUT_OF_LINE static struct object_step *search_steps(struct object *object, uint32_t key) {
+    struct object_step *step;
+    for (size_t offset = 0; (step = (void *)step_next(object_steps(object), object->used, &offset));)
+        if (step->key == key)
             return step;
-        }
-    }
     return NULL;
 }
 
-/* Overwrites a step with one of the same size and links, or adds one without links where there is room. */
+ALWAYS_INLINE struct object_step *step_with_key(struct object *object, uint32_t key) {
+    size_t hint = *step_hint(object, key);
+    struct object_step *step = hint ? (void *)(object_steps(object) + hint - 1) : NULL;
+    return !step || LIKELY(step->key == key) ? step : search_steps(object, key);
+}
+
+/* Adds a step without links, where there is room. */
+ALWAYS_INLINE bool append_step(struct object *object, const struct edit *edit) {
+    size_t size = sizeof(struct object_step) + edit->record->size;
+    if (UNLIKELY(sizeof *object->block + object->used + size > object_block_size(object->size_class)))
+        return false;
+    struct object_step *step = (void *)(object_steps(object) + object->used);
+    *step = (struct object_step){.key = edit->key, .size = (uint16_t)size, .start = edit->start};
+    copy_usual_record(step + 1, edit->record, edit->record->size, USUAL_RECORD_SIZE);
+    object->latest_start = edit->start;
+    object_count_step(object, edit->key, size);
+    return true;
+}
+
+/* Overwrites a step with one of the same size and links, or adds one. */
 ALWAYS_INLINE bool edit_locked(struct object *object, const struct edit *edit) {
     size_t links_size = edit->link_count * sizeof *edit->links;
-    size_t size = sizeof(struct object_step) + links_size + edit->record->size;
     struct object_step *step = step_with_key(object, edit->key);
-    bool is_new = !step;
-    if (is_new) {
-        if (links_size || sizeof *object->block + object->used + size > object_block_size(object->size_class))
-            return false;
-        step = (void *)(object_steps(object) + object->used);
-        *step = (struct object_step){.key = edit->key, .size = (uint16_t)size};
-    } else {
-        /* Steps of one tick are ordered by their place, so the later one must be the last. */
-        bool out_of_order = edit->start <= object->latest_start && object->hot_step + size != object->used;
-        if (out_of_order || step->size != size || step->link_count != edit->link_count ||
-            (links_size && memcmp(step_links(step), edit->links, links_size) != 0))
-            return false;
-    }
+    if (!step)
+        return !links_size && append_step(object, edit);
+    size_t place = (size_t)((uint8_t *)step - object_steps(object));
+    /* Steps of one tick are ordered by their place, so this one must not lie before the latest. */
+    bool out_of_order = edit->start < object->latest_start + (place < object->latest_place);
+    if (UNLIKELY(out_of_order || step->size != sizeof *step + links_size + edit->record->size ||
+                 step->link_count != edit->link_count ||
+                 (links_size && memcmp(step_links(step), edit->links, links_size) != 0)))
+        return false;
     object->latest_start = step->start = edit->start;
-    copy_record((uint8_t *)(step + 1) + links_size, edit->record, edit->record->size);
-    if (is_new)
-        object->block->used = object->used += size;
+    object->latest_place = (uint16_t)place;
+    copy_usual_record((uint8_t *)(step + 1) + links_size, edit->record, edit->record->size, USUAL_RECORD_SIZE);
     return true;
 }
 
 ALWAYS_INLINE bool edit_in_place(struct object *object, const struct edit *edit) {
-    if (!object || !lock_try(&object->lock))
+    if (UNLIKELY(!object || !lock_try(&object->lock)))
         return false;
     bool done = __atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == edit->handle && edit_locked(object, edit);
     lock_release(&object->lock);
@@ -101,6 +109,14 @@ ALWAYS_INLINE bool try_in_place(const struct record *record, const struct api_fu
 
 /* ---- All other changes ---- */
 
+/* For a change, which is lost if the lock cannot be had. */
+ALWAYS_INLINE bool lock_objects(void) {
+    if (LIKELY(lock_take(&process->objects_lock)))
+        return true;
+    count_loss(LOSS_OBJECTS, 1);
+    return false;
+}
+
 struct change {
     const struct record *record;
     const struct api_function *function;
@@ -116,10 +132,13 @@ static void change_object(const struct change *change, unsigned flags, uint64_t 
             store_retire(object);
         return;
     }
-    /* A setter on an object that we have lost starts a partial one. A failed setter's handle may be nonsense. */
-    size_t expected_size = change->function->key == API_NONE ? 0 : KEYED_OBJECT_SIZE;
-    if (!object && (change->record->status || !(object = store_add(handle, kind, expected_size))))
-        return;
+    if (!object) {
+        /* A setter on an object that we have lost starts a partial one. A failed setter's handle may be nonsense. */
+        size_t expected_size = change->function->key == API_NONE ? 0 : KEYED_OBJECT_SIZE;
+        if (change->record->status || !(object = store_add(handle, kind, expected_size)))
+            return;
+        store_list(object, handle);
+    }
     if (flags & API_CREATES) {
         const struct api_function *function = change->function;
         object->lasting = function->family == API_CUDA || (function->flags & API_BOUND);
@@ -130,16 +149,14 @@ static void change_object(const struct change *change, unsigned flags, uint64_t 
     store_put_step(object, &change->step, change->links.list, change->record);
 }
 
-HOT OUT_OF_LINE static void change_objects(const struct record *record, const struct api_function *function,
-                                           uint64_t start) {
+OUT_OF_LINE static void change_objects(const struct record *record, const struct api_function *function,
+                                       uint64_t start) {
     struct change change;
     change.record = record;
     change.function = function;
     change.device = (function->flags & API_BOUND) && record->status == 0 ? driver_current_device() : -1;
-    if (!lock_take(&process->objects_lock)) {
-        count_loss(LOSS_OBJECTS, 1);
+    if (!lock_objects())
         return;
-    }
     objects_find_links(&change.links, record, function, function->objects & ~function->changes);
     size_t size = sizeof change.step + change.links.count * sizeof *change.links.list + record->size;
     change.step = (struct object_step){record_step_key(record, function), (uint16_t)size, change.links.count, start};
@@ -153,30 +170,60 @@ HOT OUT_OF_LINE static void change_objects(const struct record *record, const st
     lock_release(&process->objects_lock);
 }
 
-HOT struct object *objects_foresee(uint64_t handle, uint32_t kind) {
-    struct object *object = store_find(handle, kind);
-    if (object) {
-        const uint8_t *step = (const uint8_t *)(__atomic_load_n(&object->block, __ATOMIC_RELAXED) + 1) +
-                              __atomic_load_n(&object->hot_step, __ATOMIC_RELAXED);
-        __builtin_prefetch(step, 1);
-        __builtin_prefetch(step + 63, 1);
-    }
-    return object;
-}
-
-HOT void objects_apply_setter(struct object *foreseen, const struct record *record, const struct api_function *function,
-                              uint64_t start) {
-    struct edit edit = {.handle = load_unsigned(record + 1, sizeof edit.handle),
-                        .start = start,
-                        .record = record,
-                        .key = record_step_key(record, function)};
-    if (!edit_in_place(foreseen, &edit))
-        change_objects(record, function, start);
-}
-
 HOT void objects_apply(const struct record *record, const struct api_function *function, uint64_t start) {
     if (!try_in_place(record, function, start))
         change_objects(record, function, start);
+}
+
+/* ---- The simplest changes, which the slot describes ---- */
+
+HOT void objects_set(struct object *foreseen, const struct record *record, const struct slot *slot, uint64_t start) {
+    struct edit edit = {.handle = load_unsigned(record + 1, sizeof edit.handle),
+                        .start = start,
+                        .record = record,
+                        .key = step_key(slot->function_id, slot_key(record, slot))};
+    if (UNLIKELY(!edit_in_place(foreseen, &edit)))
+        change_objects(record, slot->function, start);
+}
+
+HOT void objects_create(uint64_t handle, const struct record *record, const struct slot *slot, uint64_t start) {
+    if (!lock_objects())
+        return;
+    uint32_t key = slot_key(record, slot);
+    size_t expected_size = slot->key_place ? KEYED_OBJECT_SIZE : sizeof(struct object_step) + record->size;
+    struct object *object = store_add(handle, slot->subject_kind, expected_size);
+    if (LIKELY(object)) {
+        object->variety = slot->key_place ? 1 + key : 0;
+        append_step(object, &(struct edit){.start = start, .record = record, .key = step_key(slot->function_id, key)});
+        store_list(object, handle);
+    }
+    lock_release(&process->objects_lock);
+}
+
+/* cuDNN asks for a kernel's function before each launch. The answer is old news until something is unloaded. */
+HOT void objects_derive(uint64_t handle, const struct record *record, const struct slot *slot, uint64_t start) {
+    uint64_t source = load_unsigned((const uint8_t *)record + slot->places[1], sizeof source);
+    struct object *object = store_find(handle, slot->subject_kind);
+    if (LIKELY(object && source && __atomic_load_n(&object->source, __ATOMIC_RELAXED) == source &&
+               __atomic_load_n(&object->source_era, __ATOMIC_RELAXED) == store_era()))
+        return;
+    objects_apply(record, slot->function, start);
+    if (!lock_take(&process->objects_lock))
+        return;
+    if ((object = store_find(handle, slot->subject_kind))) {
+        __atomic_store_n(&object->source, source, __ATOMIC_RELAXED);
+        __atomic_store_n(&object->source_era, store_era(), __ATOMIC_RELAXED);
+    }
+    lock_release(&process->objects_lock);
+}
+
+HOT void objects_destroy(const struct record *record, const struct slot *slot) {
+    if (!lock_objects())
+        return;
+    struct object *object = store_find(load_unsigned(record + 1, sizeof(uint64_t)), slot->subject_kind);
+    if (LIKELY(object))
+        store_retire(object);
+    lock_release(&process->objects_lock);
 }
 
 /* ---- Questions ---- */

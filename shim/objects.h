@@ -3,19 +3,40 @@
 #pragma once
 
 #include "common/record.h"
-
-struct object;
+#include "shim/object_store.h"
+#include "shim/slots.h"
 
 bool objects_start(void);
 
 /* Applies a returned call that creates, sets, fills or destroys objects. */
 void objects_apply(const struct record *record, const struct api_function *function, uint64_t start);
 
-/* The same in two halves, for a setter whose only object is its first parameter. The first half comes before the real
- * call, so that the object's memory is fetched meanwhile. Its result may be NULL or stale; the second half checks. */
-struct object *objects_foresee(uint64_t handle, uint32_t kind);
-void objects_apply_setter(struct object *foreseen, const struct record *record, const struct api_function *function,
-                          uint64_t start);
+/* The same for a successful call that names no other object: a setter of its first parameter, the creation of a
+ * descriptor, and the end of the first parameter. */
+void objects_set(struct object *foreseen, const struct record *record, const struct slot *slot, uint64_t start);
+void objects_create(uint64_t handle, const struct record *record, const struct slot *slot, uint64_t start);
+void objects_destroy(const struct record *record, const struct slot *slot);
+/* The same for a function that has two parameters: where to write a handle, and the object to derive it from. */
+void objects_derive(uint64_t handle, const struct record *record, const struct slot *slot, uint64_t start);
+
+static inline uint32_t slot_key(const struct record *record, const struct slot *slot) {
+    uint32_t at_place = (uint32_t)load_unsigned((const uint8_t *)record + slot->key_place, sizeof(uint32_t));
+    return slot->key_place ? at_place : 0;
+}
+
+/* Comes before a setter's real call, so that the step is fetched meanwhile. The result may be NULL or stale. */
+ALWAYS_INLINE struct object *objects_foresee(uint64_t handle, const struct record *record, const struct slot *slot) {
+    struct object *object = store_find(handle, slot->subject_kind);
+    if (LIKELY(object)) {
+        prefetch_to_write(&object->lock);
+        const uint16_t *hint = step_hint(object, step_key(slot->function_id, slot_key(record, slot)));
+        const uint8_t *step = (const uint8_t *)(__atomic_load_n(&object->block, __ATOMIC_RELAXED) + 1) +
+                              __atomic_load_n(hint, __ATOMIC_RELAXED);
+        prefetch_to_write(step);
+        prefetch_to_write(step + 63);
+    }
+    return object;
+}
 
 /* The variety of the first object that a call names, or 0. */
 uint32_t objects_variety(const struct record *record, const struct api_function *function);

@@ -20,7 +20,7 @@ ALWAYS_INLINE struct record *open_record(const struct thread *thread, unsigned d
 ALWAYS_INLINE void set_depth(struct thread *thread, unsigned depth) {
     struct thread_slot *open = thread->open;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    open->depth = thread->depth = depth;
+    open->depth = thread->depth = (uint8_t)depth;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -55,7 +55,8 @@ void log_to_shared_lane(struct thread *thread, const struct record *record, uint
 /* A kill finds the call on the open stack or in the lane, but for a single instruction. */
 ALWAYS_INLINE void move_to_lane(struct thread *thread, const struct record *record, uint64_t duration, unsigned depth) {
     struct lane *lane = thread->lane;
-    uint64_t used = lane_write(lane, record, thread->levels[depth].start, duration);
+    uint64_t used = lane_write(lane, record, thread->levels[depth].start, duration, record->flags & RECORD_TIMED);
+    lane->failures += record->status != 0;
     set_depth(thread, depth);
     lane_publish(lane, used);
 }

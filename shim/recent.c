@@ -3,64 +3,47 @@
 #include "shim/lane.h"
 #include "shim/process.h"
 
-enum { ENTRIES = 512, PROBES = 4, RECORD_ROOM = 240, LAUNCHES_SHOWN = 24, COMPUTATIONS_SHOWN = 6, WAITS_SHOWN = 12 };
+enum { PROBES = 4, RECORD_ROOM = 240, LAUNCHES_SHOWN = 24, COMPUTATIONS_SHOWN = 6, WAITS_SHOWN = 12 };
 
-/* A kernel that is launched again only gets a new start, without the lock: of its record, only the kernel and the
- * stream are ever used. The stamps lie apart from the records, so that this touches little memory. */
-static struct stamp { uint64_t key, start; } stamps[ENTRIES];
-static uint8_t records[ENTRIES][RECORD_ROOM];
+struct recent_stamp recent_stamps[RECENT_ENTRIES];
+static uint8_t records[RECENT_ENTRIES][RECORD_ROOM];
 static bool used;
 
 struct recent_call {
-    struct stamp stamp;
+    struct recent_stamp stamp;
     uint8_t record[RECORD_ROOM];
 };
 
 void recent_start(void) {
     if (used)
-        memset(stamps, 0, sizeof stamps);
+        memset(recent_stamps, 0, sizeof recent_stamps);
     used = false;
 }
 
-static struct stamp stamp_at(size_t index) {
-    return (struct stamp){__atomic_load_n(&stamps[index].key, __ATOMIC_RELAXED),
-                          __atomic_load_n(&stamps[index].start, __ATOMIC_RELAXED)};
-}
-
-/* A computation is known by its function; a launch or a wait by its kernel and stream too. */
-ALWAYS_INLINE uint64_t key_of(const struct record *record, const struct slot *slot) {
-    enum { STREAM_IN_LAUNCH_CONFIG = 32 };
-    const struct api_function *function = slot->function;
-    uint64_t key = slot->function_id;
-    if (slot->function_flags & API_COMPUTES)
-        return key;
-    for (uint64_t params = function->objects; params;)
-        key = hash_word(key, load_unsigned((const uint8_t *)record + function->params[take_bit(&params)].offset, 8));
-    const struct blob *config = slot->has_pointees ? record_blob(record, function, 0) : NULL;
-    if (config && config->size >= STREAM_IN_LAUNCH_CONFIG + 8)
-        key = hash_word(key, load_unsigned(blob_bytes(config) + STREAM_IN_LAUNCH_CONFIG, 8));
-    return key;
+static struct recent_stamp stamp_at(size_t index) {
+    return (struct recent_stamp){__atomic_load_n(&recent_stamps[index].key, __ATOMIC_RELAXED),
+                                 __atomic_load_n(&recent_stamps[index].start, __ATOMIC_RELAXED)};
 }
 
 OUT_OF_LINE static void store_call(const struct record *record, uint64_t key, uint64_t start) {
     if (record->size > RECORD_ROOM || !lock_take(&process->recent_lock))
         return;
-    size_t chosen = key % ENTRIES;
+    size_t chosen = key % RECENT_ENTRIES;
     for (size_t probe = 1; probe < PROBES && stamp_at(chosen).key != key; probe++) {
-        size_t other = (key + probe) % ENTRIES;
+        size_t other = (key + probe) % RECENT_ENTRIES;
         chosen = stamp_at(other).key == key || stamp_at(other).start < stamp_at(chosen).start ? other : chosen;
     }
-    __atomic_store_n(&stamps[chosen].key, key, __ATOMIC_RELAXED);
-    __atomic_store_n(&stamps[chosen].start, start, __ATOMIC_RELAXED);
+    __atomic_store_n(&recent_stamps[chosen].key, key, __ATOMIC_RELAXED);
+    __atomic_store_n(&recent_stamps[chosen].start, start, __ATOMIC_RELAXED);
     copy_record(records[chosen], record, record->size);
     used = true;
     lock_release(&process->recent_lock);
 }
 
 HOT void recent_remember(const struct record *record, const struct slot *slot, uint64_t start) {
-    uint64_t key = key_of(record, slot);
+    uint64_t key = recent_key(record, slot);
     for (size_t probe = 0; probe < PROBES && (slot->function_flags & API_LAUNCH); probe++) {
-        struct stamp *stamp = &stamps[(key + probe) % ENTRIES];
+        struct recent_stamp *stamp = &recent_stamps[(key + probe) % RECENT_ENTRIES];
         if (__atomic_load_n(&stamp->key, __ATOMIC_RELAXED) == key) {
             __atomic_store_n(&stamp->start, start, __ATOMIC_RELAXED);
             return;
@@ -69,18 +52,18 @@ HOT void recent_remember(const struct record *record, const struct slot *slot, u
     store_call(record, key, start);
 }
 
-static bool is_older(struct stamp a, struct stamp b) {
+static bool is_older(struct recent_stamp a, struct recent_stamp b) {
     return a.start < b.start || (a.start == b.start && a.key < b.key);
 }
 
 /* Replaces `*cursor` with the next older call that has `role`. */
 static bool step_back(struct recent_call *cursor, unsigned role) {
-    struct stamp best = {0};
+    struct recent_stamp best = {0};
     size_t best_index = 0;
     if (!lock_take(&process->recent_lock))
         return false;
-    for (size_t index = 0; index < ENTRIES; index++) {
-        struct stamp stamp = stamp_at(index);
+    for (size_t index = 0; index < RECENT_ENTRIES; index++) {
+        struct recent_stamp stamp = stamp_at(index);
         if (stamp.start && (api->functions[((const struct record *)records[index])->function].flags & role) &&
             is_older(stamp, cursor->stamp) && is_older(best, stamp)) {
             best = stamp;

@@ -3,11 +3,19 @@
 #include "shim/process.h"
 #include "shim/trace_file.h"
 
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 struct ring {
     struct ring_state state;
     uint64_t head;    /* where the next entry goes */
     uint64_t tail;    /* where the oldest one lies, if it is from the lap before */
     uint64_t lap_end; /* where that lap stopped */
+    uint64_t faulted; /* how far this lap's pages have been made writable */
 };
 
 static struct ring rings[RINGS];
@@ -45,10 +53,22 @@ static bool make_room(enum ring_id id, uint64_t span) {
             return false;
         drop_up_to(id, size);
         ring->lap_end = ring->head;
-        ring->head = ring->tail = 0;
+        ring->head = ring->tail = ring->faulted = 0;
     }
     drop_up_to(id, ring->head + span);
     return true;
+}
+
+/* A file's page faults when it is first written, and again once it has been written back. That takes the kernel far
+ * less for many pages at once than for each alone. Before Linux 5.14 the call fails, and they fault one by one. */
+static void fault_ahead(enum ring_id id, uint64_t end) {
+    enum { STRETCH = 256 * 1024 };
+    struct ring *ring = &rings[id];
+    if (end <= ring->faulted)
+        return;
+    uintptr_t start = (uintptr_t)region_start(id), from = round_down(start + ring->faulted, getauxval(AT_PAGESZ));
+    ring->faulted = min_u64(end + STRETCH, layout.regions[id].size);
+    madvise((void *)from, start + ring->faulted - from, MADV_POPULATE_WRITE);
 }
 
 bool ring_append(enum ring_id id, const void *head, const void *bytes, size_t size, struct ring_place *place) {
@@ -57,6 +77,8 @@ bool ring_append(enum ring_id id, const void *head, const void *bytes, size_t si
     uint64_t span = entry_span(unchecked + size), sequence = ring->state.next;
     if (!make_room(id, span))
         return false;
+    if (id == RING_FRAMES)
+        fault_ahead(id, ring->head + span);
     struct entry *entry = (void *)(region_start(id) + ring->head);
     uint8_t *payload = (uint8_t *)(entry + 1);
     if (head)

@@ -30,13 +30,24 @@ struct watch {
     uint32_t functions[SEQUEL_LENGTH];
 };
 
+/* Parts of a thread's `state`. */
+#define STATE_DEPTH_SHIFT 32
+#define STATE_ONE_DEEPER (1ULL << STATE_DEPTH_SHIFT)
+#define STATE_DEPTH (0xffULL << STATE_DEPTH_SHIFT)
+#define STATE_BUSY (1ULL << 40)
+
 struct thread {
-    uint32_t generation;
+    union {
+        uint64_t state; /* equals the process's generation when nothing is open and nothing needs care */
+        struct {
+            uint32_t generation;
+            uint8_t depth;
+            bool busy;      /* inside the shim, so calls pass straight through */
+            bool attention; /* there are inner failures, a message or watches, which even a quiet success must see to */
+            bool shares_lane;
+        };
+    };
     uint32_t tid;
-    uint32_t depth;
-    bool busy;      /* inside the shim, so calls pass straight through */
-    bool attention; /* there are inner failures, a message or watches, which even a quiet success must see to */
-    bool shares_lane;
     struct lane *lane;
     uint64_t *counts;
     struct thread_slot *open; /* in the trace, or `unseen` when no slot there was free */

@@ -5,6 +5,7 @@
 #include "shim/driver.h"
 #include "shim/library.h"
 #include "shim/objects.h"
+#include "shim/route.h"
 #include "shim/system.h"
 #include "shim/trace_file.h"
 
@@ -15,7 +16,7 @@ void finish_call(struct thread *thread, const struct slot *slot, const uint64_t 
     const struct api_function *function = slot->function;
     struct record *record = open_record(thread, depth);
     uint64_t start = thread->levels[depth].start;
-    uint64_t duration = flags_for(function) ? max_u64(clock_ticks(), thread->last_start) - start : 0;
+    uint64_t duration = is_timed(slot) ? max_u64(clock_ticks(), thread->last_start) - start : 0;
     int32_t status = function->flags & API_VERSION ? 0 : (int32_t)result;
     bool logged = !(function->flags & API_QUIET) || settings.record_all || status_is_failure(function, status) ||
                   (depth == 0 && thread->inner_count);
@@ -53,67 +54,38 @@ OUT_OF_LINE static uint64_t call_general(struct thread *thread, const struct slo
     set_busy(thread, true);
     if (UNLIKELY(function->flags & API_LANDMARK) && driver_is_init(function))
         driver_before_init(slot->library);
-    arguments_pack(record, slot, frame, thread, depth, flags_for(function));
+    arguments_pack(record, slot, frame, thread, depth);
     uint64_t unread = function->pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread) : 0;
     open_logged(thread, slot, frame, depth);
     return finish_logged(thread, slot, frame, depth, unread, call_real(slot, frame));
-}
-
-ALWAYS_INLINE bool went_smoothly_in(const struct thread *thread, const uint64_t *frame, unsigned depth,
-                                    uint64_t result) {
-    return went_smoothly(thread, depth, result) && LIKELY(thread->levels[depth].frame == frame);
 }
 
 /* call_general() for the usual course of most logged calls. It reads only the slot unless it must read more. */
 HOT OUT_OF_LINE static uint64_t call_plain(struct thread *thread, const struct slot *slot, const uint64_t *frame,
                                            unsigned depth) {
     struct record *record = open_record(thread, depth);
-    bool timed = !(slot->function_flags & API_INSTANT);
     thread->counts[slot->function_id]++;
     set_busy(thread, true);
-    arguments_pack(record, slot, frame, thread, depth, timed ? RECORD_TIMED : 0);
+    arguments_pack(record, slot, frame, thread, depth);
     uint64_t unread =
-        slot->has_pointees ? arguments_read_before(record, OPEN_RECORD_ROOM, slot->function, frame, thread) : 0;
+        slot->followed ? arguments_read_before(record, OPEN_RECORD_ROOM, slot->function, frame, thread) : 0;
     open_logged(thread, slot, frame, depth);
-    if (!thread->shares_lane)
-        lane_foresee(thread->lane);
-
-    uint64_t result = call_real(slot, frame);
-
-    if (!went_smoothly_in(thread, frame, depth, result))
-        return finish_logged(thread, slot, frame, depth, slot->has_pointees ? unread : slot->function->pointees,
-                             result);
-    set_busy(thread, true);
-    uint64_t start = thread->levels[depth].start;
-    uint64_t duration = timed ? max_u64(clock_ticks(), thread->last_start) - start : 0;
-    if (unread)
-        record = arguments_read_after(record, slot->function, unread, frame, thread);
-    if (slot->function_flags & RECENT_ROLES)
-        recent_remember(record, slot, start);
-    if (slot->changes_objects)
-        objects_apply(record, slot->function, start);
-    move_to_lane(thread, record, duration, depth);
-    set_busy(thread, false);
-    return result;
-}
-
-/* The same for a setter of plain values, called by the job itself. */
-HOT OUT_OF_LINE static uint64_t call_setter(struct thread *thread, const struct slot *slot, const uint64_t *frame) {
-    struct record *record = open_record(thread, 0);
-    thread->counts[slot->function_id]++;
-    set_busy(thread, true);
-    arguments_pack(record, slot, frame, thread, 0, 0);
-    open_logged(thread, slot, frame, 0);
-    struct object *object = objects_foresee(frame[ABI_FIRST_INT], slot->subject_kind);
     lane_foresee(thread->lane);
 
     uint64_t result = call_real(slot, frame);
 
-    if (!went_smoothly_in(thread, frame, 0, result))
-        return finish_logged(thread, slot, frame, 0, 0, result);
+    if (!went_smoothly(thread, frame, depth, result))
+        return finish_logged(thread, slot, frame, depth, slot->followed ? unread : slot->function->pointees, result);
     set_busy(thread, true);
-    objects_apply_setter(object, record, slot->function, thread->levels[0].start);
-    move_to_lane(thread, record, 0, 0);
+    uint64_t start = thread->levels[depth].start;
+    uint64_t duration = is_timed(slot) ? max_u64(clock_ticks(), thread->last_start) - start : 0;
+    if (unread)
+        record = arguments_read_after(record, slot->function, unread, frame, thread);
+    if (slot->function_flags & RECENT_ROLES)
+        recent_remember(record, slot, start);
+    if (slot->function->changes)
+        objects_apply(record, slot->function, start);
+    move_to_lane(thread, record, duration, depth);
     set_busy(thread, false);
     return result;
 }
@@ -128,7 +100,7 @@ OUT_OF_LINE static void greet(struct thread *thread, struct slot *slot) {
     /* The driver is left alone until the job starts it. */
     if (slot->library->family != API_CUDA && thread_has_stack(thread, STACK_FOR_LIBRARY_CALL))
         library_learn_version(slot->library);
-    slot_choose_path(slot);
+    route_choose(slot);
     set_busy(thread, false);
     discretion_end(saved);
 }
@@ -140,13 +112,13 @@ OUT_OF_LINE static uint64_t call_while_busy(const struct slot *slot, const uint6
     return call_real(slot, frame);
 }
 
-OUT_OF_LINE uint64_t wrap_any_call(struct slot *slot, const uint64_t *frame) {
+OUT_OF_LINE static uint64_t wrap_any_call(struct slot *slot, const uint64_t *frame, const uint64_t *origin) {
     struct thread *thread = this_thread;
     if (UNLIKELY(!thread || !is_current(thread)) && !(thread = thread_current()))
         return call_real(slot, frame);
     if (UNLIKELY(thread->busy))
         return call_while_busy(slot, frame);
-    unsigned depth = thread->depth ? live_depth(thread, frame) : 0;
+    unsigned depth = thread->depth ? live_depth(thread, origin) : 0;
     /* libcudnn forwards each call to the same name in a sub-library; that is one call, not two. */
     const struct slot *outer = depth ? thread->levels[depth - 1].slot : slot;
     if (outer != slot && outer->function_id == slot->function_id) {
@@ -169,14 +141,11 @@ OUT_OF_LINE uint64_t wrap_any_call(struct slot *slot, const uint64_t *frame) {
     return call_general(thread, slot, frame, depth);
 }
 
-HOT uint64_t wrap_call(struct slot *slot, const uint64_t *frame) {
+HOT uint64_t wrap_call(struct slot *slot, const uint64_t *frame, const uint64_t *origin) {
+    origin = origin ? origin : frame;
     struct thread *thread = this_thread;
     uint8_t path = __atomic_load_n(&slot->path, __ATOMIC_RELAXED);
-    if (!is_ready(thread) || (thread->depth && !can_nest(thread, slot, frame)))
-        return wrap_any_call(slot, frame);
-    if (path == PATH_SETTER && !thread->depth)
-        return call_setter(thread, slot, frame);
-    if (LIKELY(path == PATH_PLAIN || path == PATH_SETTER))
+    if (LIKELY(path == PATH_PLAIN && is_ready(thread) && (!thread->depth || can_nest(thread, slot, origin))))
         return call_plain(thread, slot, frame, thread->depth);
-    return wrap_any_call(slot, frame);
+    return wrap_any_call(slot, frame, origin);
 }

@@ -1,13 +1,11 @@
-/* The wrapper behind every slot: one general path, and quicker ones for what jobs call most. wrapper.c has those that
- * log a call, and quiet.c those that only count it. */
+/* The wrapper behind every slot. wrapper.c has the way that serves any call; quiet.c only counts one; and quick.c
+ * logs those that jobs make most. */
 #pragma once
 
 #include "shim/open_call.h"
 
-/* Where thunks.S enters. */
-uint64_t wrap_call(struct slot *slot, const uint64_t *frame);
-/* The same without the quick paths, for a thread in any state. */
-uint64_t wrap_any_call(struct slot *slot, const uint64_t *frame);
+/* Where thunks.S enters. If a quick entry has passed the call on, `origin` is where the frame would otherwise be. */
+uint64_t wrap_call(struct slot *slot, const uint64_t *frame, const uint64_t *origin);
 
 /* For a call that has been counted. */
 uint64_t call_quiet(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth);
@@ -19,13 +17,18 @@ ALWAYS_INLINE uint64_t call_real(const struct slot *slot, const uint64_t *frame)
     return abi_invoke(slot->real, frame, slot->stack_words);
 }
 
-ALWAYS_INLINE unsigned flags_for(const struct api_function *function) {
-    return function->flags & API_INSTANT ? 0 : RECORD_TIMED;
+ALWAYS_INLINE bool is_timed(const struct slot *slot) {
+    return !(slot->function_flags & API_INSTANT);
 }
 
-/* Whether the quick paths may be taken. */
+/* The state of a thread that has `depth` calls open and needs no care. */
+ALWAYS_INLINE uint64_t calm_state(unsigned depth) {
+    return __atomic_load_n(&process->generation, __ATOMIC_RELAXED) | (uint64_t)depth << STATE_DEPTH_SHIFT;
+}
+
+/* Whether the quicker ways may be taken. */
 ALWAYS_INLINE bool is_ready(const struct thread *thread) {
-    return LIKELY(thread && !thread->busy && !thread->shares_lane && is_current(thread));
+    return LIKELY(thread && (thread->state & ~STATE_DEPTH) == calm_state(0));
 }
 
 /* Whether the thread's innermost call is still under way, and this one is a new call inside it. */
@@ -36,7 +39,7 @@ ALWAYS_INLINE bool can_nest(const struct thread *thread, const struct slot *slot
 }
 
 /* Whether a call ended as nearly all do: with success, and with the thread as it left it. */
-ALWAYS_INLINE bool went_smoothly(const struct thread *thread, unsigned depth, uint64_t result) {
-    return LIKELY(!(uint32_t)result && !thread->attention && thread->depth == depth + 1 && thread == this_thread &&
-                  is_current(thread));
+ALWAYS_INLINE bool went_smoothly(const struct thread *thread, const uint64_t *frame, unsigned depth, uint64_t result) {
+    return LIKELY(!(uint32_t)result && thread == this_thread && thread->state == calm_state(depth + 1) &&
+                  thread->levels[depth].frame == frame);
 }

@@ -39,7 +39,7 @@ def _headers_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(TESTS.rglob("*.h")))).hexdigest()
 
 
-def _source_file(source: str | Path) -> Path:
+def source_file(source: str | Path) -> Path:
     if isinstance(source, str) and "\n" in source:
         return cached_folder("source", [source], lambda folder: (folder / "job.c").write_text(source)) / "job.c"
     return TESTS / "programs" / source
@@ -62,13 +62,13 @@ def program(source: str | Path, *flags: str | Path) -> Path:
 
     A library's path among `flags` links it; see `link` for finding it again at run time.
     """
-    path = _source_file(source)
+    path = source_file(source)
     return compile_to(path.stem, [path], *flags)
 
 
 def plugin(source: str | Path, *flags: str | Path) -> Path:
     """As `program`, but builds a shared library."""
-    path = _source_file(source)
+    path = source_file(source)
     return compile_to(f"lib{path.stem}.so", [path], "-shared", "-fPIC", *flags)
 
 

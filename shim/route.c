@@ -1,0 +1,144 @@
+#include "shim/route.h"
+
+#include "shim/entry.h"
+#include "shim/library.h"
+#include "shim/recent.h"
+
+/* ---- What the quick entries need to know ---- */
+
+/* A place that is too far into the record reads as none. */
+static uint8_t place_of(const struct api_function *function, unsigned index) {
+    return index != API_NONE && function->params[index].offset <= UINT8_MAX ? (uint8_t)function->params[index].offset
+                                                                            : 0;
+}
+
+static bool is_in_order(const struct api_function *function) {
+    unsigned count = function->param_count;
+    for (unsigned i = 0; i < count; i++)
+        if (function->params[i].word != (i < ABI_INT_WORDS ? ABI_FIRST_INT + i : ABI_FIRST_STACK + i - ABI_INT_WORDS))
+            return false;
+    return count <= SLOT_MOST_WORDS && function->stack_words == (count > ABI_INT_WORDS ? count - ABI_INT_WORDS : 0);
+}
+
+static uint64_t followed_pointers(const struct api_function *function) {
+    uint64_t followed = 0;
+    for (uint64_t rest = function->pointees; rest;) {
+        unsigned index = take_bit(&rest);
+        if (function->params[index].base != API_SCALAR && !(function->params[index].flags & API_IF_FAILED))
+            followed |= 1ULL << index;
+    }
+    return followed;
+}
+
+/* Its place is 0 unless there is just one, which the library itself reads or writes, and whose length is passed whole.
+ */
+static struct slot_pointee only_pointee(const struct api_function *function, uint64_t followed) {
+    unsigned index = followed ? take_bit(&followed) : API_NONE;
+    const struct api_param *param = index == API_NONE || followed ? NULL : &function->params[index];
+    if (!param || !(param->flags & API_DIRECT) || param->shape == API_BY_VALUE || function->capacity != API_NONE)
+        return (struct slot_pointee){0};
+    const struct api_param *length = param->shape == API_ARRAY ? &function->params[param->length_param] : NULL;
+    if (length && (length->shape != API_BY_VALUE || length->size != sizeof(uint64_t) || param->length_add))
+        return (struct slot_pointee){0};
+    return (struct slot_pointee){.param = (uint8_t)index,
+                                 .place = place_of(function, index),
+                                 .count_place = place_of(function, param->length_param),
+                                 .type_place = param->base == API_ATTR ? place_of(function, function->element) : 0,
+                                 .element_size = param->size};
+}
+
+static void find_recent_places(struct slot *slot) {
+    enum { STREAM_IN_LAUNCH_CONFIG = 32 };
+    const struct api_function *function = slot->function;
+    size_t count = 0;
+    if (!(function->flags & (API_LAUNCH | API_WAIT)))
+        return;
+    if (slot->followed == 1)
+        slot->recent_places[count++] = (uint8_t)(function->fixed_size + sizeof(struct blob) + STREAM_IN_LAUNCH_CONFIG);
+    for (uint64_t rest = function->objects; rest && count < COUNT_OF(slot->recent_places);)
+        slot->recent_places[count++] = place_of(function, take_bit(&rest));
+}
+
+struct slot route_describe(struct library *library, const struct api_function *function, uintptr_t real) {
+    struct slot slot = {.real = real,
+                        .entry = enter_wrapper,
+                        .function_flags = function->flags,
+                        .key_place = place_of(function, function->key),
+                        .stack_words = function->stack_words,
+                        .function = function,
+                        .library = library,
+                        .followed = followed_pointers(function),
+                        .in_order = is_in_order(function)};
+    struct record head = {.size = function->fixed_size,
+                          .function = function->id,
+                          .library = library->id,
+                          .flags = is_timed(&slot) ? RECORD_TIMED : 0};
+    memcpy(&slot.record_start, &head, sizeof slot.record_start);
+    slot.subject_kind = function->changes ? function->params[__builtin_ctzll(function->changes)].kind : 0;
+    slot.pointee = only_pointee(function, slot.followed);
+    find_recent_places(&slot);
+    for (unsigned i = 0; i < SLOT_MOST_WORDS && slot.in_order; i++)
+        slot.places[i] = i < function->param_count ? place_of(function, i) : (uint8_t)function->fixed_size;
+    return slot;
+}
+
+/* ---- Choosing ---- */
+
+static enum slot_path path_for(const struct api_function *function) {
+    if ((function->flags & ~API_POLLS) == API_QUIET && !function->changes && !settings.record_all)
+        return PATH_QUIET;
+    bool special = (function->flags & ~(API_INSTANT | API_BOUND | RECENT_ROLES)) || function->results != API_NONE;
+    return special ? PATH_GENERAL : PATH_PLAIN;
+}
+
+static enum quick_kind kind_of_change(const struct slot *slot) {
+    const struct api_function *function = slot->function;
+    const struct api_param *subject = &function->params[__builtin_ctzll(function->changes)];
+    bool alone = function->objects == function->changes;
+    bool reads_values = slot->pointee.count_place && !(function->params[slot->pointee.param].flags & API_OUT);
+    if ((function->flags & ~API_INSTANT) || (function->key != API_NONE && function->params[function->key].size != 4))
+        return QUICK_NONE;
+    if (function->changes & (function->changes - 1))
+        return QUICK_NONE;
+    bool joins_two = function->changes == 1 && function->objects == 3 && function->param_count == 2;
+    if (subject->flags & API_CREATES) {
+        if (slot->followed != function->changes || !slot->pointee.place || subject->shape != API_ONE)
+            return QUICK_NONE;
+        /* The driver's objects are lasting ones, which only objects_apply() makes. */
+        return joins_two ? QUICK_DERIVER : alone && function->family != API_CUDA ? QUICK_CREATOR : QUICK_NONE;
+    }
+    if (function->changes != 1 || !(subject->flags & (API_SETS | API_DESTROYS)))
+        return QUICK_NONE;
+    if (subject->flags & API_DESTROYS)
+        return slot->followed ? QUICK_NONE : QUICK_DESTROYER;
+    if (!slot->followed)
+        return alone ? QUICK_SETTER : joins_two ? QUICK_LINKER : QUICK_NONE;
+    return reads_values && (function->objects & ~slot->followed) == 1 && (alone || slot->pointee.type_place)
+               ? QUICK_ATTRIBUTE_SETTER
+               : QUICK_NONE;
+}
+
+static enum quick_kind kind_of(const struct slot *slot) {
+    const struct api_function *function = slot->function;
+    if (function->changes)
+        return kind_of_change(slot);
+    if (function->flags == API_LAUNCH && slot->followed)
+        return slot->pointee.place && !slot->pointee.count_place ? QUICK_CONFIGURED_LAUNCH : QUICK_NONE;
+    if (slot->followed)
+        return QUICK_NONE;
+    if (function->flags == API_LAUNCH)
+        return QUICK_LAUNCH;
+    return function->flags & RECENT_ROLES ? QUICK_COMPUTATION : QUICK_PLAIN;
+}
+
+void route_choose(struct slot *slot) {
+    enum slot_path path = path_for(slot->function);
+    entry_point entry = NULL;
+    if (slot->in_order && path == PATH_QUIET)
+        entry = quiet_entry(slot->function->param_count);
+    else if (slot->in_order && path == PATH_PLAIN)
+        entry = quick_entry(kind_of(slot), slot->function->param_count);
+    if (entry)
+        __atomic_store_n(&slot->entry, entry, __ATOMIC_RELAXED);
+    __atomic_store_n(&slot->path, path, __ATOMIC_RELAXED);
+}

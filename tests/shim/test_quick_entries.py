@@ -1,0 +1,170 @@
+"""A function's first call takes the general way, and later ones may take a quick entry. Both must record the same."""
+
+import json
+import platform
+import shutil
+import subprocess
+
+import pytest
+
+from support import build
+from support.paths import ROOT, SHIM, TESTS
+
+SONAME = "libcublasLt.so.13"
+# These make the shim itself call the library, or read what the arguments cannot supply here.
+SPECIAL = ("lookup", "version", "landmark", "allocates", "frees", ":image", ",module", ":f32", ":f64")
+TABLE = {
+    words[0].split(",")[0]: words[1:]
+    for words in map(str.split, (ROOT / "common/api/functions.txt").read_text().splitlines())
+    if words[0].startswith("cu") and not any(mark in word for word in words for mark in SPECIAL)
+}
+BY_WORDS = {
+    name: params
+    for name, params in TABLE.items()
+    if not any(":struct" in param and "*" not in param and "[" not in param for param in params)
+}
+TRAINING_STEP = [
+    "cuCtxGetDevice_v2",
+    "cuDevicePrimaryCtxGetState",
+    "cuKernelGetAttribute",
+    "cuKernelGetFunction",
+    "cuLaunchKernel",
+    "cuLaunchKernelEx",
+    "cuMemsetD8Async",
+    "cudnnSetStream",
+    "cudnnSetTensor4dDescriptor",
+    "cudnnBackendCreateDescriptor",
+    "cudnnBackendSetAttribute",
+    "cudnnBackendFinalize",
+    "cudnnBackendExecute",
+    "cudnnBackendDestroyDescriptor",
+    "cublasSetMathMode",
+    "cublasSetWorkspace_v2",
+    "cublasGemmEx",
+    "cublasGemmStridedBatchedEx",
+    "cublasLtMatmul",
+    "cublasLtMatrixLayoutCreate",
+    "cublasLtMatmulDescSetAttribute",
+]
+
+PRELUDE = """
+    import ctypes, json, struct, sys, threading
+    first, second = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(sys.argv[2])
+    Words = ctypes.c_uint64 * 36
+    def buffer(*words):
+        return (ctypes.c_uint64 * 64)(*words)
+    def call(name, *words, status=0, on_stack=0, library=first):
+        given = Words(*(ctypes.addressof(word) if isinstance(word, ctypes.Array) else word for word in words))
+        ctypes.c_int.in_dll(library, "echo_status").value = status
+        assert library.echo_call(library[name], given, ctypes.c_uint64(on_stack)) == status
+        assert Words.in_dll(library, "echo_words")[: len(words)] == given[: len(words)], name
+        return ctypes.c_uint64.in_dll(library, "echo_caller").value
+"""
+
+# A failure sends its thread's next calls the general way, so each has a thread to itself.
+EVERY_FUNCTION = """
+    def fail(name, words, on_stack):
+        call("cuCtxGetDevice", buffer())
+        call(name, *words, status=7, on_stack=on_stack)
+        call(name, *words, status=7, on_stack=on_stack, library=second)
+    calls, callers = [], {}
+    for name, params in json.load(sys.stdin).items():
+        pointers = [i for i, param in enumerate(params) if any(mark in param for mark in ("*", "[", ":str", ":scalar"))]
+        words = [buffer(3 + i, 2, 1) if i in pointers else 1 + i for i in range(len(params))]
+        on_stack = sum(1 << i for i in pointers) if sys.argv[3] == "stack" else 0
+        call(name, *words, on_stack=on_stack)
+        callers[name] = call(name, *words, on_stack=on_stack)
+        calls.append((name, words, on_stack))
+    for arguments in calls:
+        thread = threading.Thread(target=fail, args=arguments)
+        thread.start()
+        thread.join()
+    base = next(line for line in open("/proc/self/maps") if "libgpushim" in line).split("-")[0]
+    print(json.dumps({name: caller - int(base, 16) for name, caller in callers.items()}))
+"""
+
+
+def echoes():
+    source = (TESTS / "programs/echo.c").read_text() + "".join(f"ECHO({name})\n" for name in TABLE)
+    return build.compile_to(SONAME, [build.source_file(source)], "-shared", "-fPIC", f"-Wl,-soname,{SONAME}")
+
+
+def run_with_echoes(job, code, *arguments, **options):
+    return job.python(PRELUDE + code, echoes(), shutil.copy(echoes(), job.folder / "copy.so"), *arguments, **options)
+
+
+def functions_at(offsets):
+    listing = subprocess.run(["nm", "-n", SHIM], capture_output=True, text=True, check=True).stdout.splitlines()
+    symbols = [(int(line[:16], 16), line[19:]) for line in listing if line[17] in "tT"]
+    return [max(symbol for symbol in symbols if symbol[0] < offset)[1] for offset in offsets]
+
+
+@pytest.mark.parametrize("place", ["heap", "stack"])
+def test_every_function_is_passed_on_and_recorded_alike_by_both_ways(job, place):
+    result = run_with_echoes(job, EVERY_FUNCTION, place, stdin=json.dumps(BY_WORDS))
+    assert result.stderr == ""
+    recorded = {}
+    for call in job.dump():
+        recorded.setdefault((call["function"], call["status"]), []).append(call)
+    assert {name for name, status in recorded if status == 7} == set(BY_WORDS)
+    for (name, _), (one, other) in recorded.items():
+        assert (one["args"], one["depth"], other["depth"]) == (other["args"], 0, 0), name
+    assert recorded["cuLaunchKernel", 0][1]["args"]["sharedMemBytes"] == 8
+    assert recorded["cudnnBackendSetAttribute", 0][1]["args"]["arrayOfElements"] == [7, 2, 1, 0]
+    if platform.machine() == "x86_64":
+        callers = functions_at(json.loads(result.stdout)[name] for name in TRAINING_STEP)
+        assert [name for name, caller in zip(TRAINING_STEP, callers, strict=True) if caller == "abi_invoke"] == []
+
+
+def test_a_kernel_that_is_loaded_at_the_address_of_an_unloaded_one_has_its_own_name(job):
+    code = """
+    for name in (b"old", b"new"):
+        call("cuLibraryGetKernel", buffer(0x1000), 0x2000, buffer(int.from_bytes(name, "little")))
+        for _ in range(4):
+            call("cuKernelGetFunction", buffer(0x3000), 0x1000)
+    call("cuLaunchKernel", 0x3000, *[1] * 6, 0, 0, 0, 0, status=1)
+    """
+    run_with_echoes(job, code)
+    assert job.calls("cuLaunchKernel")[0]["objects"]["f"]["kernel_name"] == "new"
+
+
+@pytest.mark.parametrize("last", [0, 0x5000])
+def test_a_handle_follows_its_stream(job, last):
+    code = f"""
+    call("cuStreamCreate", buffer(0x5000), 1)
+    for stream in (0, 0, 0x5000, 0x5000, 0, {last}):
+        call("cublasSetStream_v2", 0x4000, stream)
+    call("cublasSetMathMode", 0x4000, 99, status=7)
+    """
+    run_with_echoes(job, code)
+    stream = job.calls("cublasSetMathMode")[0]["objects"]["handle"]["streamId"]
+    assert stream["created_by"] == "cuStreamCreate" if last else stream == "0x0"
+
+
+def test_of_setters_that_follow_each_other_at_once_the_last_one_counts(job):
+    source = """
+        #include "tests/programs/gpu.h"
+        int cudnnSetTensor4dDescriptorEx(void *, int, int, int, int, int, int, int, int, int);
+        int cudnnGetTensorSizeInBytes(void *, size_t *);
+        extern int echo_status;
+        static void *set_and_fail(void *seed) {
+            void *tensor = &tensor;
+            echo_status = 0;
+            cudnnCreateTensorDescriptor(&tensor);
+            int n = 0, count = 100 + rand_r(seed) % 100;
+            while (n < count)
+                REQUIRE(!(rand_r(seed) & 1 ? mark(tensor, ++n, 1)
+                                           : cudnnSetTensor4dDescriptorEx(tensor, 0, ++n, 1, 1, 1, 1, 1, 1, 1)));
+            printf("%d\\n", n);
+            echo_status = 3;
+            REQUIRE(cudnnGetTensorSizeInBytes(tensor, NULL));
+            return NULL;
+        }
+        int main(void) {
+            for (unsigned i = 0, seed = 1; i < 100; i++)
+                pthread_join(start_thread(set_and_fail, &seed, 0), NULL);
+        }
+    """
+    expected = job.run(build.program(source, "-O2", *build.link(echoes()))).stdout.split()
+    failures = job.dump("--failed")
+    assert [str(call["objects"]["tensorDesc"]["n"]) for call in failures] == expected
