@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { INTERRUPTIONS = 50 };
+
 static void *tensor;
 static sigjmp_buf escape;
 static volatile sig_atomic_t interruptions, in_child;
@@ -46,8 +48,8 @@ int main(int argc, char **argv) {
     REQUIRE(mark(tensor, 1, 4) == 0);
     signal(SIGALRM, strcmp(argv[1], "call") == 0 ? call : strcmp(argv[1], "jump") == 0 ? jump : split);
     sigsetjmp(escape, 1);
-    while (interruptions < 50 && !in_child) {
-        if (armed == interruptions) {
+    while (interruptions < INTERRUPTIONS && !in_child) {
+        if (armed == interruptions && armed < INTERRUPTIONS) {
             armed++;
             interrupt_soon();
         }
