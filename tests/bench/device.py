@@ -1,6 +1,7 @@
 """The benchmarks that need a GPU and PyTorch: `make bench-gpu`, or `make bench-gpu ARGS=resnet`.
 
-Two processes of one job differ by more than the shim costs, so each side has many, which take turns on the same cores.
+Two processes of one job differ by more than the shim costs, so step time is measured inside one, with the shim taken
+out and put back. Many processes on each side, which take turns on the same cores, are the check on that.
 """
 
 import collections
@@ -8,7 +9,6 @@ import functools
 import json
 import math
 import os
-import platform
 import re
 import shutil
 import statistics
@@ -18,13 +18,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import measure
-from bench.measure import environment, interleaved, median_and_interval, row, usage_of
+from bench.measure import environment, interleaved, mean_and_interval, median_and_interval, row, usage_of
 from support import build
-from support.paths import SHIM, TESTS
+from support.paths import GPUSHIM, SHIM, TESTS
 
 PROCESSES = int(os.environ.get("BENCH_PROCESSES", "12"))  # on each side
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "8"))
-STEPS_A_TURN, PAIRS, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 30, 60, 12
+BLOCKS = int(os.environ.get("BENCH_BLOCKS", "8"))  # in each of three processes
+STEPS_A_TURN, STEPS_A_BLOCK, IMPORT_PAIRS, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 25, 60, 100, 12
 
 
 class Worker:
@@ -53,6 +54,10 @@ class Worker:
         for task in os.listdir(f"/proc/{self.process.pid}/task"):
             os.sched_setaffinity(int(task), sorted(os.sched_getaffinity(0))[-4:])
 
+    def calls(self):
+        stats = measure.output_of([GPUSHIM, "stats", "--json", self.traces])
+        return sum(json.loads(line)["calls"] for line in stats.splitlines())
+
     def turn(self):
         self.ask("time", 1)  # the caches hold another process's data
         return self.ask("time", STEPS_A_TURN)
@@ -69,7 +74,7 @@ def nvidia_logs(folder):
     }
 
 
-def report_step_time(model, bare, shim):
+def report_between_processes(bare, shim):
     workers = {
         f"{side} {i}": worker for side, group in (("bare", bare), ("shim", shim)) for i, worker in enumerate(group)
     }
@@ -78,18 +83,32 @@ def report_step_time(model, bare, shim):
     step = statistics.mean(without)
     extra = statistics.mean(under) / step - 1
     margin = 2.1 * math.sqrt((statistics.variance(without) + statistics.variance(under)) / PROCESSES) / step
-    row(f"Step time, {model}", f"{extra:+.1%} ± {margin:.1%} (95%) of {step:.2f} ms", "at most 2%", extra <= 0.02)
-    return step
+    row("  process against process", f"{extra:+.1%} ± {margin:.1%} (95%) of {step:.2f} ms")
 
 
-def report_paired_time(workers):
+def prepare_bypass(worker):
+    """Returns the calls in a step."""
     symbols = subprocess.run(["nm", SHIM], stdout=subprocess.PIPE, text=True, check=True).stdout
-    slots = int(re.search(r"^(\w+) . slots$", symbols, re.MULTILINE)[1], 16)
-    answers = [worker.ask("pairs", PAIRS, slots) for worker in workers]
-    extra, result = median_and_interval(
-        a / b - 1 for times in answers for a, b in zip(times["wrapped"], times["bypassed"], strict=True)
-    )
-    row("  in one process, wrappers on against off", result, "at most 2%", extra <= 0.02)
+    offsets = [int(re.search(rf"^(\w+) . {name}$", symbols, re.MULTILINE)[1], 16) for name in ("slots", "thunks")]
+    worker.ask("prepare", 0, build.plugin(TESTS / "bench" / "bypass.c", "-O2"), *offsets)
+    counts = [worker.calls()]
+    for way in ("bare", "shim"):
+        worker.ask("compare", 1, way)
+        counts.append(worker.calls())
+    missed, calls = counts[1] - counts[0], counts[2] - counts[1]
+    assert missed < calls / 1000, f"{missed} of {calls} calls still reach the shim, so the bare steps would be too slow"
+    return calls
+
+
+def report_step_time(model, workers):
+    """A block is long enough to hold its share of the seals, which a median of single steps would leave out."""
+    calls = min(prepare_bypass(worker) for worker in workers)
+    blocks = [worker.ask("compare", STEPS_A_BLOCK, "bare", "quiet", "shim") for worker in workers * BLOCKS]
+    step = statistics.mean(block["bare"] for block in blocks)
+    extra, result = mean_and_interval([block["shim"] / block["bare"] - 1 for block in blocks])
+    row(f"Step time, {model}", f"{result} of {step:.2f} ms, {calls:,} calls", "at most 2%", extra <= 0.02)
+    row("  of which quiet calls", mean_and_interval([block["quiet"] / block["bare"] - 1 for block in blocks])[1])
+    return step
 
 
 def report_own_time(workers, step_ms):
@@ -125,10 +144,9 @@ def steps(model):
     for worker in bare + shim + peers:
         worker.answer()
         worker.pin()
-    step = report_step_time(model, bare, shim)
+    step = report_step_time(model, shim[:3])
+    report_between_processes(bare, shim)
     report_own_time(shim[:3], step)
-    if platform.machine() == "x86_64":
-        report_paired_time(shim[:3])
     ours, _ = growth_a_step(shim[-1], lambda: measure.sealed_bytes(next(shim[-1].traces.glob("*.gpushim"))), 60)
     theirs, logged = growth_a_step(peers[0], lambda: sum(path.stat().st_size for path in logs.iterdir()), 10)
     row("  peer: NVIDIA's logs", f"{logged / step:.1f}x")
@@ -150,7 +168,7 @@ def start_up():
         return times["shim"][0] / times["bare"][0] - 1
 
     with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) // 2)) as pool:
-        extra, result = median_and_interval(pool.map(pair, range(2 * PAIRS)))
+        extra, result = median_and_interval(pool.map(pair, range(IMPORT_PAIRS)))
     row("Start-up of `import torch`", result, "under 1%", extra < 0.01)
 
 

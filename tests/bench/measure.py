@@ -60,6 +60,12 @@ def median_excess(values, baselines):
     return statistics.median(value - baseline for value, baseline in zip(values, baselines, strict=True))
 
 
+def mean_and_interval(shares):
+    """The mean of twenty or more, and a text that adds its 95% confidence interval."""
+    mean = statistics.mean(shares)
+    return mean, f"{mean:+.1%} ± {2.1 * statistics.stdev(shares) / math.sqrt(len(shares)):.1%} (95%)"
+
+
 def median_and_interval(shares):
     """The median, and a text that adds its 95% confidence interval by the sign test."""
     ranked = sorted(shares)

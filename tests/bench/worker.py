@@ -1,8 +1,9 @@
 """A training job that takes orders: `python3 -m bench.worker MODEL`, then one line for each answer.
 
 `time N` runs N steps and answers with the milliseconds of one. `sample N LIBRARY` runs them under sampler.c, and
-answers with the share of their time that was spent inside the shim, by offset in its file. `pairs N OFFSET` times N
-pairs of turns, with and without the wrappers, given the offset of the shim's slots.
+answers with the share of their time that was spent inside the shim, by offset in its file. `prepare 0 LIBRARY SLOTS
+THUNKS` loads bypass.c, given two offsets in the shim. After that, `compare N WAY...` runs N steps in each of the WAYS,
+shuffled step by step, and answers with the milliseconds of one in each.
 """
 
 import collections
@@ -19,7 +20,8 @@ import torch
 from gpu import jobs
 
 SAMPLE_PERIOD_US = 293
-SLOT_COUNT, SLOT_WORDS = 8192, 8  # as in shim/slots.h
+# Whether quiet and logged functions are wrapped.
+WAYS = {"bare": (False, False), "quiet": (True, False), "shim": (True, True)}
 
 
 def run_steps(step, count):
@@ -48,23 +50,25 @@ def sample_steps(step, count, library):
     return {offset: samples * SAMPLE_PERIOD_US / microseconds for offset, samples in hits.items()}
 
 
-def time_pairs(step, count, offset):
-    """On x86-64 a thunk jumps to its slot's second word. Copying the first word there leaves only that jump."""
-    words = (ctypes.c_uint64 * (SLOT_COUNT * SLOT_WORDS)).from_address(shim_addresses().start + int(offset))
-    entries = {"bypassed": words[0::SLOT_WORDS], "wrapped": words[1::SLOT_WORDS]}
-    times = {name: [] for name in entries}
-    for _ in range(count):
-        for name in random.sample(list(entries), 2):
-            words[1::SLOT_WORDS] = entries[name]
-            run_steps(step, 1)
-            times[name].append(run_steps(step, 4))
-    words[1::SLOT_WORDS] = entries["wrapped"]
-    return times
+class Bypass:
+    def prepare(self, _step, _count, library, *offsets):
+        self.library = ctypes.CDLL(library)
+        return self.library.bypass_prepare(*(ctypes.c_void_p(shim_addresses().start + int(at)) for at in offsets))
+
+    def compare(self, step, count, *ways):
+        times = dict.fromkeys(ways, 0.0)
+        for _ in range(count):
+            for way in random.sample(ways, len(ways)):
+                self.library.bypass_set(*WAYS[way])
+                times[way] += run_steps(step, 1) / count
+        self.library.bypass_set(*WAYS["shim"])
+        return times
 
 
 def main():
     step = {"resnet": jobs.resnet_step, "transformer": jobs.transformer_step}[sys.argv[1]]()
-    orders = {"time": run_steps, "sample": sample_steps, "pairs": time_pairs}
+    bypass = Bypass()
+    orders = {"time": run_steps, "sample": sample_steps, "prepare": bypass.prepare, "compare": bypass.compare}
     for order, count, *rest in map(str.split, sys.stdin):
         print(json.dumps(orders[order](step, int(count), *rest)), flush=True)
 
