@@ -26,12 +26,16 @@ bool store_start(void) {
         store.classes[i].count = (uint32_t)(layout.regions[REGION_OBJECTS + i].size / object_block_size(i));
         store.count += store.classes[i].count;
     }
-    store_index.objects = map_private(store.count * sizeof *store_index.objects +
-                                      (STORE_BUCKETS + 2 * (size_t)store.count) * sizeof(uint32_t));
+    size_t entries = 1;
+    while (entries < store.count + store.count / 3)
+        entries *= 2;
+    store_index.mask = (uint32_t)entries - 1;
+    store_index.objects = map_private(store.count * (sizeof(struct object) + 2 * sizeof(uint32_t)) +
+                                      entries * sizeof(union store_entry));
     if (!store_index.objects)
         return false;
-    store_index.buckets = (uint32_t *)(store_index.objects + store.count);
-    uint32_t *words = store_index.buckets + STORE_BUCKETS;
+    store_index.entries = (union store_entry *)(store_index.objects + store.count);
+    uint32_t *words = (uint32_t *)(store_index.entries + entries);
     for (struct size_class *blocks = store.classes; blocks < store.classes + OBJECT_CLASSES; blocks++) {
         blocks->free_blocks = words;
         blocks->owners = words + blocks->count;
@@ -44,8 +48,23 @@ static uint32_t link_to(const struct object *object) {
     return (uint32_t)(object - store_index.objects) + 1;
 }
 
-static void set_link(uint32_t *link, uint32_t value) { // NOLINT(readability-non-const-parameter)
-    __atomic_store_n(link, value, __ATOMIC_RELEASE);
+static void set_entry(uint32_t place, union store_entry entry) {
+    __atomic_store_n(&store_index.entries[place & store_index.mask].whole, entry.whole, __ATOMIC_RELEASE);
+}
+
+/* Later entries move back into the gap, unless that would put them before the place where their search starts. */
+ALWAYS_INLINE void remove_entry(const struct object *object) {
+    uint32_t gap = store_hash(object->handle), mask = store_index.mask;
+    union store_entry entry;
+    while ((entry = store_entry_at(gap)).whole && entry.link != link_to(object))
+        gap++;
+    for (uint32_t place = gap + 1; entry.whole && (entry = store_entry_at(place)).whole; place++) {
+        if (((place - entry.hash) & mask) >= ((place - gap) & mask)) {
+            set_entry(gap, entry);
+            gap = place;
+        }
+    }
+    set_entry(gap, (union store_entry){0});
 }
 
 struct object *store_by_id(uint32_t id) {
@@ -65,10 +84,7 @@ struct object *store_after(const struct object *previous) {
 ALWAYS_INLINE void unlist(struct object *object) {
     if (!object->handle)
         return;
-    uint32_t *link = store_bucket(object->handle);
-    while (*link && *link != link_to(object))
-        link = &store_index.objects[*link - 1].next;
-    set_link(link, object->next);
+    remove_entry(object);
     if (UNLIKELY(object->lasting))
         __atomic_store_n(&store_index.era, store_index.era + 1, __ATOMIC_RELAXED);
     /* Taking its lock waits for a setter at work; later ones see that the handle has gone. */
@@ -98,7 +114,7 @@ ALWAYS_INLINE void free_block(unsigned size_class, struct object_block *block) {
 /* Puts an object on a list of those to be freed. Its id is cleared at once, so a cycle cannot list it twice. */
 static void doom(struct object *object, uint32_t *doomed) {
     __atomic_store_n(&object->id, 0, __ATOMIC_RELAXED);
-    set_link(&object->next, *doomed);
+    object->next = *doomed;
     *doomed = link_to(object);
 }
 
@@ -112,7 +128,7 @@ static void drop_links(const struct object_link *links, unsigned count, uint32_t
 
 ALWAYS_INLINE void free_object(struct object *object) {
     free_block(object->size_class, object->block);
-    set_link(&object->next, store.first_free);
+    object->next = store.first_free;
     store.first_free = link_to(object);
 }
 
@@ -219,8 +235,10 @@ HOT struct object *store_add(uint64_t handle, uint32_t kind, size_t expected_siz
 
 HOT void store_list(struct object *object, uint64_t handle) {
     __atomic_store_n(&object->handle, handle, __ATOMIC_RELEASE);
-    set_link(&object->next, *store_bucket(handle));
-    set_link(store_bucket(handle), link_to(object));
+    uint32_t place = store_hash(handle);
+    while (store_entry_at(place).whole)
+        place++;
+    set_entry(place, (union store_entry){.hash = store_hash(handle), .link = (uint16_t)link_to(object)});
 }
 
 /* ---- Steps ---- */

@@ -5,15 +5,14 @@
 #include "common/record.h"
 #include "shim/lock.h"
 
-enum { STORE_BUCKETS = 4096, STEP_HINTS = 16 };
+enum { STEP_HINTS = 16 };
 
-/* A search reads the first cache line of objects that other threads are setting, so a setter writes only the second. */
 struct object {
     _Alignas(CACHE_PAIR) uint64_t handle; /* 0 once destroyed */
     struct object_block *block;
     uint32_t kind;
     uint32_t id;   /* its index, and how often that has been used; 0 when free */
-    uint32_t next; /* in a hash chain or a free list, as index + 1 */
+    uint32_t next; /* in a list of free or doomed objects, as index + 1 */
     uint32_t holders;
     uint32_t variety; /* the key of the call that made it, such as a backend descriptor's type */
     uint16_t uses_of_index;
@@ -31,28 +30,43 @@ struct object {
     uint16_t hints[STEP_HINTS]; /* by step_hint(): the offset + 1 of one such step, or 0 if there is none */
 };
 
+/* The live objects by handle, with linear probing. An entry has its hash, so that a search reads no other thread's
+ * objects: that would take them out of their own cores' caches. */
+union store_entry {
+    uint32_t whole; /* 0 when it is empty */
+    struct {
+        uint16_t hash, link; /* the object's index + 1 */
+    };
+};
+
 extern struct store_index {
     struct object *objects;
-    uint32_t *buckets;
-    uint32_t era; /* ends whenever a lasting object does */
+    union store_entry *entries;
+    uint32_t mask; /* one less than the number of entries */
+    uint32_t era;  /* ends whenever a lasting object does */
 } store_index __attribute__((visibility("hidden")));
 
 bool store_start(void);
 
-static inline uint32_t *store_bucket(uint64_t handle) {
-    return &store_index.buckets[hash_word(0, handle) % STORE_BUCKETS];
+static inline uint16_t store_hash(uint64_t handle) {
+    return (uint16_t)hash_word(0, handle);
+}
+
+static inline union store_entry store_entry_at(uint32_t place) {
+    return (union store_entry){__atomic_load_n(&store_index.entries[place & store_index.mask].whole, __ATOMIC_ACQUIRE)};
 }
 
 /* Needs no lock. Without it the answer may be stale or a false miss, and must be checked under the object's own. */
 ALWAYS_INLINE struct object *store_find(uint64_t handle, uint32_t kind) {
-    enum { LONGEST_CHAIN = 1024 };
-    uint32_t link = LIKELY(handle) ? __atomic_load_n(store_bucket(handle), __ATOMIC_ACQUIRE) : 0;
-    for (unsigned steps = 0; link && steps < LONGEST_CHAIN; steps++) {
-        struct object *object = &store_index.objects[link - 1];
-        if (LIKELY(__atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == handle &&
+    uint32_t hash = store_hash(handle);
+    for (uint32_t place = hash; LIKELY(handle) && place - hash <= store_index.mask; place++) {
+        union store_entry entry = store_entry_at(place);
+        if (!entry.whole)
+            break;
+        struct object *object = &store_index.objects[entry.link - 1];
+        if (LIKELY(entry.hash == hash && __atomic_load_n(&object->handle, __ATOMIC_ACQUIRE) == handle &&
                    __atomic_load_n(&object->kind, __ATOMIC_RELAXED) == kind))
             return object;
-        link = __atomic_load_n(&object->next, __ATOMIC_ACQUIRE);
     }
     return NULL;
 }

@@ -168,3 +168,23 @@ def test_of_setters_that_follow_each_other_at_once_the_last_one_counts(job):
     expected = job.run(build.program(source, "-O2", *build.link(echoes()))).stdout.split()
     failures = job.dump("--failed")
     assert [str(call["objects"]["tensorDesc"]["n"]) for call in failures] == expected
+
+
+def test_thousands_of_descriptors_that_come_and_go_each_keep_their_own_contents(job):
+    code = """
+    import random
+    random.seed(1)
+    live = {}
+    for n in range(1, 12001):
+        if len(live) == 3000:
+            call("cudnnDestroyTensorDescriptor", live.pop(random.choice(list(live))))
+        live[n] = random.getrandbits(40) << 4
+        call("cudnnCreateTensorDescriptor", buffer(live[n]))
+        call("cudnnSetTensor4dDescriptor", live[n], 0, 0, n, 1, 1, 1)
+    for n in random.sample(list(live), 1000):
+        call("cudnnGetTensorSizeInBytes", live[n], 0, status=3)
+        print(n)
+    """
+    expected = [(int(n), "cudnnCreateTensorDescriptor") for n in run_with_echoes(job, code).stdout.split()]
+    tensors = [call["objects"]["tensorDesc"] for call in job.dump("--failed")]
+    assert [(tensor["n"], tensor["created_by"]) for tensor in tensors] == expected
