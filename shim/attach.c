@@ -15,20 +15,33 @@ struct scan {
 };
 
 static void (*jobs_own_hook)(void);
+static bool is_spare; /* another copy of the shim was loaded first, and does the work */
 static unsigned long long objects_ever_loaded;
 
 static void on_object_init(void);
 
-static bool is_shim(const struct elf_object *object) {
+static bool is_this_shim(const struct elf_object *object) {
     return elf_contains(object, (uintptr_t)on_object_init);
+}
+
+static bool is_a_shim(const struct elf_object *object) {
+    return object->soname && same_text(object->soname, "libgpushim.so");
+}
+
+static bool find_first_shim(const struct elf_object *object, void *context) {
+    (void)context;
+    is_spare = is_a_shim(object) && !is_this_shim(object);
+    return is_spare || is_this_shim(object);
 }
 
 /* A profiled program defines the hook itself. If that hides ours, ours takes its place; either way both run. */
 static bool find_jobs_hook(const struct elf_object *object, void *passed_shim) {
-    if (is_shim(object)) {
+    if (is_this_shim(object)) {
         *(bool *)passed_shim = true;
         return false;
     }
+    if (is_a_shim(object))
+        return false;
     ElfW(Sym) *symbol = elf_definition(object, "__gmon_start__");
     if (!symbol)
         return false;
@@ -121,6 +134,9 @@ static bool review_list(void) {
 
 static void notice_new_objects(void) {
     if (!__atomic_load_n(&objects_ever_loaded, __ATOMIC_RELAXED)) {
+        elf_for_each(find_first_shim, NULL);
+        if (is_spare)
+            return;
         process_remember_launch();
         loader_lock_locate();
         elf_for_each(find_jobs_hook, &(bool){false});
@@ -136,9 +152,14 @@ static void notice_new_objects(void) {
 }
 
 static void on_object_init(void) {
+    /* That hook may pass the call on to the next definition, which is this one. */
+    static __thread bool in_jobs_hook __attribute__((tls_model("initial-exec")));
     notice_new_objects();
-    if (jobs_own_hook)
+    if (jobs_own_hook && !in_jobs_hook) {
+        in_jobs_hook = true;
         jobs_own_hook();
+        in_jobs_hook = false;
+    }
 }
 
 EXPORTED void __gmon_start__(void) __attribute__((alias("on_object_init")));

@@ -1,6 +1,7 @@
 """Jobs that strain a preloaded library. Each behaves as it does without the shim, and is still recorded."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
@@ -138,6 +139,8 @@ def test_wild_out_pointers_and_names_in_calls_that_fail(job):
 def neighbour(name):
     if name == "dlsym hook":
         return build.plugin("dlsym_hook.c")
+    if name == "init hook":
+        return build.plugin("init_hook.c")
     if name != "asan":
         return real.system_library(name)
     found = subprocess.run([*build.CC, "-print-file-name=libasan.so"], capture_output=True, text=True, check=True)
@@ -146,7 +149,7 @@ def neighbour(name):
     return found.stdout.strip()
 
 
-@pytest.mark.parametrize("name", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "asan", "dlsym hook"])
+@pytest.mark.parametrize("name", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "asan", "dlsym hook", "init hook"])
 @pytest.mark.parametrize("order", [1, -1], ids=["shim first", "shim last"])
 def test_another_preloaded_library(job, name, order):
     other = neighbour(name)
@@ -155,6 +158,14 @@ def test_another_preloaded_library(job, name, order):
     run_unchanged(job, build.program("host.c"), os.RTLD_NOW, 2, plugin, **options)
     run_unchanged(job, simulated_program("exiting.c"), status=3, env={"ASAN_OPTIONS": "detect_leaks=0"}, **options)
     assert sorted(marks(job.dump())) == [1, 1, 1, 2, 2, 2, 3, 3, 3]
+
+
+@pytest.mark.parametrize("flags", [(), ("-pg",)], ids=["plain", "profiled"])
+def test_two_copies_of_the_shim_record_once(job, flags):
+    copy = shutil.copy(SHIM, job.folder / "other.so")
+    run_unchanged(job, simulated_program("caller.c", *flags), preload=[copy, SHIM], timeout=20)
+    assert len(job.traces()) == 1
+    assert marks(job.dump()) == [1, 2, 3]
 
 
 def test_a_program_built_with_asan(job):
