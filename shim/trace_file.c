@@ -9,7 +9,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -68,10 +71,20 @@ static uint64_t share_of_disk(int file) {
                                                       : UINT64_MAX;
 }
 
+/* Btrfs would need fresh room each time that a page is written again. It can be told not to while the file is empty. */
+static void overwrite_in_place(int file) {
+    struct statfs disk;
+    int flags;
+    if (fstatfs(file, &disk) == 0 && (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC &&
+        ioctl(file, FS_IOC_GETFLAGS, &flags) == 0)
+        ioctl(file, FS_IOC_SETFLAGS, &(int){(flags & ~FS_COMPR_FL) | FS_NOCOW_FL});
+}
+
 /* Claims every block now, since touching a hole on a full disk raises SIGBUS. Returns the size won, or 0. */
 static uint64_t reserve(int file) {
     uint64_t allowed = file_size_limit(), size = min_u64(settings.size, min_u64(allowed, share_of_disk(file)));
     int reason = size == allowed ? EFBIG : ENOSPC;
+    overwrite_in_place(file);
     for (; size >= SMALLEST_LAYOUT; size /= 4) {
         int error;
         do

@@ -22,4 +22,5 @@ needs test unit venv
 package test g++ has_command g++
 package test binutils has_command addr2line
 package test libjemalloc2 has_library libjemalloc.so.2
+package test btrfs-progs has_command mkfs.btrfs
 package test libtcmalloc-minimal4 has_library libtcmalloc_minimal.so.4

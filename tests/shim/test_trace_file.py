@@ -6,6 +6,8 @@ import resource
 import shutil
 import stat
 import subprocess
+import sys
+import textwrap
 
 import pytest
 
@@ -102,6 +104,35 @@ def test_a_full_disk(job):
     command = (*on_own_file_system(job, "size=256k"), steps(), *WORK)
     run_unchanged(job, *command, env=env)
     assert "No space left" in run_unchanged(job, *command, "exit=1", env=env, status=1, notes=1).stderr
+
+
+def test_a_copy_on_write_disk_that_fills_up_while_the_job_runs(job):
+    image, disk = job.folder / "image", job.folder / "disk"
+    disk.mkdir()
+    with image.open("wb") as file:
+        file.truncate(300 << 20)
+    script = f'mkfs.btrfs -qf {image} >/dev/null && mount -o loop {image} {disk} && cd {disk} && exec "$@"'
+    prefix = ("unshare", "--mount", "sh", "-c", script, "sh")
+    if job.run(*prefix, "true", status=None, shim=False).returncode != 0:
+        pytest.skip("this user cannot mount a Btrfs image, or mkfs.btrfs is missing")
+    code = """
+        import contextlib, os
+        from simgpu import *
+        tensor = new(cudnn.cudnnCreateTensorDescriptor)
+        ok(cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, 1, 1, 1, 1))
+        os.sync()
+        with open("filler", "wb", buffering=0) as filler:
+            for size in (1 << 20, 4096):
+                with contextlib.suppress(OSError):
+                    while True:
+                        filler.write(os.urandom(size))
+                os.sync()
+        ok(cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, 2, 1, 1, 1))
+        print("done")
+    """
+    (job.folder / "job.py").write_text(textwrap.dedent(code))
+    command = (*prefix, sys.executable, job.folder / "job.py")
+    assert job.simulate().run(*command, env={"GPUSHIM_DIR": "."}).stdout == "done\n"
 
 
 def test_a_read_only_working_folder_sends_the_trace_to_a_private_one(job):
