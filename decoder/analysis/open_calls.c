@@ -22,8 +22,9 @@ RULE(stuck, .id = "call.stuck", .title = "the process is still inside a call", .
 static double seconds_open(const struct call *call) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t start = call_start_ticks(call);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - (double)trace_time_ns(call->trace, start) / 1e9;
+    uint64_t packed = trace_packed_ns(call->trace);
+    double until = packed ? (double)packed / 1e9 : (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return until - (double)trace_time_ns(call->trace, call_start_ticks(call)) / 1e9;
 }
 
 /* A busy job is nearly always inside some call. Only one that is still there a moment later counts. */
@@ -34,13 +35,14 @@ static void keep_lasting_calls(struct trace *trace) {
     bool young = false;
     for (size_t i = 0; i < before.count; i++)
         young |= before.calls[i].start == UNKNOWN_START || seconds_open(&before.calls[i]) < STUCK_SECONDS;
-    if (young && !waited) {
+    bool can_change = !trace_packed_ns(trace);
+    if (young && can_change && !waited) {
         nanosleep(&(struct timespec){.tv_sec = (time_t)STUCK_SECONDS}, NULL);
         waited = true;
     }
     trace->open_calls = (struct call_list){0};
     trace_read_open_calls(trace);
-    bool idle = trace_counts(trace)->all_calls == calls_before;
+    bool idle = can_change && trace_counts(trace)->all_calls == calls_before;
     size_t kept = 0;
     for (size_t i = 0; i < trace->open_calls.count; i++) {
         const struct call *call = &trace->open_calls.calls[i];
@@ -86,11 +88,16 @@ static struct finding describe(const struct trace *trace, const struct call *cal
     const char *name = function_plain_name(call->function);
     enum fate fate = trace_fate(trace);
     struct finding finding = finding_for(fate == FATE_RUNNING ? &stuck : &crashed, trace, call);
-    if (fate == FATE_RUNNING)
+    if (fate == FATE_RUNNING && trace_packed_ns(trace)) {
+        report(&finding, "when the job was packed, it had been inside %s for %s", name,
+               duration_text(seconds_open(call)));
+        report_fix(&finding, "Pack the job again later. If that names the same call, the job is stuck there.");
+    } else if (fate == FATE_RUNNING) {
         report(&finding, "the job is still running, and has been inside %s for %s", name,
                duration_text(seconds_open(call)));
-    else
+    } else {
         report(&finding, "%s never returned: the process %s", name, trace_fate_text(trace));
+    }
     if (fate == FATE_SIGNALLED && !is_crash_signal(trace->file.header.end_code)) {
         finding.grade = GRADE_UNEXPLAINED;
         report_fix(

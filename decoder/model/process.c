@@ -95,10 +95,17 @@ static bool ran_here(const struct trace *trace) {
            (int64_t)space.st_ino == trace_process_int(trace, "pid_space");
 }
 
+uint64_t trace_packed_ns(const struct trace *trace) {
+    return (uint64_t)note_int(notes_first(&trace->environment, "pack"), "time_ns", 0);
+}
+
 enum fate trace_fate(const struct trace *trace) {
     struct process_status now;
     if (trace->file.header.end == END_EXITED || trace->file.header.end == END_SIGNALLED)
         return trace->file.header.end == END_EXITED ? FATE_EXITED : FATE_SIGNALLED;
+    int64_t packed = note_int(notes_first(&trace->environment, "pack"), "fate", FATE_UNKNOWN);
+    if (packed == FATE_RUNNING || packed == FATE_VANISHED)
+        return (enum fate)packed;
     if (!ran_here(trace))
         return FATE_UNKNOWN;
     bool alive = process_status_read(&now, (pid_t)trace->file.header.pid) && now.state != 'Z' &&
@@ -116,7 +123,7 @@ const char *trace_fate_text(const struct trace *trace) {
     case FATE_VANISHED:
         return "ended without exiting (a crash, a kill or _exit)";
     case FATE_RUNNING:
-        return "is still running";
+        return trace_packed_ns(trace) ? "was still running when it was packed" : "is still running";
     default:
         return "has recorded no exit (it crashed, was killed or is running elsewhere)";
     }

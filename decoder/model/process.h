@@ -21,6 +21,7 @@ const char *trace_label(const struct trace *trace);
 /* Whether it was forked from a process that had already started the driver. */
 bool trace_forked_after_init(const struct trace *trace);
 
+/* A pack stores these numbers. */
 enum fate {
     FATE_EXITED,
     FATE_SIGNALLED, /* known only to `gpushim run` */
@@ -29,6 +30,10 @@ enum fate {
     FATE_UNKNOWN, /* no exit was recorded, and it ran on another machine */
 };
 
+/* When a pack was made, in nanoseconds since the Unix epoch; 0 if the trace is no pack. */
+uint64_t trace_packed_ns(const struct trace *trace);
+
+/* For a pack, as it was when the pack was made. */
 enum fate trace_fate(const struct trace *trace);
 /* "exited with status 1" */
 const char *trace_fate_text(const struct trace *trace);

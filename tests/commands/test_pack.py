@@ -5,6 +5,7 @@ import socket
 import struct
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -128,14 +129,35 @@ def test_the_pack_of_a_running_job_keeps_its_open_call_and_does_not_follow_the_p
     process = sim_job.start(sys.executable, "-c", script, env={"SIM_FAULTS": "cuCtxSynchronize=hang"})
     process.stdout.readline()
     wait_until(lambda: sim_job.dump()[-1]["function"] == "cuCtxSynchronize", "the wait to begin")
+    assert sim_job.root_cause()["rule"] == "call.stuck"  # which it says only after a second
     sim_job.gpushim("pack")
     packed = sim_job.folder / "report.gpushim"
     while_alive = sim_job.gpushim("explain", packed, status=1).stdout
     process.kill()
     process.wait()
     assert sim_job.gpushim("explain", packed, status=1).stdout == while_alive
-    assert "cuCtxSynchronize" in while_alive
+    assert "[call.stuck]" in while_alive
+    assert "when the job was packed, it had been inside cuCtxSynchronize for" in while_alive
     assert "spin" in while_alive
+
+
+def test_the_pack_of_a_busy_job_does_not_blame_the_call_that_was_under_way(sim_job):
+    script = """
+        import time
+        from ctypes import CFUNCTYPE, c_int
+        from simgpu import *
+        context()
+        nap = CFUNCTYPE(c_int)(lambda: time.sleep(0.1) or 0)
+        cuda.simSetCallback(b"cuCtxSynchronize", nap)
+        print(flush=True)
+        while True:
+            ok(cuda.cuCtxSynchronize())
+    """
+    sim_job.start(sys.executable, "-c", textwrap.dedent(script)).stdout.readline()
+    assert sim_job.gpushim("pack").stderr == ""
+    packed = sim_job.folder / "report.gpushim"
+    assert sim_job.explain(packed)["findings"] == []
+    assert "was still running when it was packed" in sim_job.gpushim("env", packed).stdout
 
 
 def test_a_native_source_line_outlasts_the_binary(sim_job):
