@@ -30,8 +30,8 @@ bool store_start(void) {
     while (entries < store.count + store.count / 3)
         entries *= 2;
     store_index.mask = (uint32_t)entries - 1;
-    store_index.objects = map_private(store.count * (sizeof(struct object) + 2 * sizeof(uint32_t)) +
-                                      entries * sizeof(union store_entry));
+    store_index.objects =
+        map_private(store.count * (sizeof(struct object) + 2 * sizeof(uint32_t)) + entries * sizeof(union store_entry));
     if (!store_index.objects)
         return false;
     store_index.entries = (union store_entry *)(store_index.objects + store.count);

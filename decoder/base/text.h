@@ -5,8 +5,18 @@
 #include "decoder/base/memory.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *text(const char *format, ...);
+
+/* A stream that collects what is printed to it. It must not move between these two calls. */
+struct collector {
+    FILE *out;
+    char *bytes;
+    size_t size;
+};
+FILE *collector_open(struct collector *collector);
+const char *collector_close(struct collector *collector);
 
 /* "2,147,483,648" */
 const char *number(int64_t value);

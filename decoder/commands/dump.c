@@ -52,13 +52,10 @@ static void print_call(FILE *out, const struct call *call, bool several) {
 }
 
 static void keep_call(struct dump *dump, const struct call *call) {
-    char *line = NULL;
-    size_t size;
-    FILE *out = open_memstream(&line, &size);
-    if (!out)
-        fail("out of memory");
-    print_call(out, call, dump->several);
-    fclose(out);
+    struct collector collector;
+    print_call(collector_open(&collector), call, dump->several);
+    const char *printed = collector_close(&collector);
+    char *line = copy_bytes(printed, strlen(printed) + 1);
     if (dump->kept_count < dump->last) {
         APPEND(dump->kept, dump->kept_count) = line;
     } else {

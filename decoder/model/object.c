@@ -138,10 +138,6 @@ const char *object_backend_type(const struct object *object) {
 
 /* ---- Fields ---- */
 
-/* These each describe the whole object, so only the latest of them counts. */
-#define WHOLE_SETTERS                                                                                                  \
-    "cudnnSet*Descriptor cudnnSet*DescriptorEx cudnnSet*Descriptor_v? cudnnDerive* cudnnInitTransformDest"
-
 static bool is_current(const struct call *step, const struct call *latest_whole) {
     return call_succeeded(step) && (step == latest_whole || !call_is(step, WHOLE_SETTERS));
 }

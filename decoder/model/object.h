@@ -57,3 +57,7 @@ struct object_field {
 
 /* In `scratch`. */
 const struct object_field *object_fields(const struct object *object, size_t *count);
+
+/* These each describe the whole object, so only the latest of them counts. */
+#define WHOLE_SETTERS                                                                                                  \
+    "cudnnSet*Descriptor cudnnSet*DescriptorEx cudnnSet*Descriptor_v? cudnnDerive* cudnnInitTransformDest"

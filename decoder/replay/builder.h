@@ -5,9 +5,6 @@
 
 enum { MOST_STEPS = 8192, MOST_OBJECTS = 1024, MOST_BUFFERS = 256 };
 
-/* Each of these describes the whole object, so what was set before does not count. */
-#define WHOLE_SETTERS "cudnnSet*Descriptor cudnnSet*DescriptorEx cudnnSet*Descriptor_v? cudnnDerive*"
-
 struct builder {
     struct plan *plan;
     const struct object *sources[MOST_OBJECTS]; /* what each of the plan's objects copies; NULL if it is not shared */

@@ -167,33 +167,12 @@ static void write_program(FILE *out, const struct problem *problem, const char *
     fprintf(out, "%s}\n", body + (*body == '\n'));
 }
 
-/* A stream whose text is taken, in `scratch`, when it is closed. */
-struct page {
-    FILE *out;
-    char *bytes;
-    size_t size;
-};
-
-static void open_page(struct page *page) {
-    if (!(page->out = open_memstream(&page->bytes, &page->size)))
-        fail("out of memory");
-}
-
-static const char *close_page(struct page *page) {
-    fclose(page->out);
-    const char *whole = text("%s", page->bytes);
-    free(page->bytes);
-    return whole;
-}
-
 const char *repro_text(const struct call *call, const char **reason) {
     const struct problem *problem = problem_rebuild(call, reason);
-    struct page body, program;
+    struct collector body, program;
     if (!problem)
         return NULL;
-    open_page(&body);
-    write_body(body.out, problem->plan);
-    open_page(&program);
-    write_program(program.out, problem, close_page(&body));
-    return close_page(&program);
+    write_body(collector_open(&body), problem->plan);
+    write_program(collector_open(&program), problem, collector_close(&body));
+    return collector_close(&program);
 }

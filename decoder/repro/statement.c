@@ -48,21 +48,17 @@ static const char *c_value(const struct plan *plan, const struct operand *operan
 }
 
 const char *c_array(const struct plan *plan, const struct operand *operand) {
-    char *list = NULL;
-    size_t size;
-    FILE *out = open_memstream(&list, &size);
-    for (size_t first = 0, end; out && first < operand->count; first = end) {
+    struct collector collector;
+    FILE *out = collector_open(&collector);
+    for (size_t first = 0, end; first < operand->count; first = end) {
         for (end = first; end < operand->count && operand->values[end] == operand->values[first];)
             end++;
         end = end - first < SHORTEST_RUN ? first + 1 : end;
         fprintf(out, "%s%s%s", first ? ", " : "", end - first > 1 ? text("[%zu ... %zu] = ", first, end - 1) : "",
                 c_value(plan, operand, first));
     }
-    if (out)
-        fclose(out);
-    const char *array = text("(%s[]){%s}", c_type(operand->type), operand->count && list ? list : "0");
-    free(list);
-    return array;
+    const char *list = collector_close(&collector);
+    return text("(%s[]){%s}", c_type(operand->type), operand->count ? list : "0");
 }
 
 static const char *c_output(const struct step *step, unsigned index, bool is_target) {

@@ -57,19 +57,14 @@ static void print_block(const struct page *page, const char *summary, const char
 /* ---- Sections ---- */
 
 static const char *finding_block(const struct page *page, const struct finding *finding, enum verbosity verbosity) {
-    size_t count, size;
-    char *block;
+    size_t count;
+    struct collector block;
     const struct detail *lines = finding_lines(finding, verbosity, &count);
-    FILE *out = open_memstream(&block, &size);
-    if (!out)
-        fail("out of memory");
+    FILE *out = collector_open(&block);
     fprintf(out, "%s: %s\n", finding_heading(finding), shareable(page, finding->summary));
     for (size_t i = 0; i < count; i++)
         fprintf(out, "  %-7s %s\n", lines[i].label, shareable(page, lines[i].text));
-    fclose(out);
-    const char *copy = text("%s", block);
-    free(block);
-    return copy;
+    return collector_close(&block);
 }
 
 static void print_findings(const struct page *page, const struct diagnosis *diagnosis, bool all) {
