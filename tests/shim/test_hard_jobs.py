@@ -76,6 +76,13 @@ def test_leaving_a_wrapper_without_returning(sim_job, way):
     assert [call["status"] for call in sim_job.calls("cublasCreate_v2")] == [None] * 100
 
 
+def test_exceptions_and_inner_calls_through_the_quick_entries(sim_job):
+    run_unchanged(sim_job, simulated_program("quick_unwinding.cpp"))
+    calls = [call for call in sim_job.dump() if call["function"] in (MARK, "cuCtxSynchronize")]
+    thrown, nested = [(MARK, 0, None)], [(MARK, 0, 0), ("cuCtxSynchronize", 1, 0)]
+    assert [(call["function"], call["depth"], call["status"]) for call in calls] == thrown * 20 + nested * 20
+
+
 def test_failures_under_a_lock_while_another_thread_loads_a_library(sim_job):
     plugin = build.plugin("locked_failure.c", "-DPLUGIN")
     program = simulated_program("locked_failure.c", "-rdynamic")

@@ -111,9 +111,9 @@ def test_a_copy_on_write_disk_that_fills_up_while_the_job_runs(job):
     disk.mkdir()
     with image.open("wb") as file:
         file.truncate(300 << 20)
-    script = f'mkfs.btrfs -qf {image} >/dev/null && mount -o loop {image} {disk} && cd {disk} && exec "$@"'
-    prefix = ("unshare", "--mount", "sh", "-c", script, "sh")
-    if job.run(*prefix, "true", status=None, shim=False).returncode != 0:
+    prefix = ("unshare", "--mount", "sh", "-c", f'mount -o loop {image} {disk} && cd {disk} && exec "$@"', "sh")
+    preparations = (("sh", "-c", f"mkfs.btrfs -q {image}"), (*prefix, "true"))
+    if any(job.run(*command, status=None, shim=False).returncode for command in preparations):
         pytest.skip("this user cannot mount a Btrfs image, or mkfs.btrfs is missing")
     code = """
         import contextlib, os
