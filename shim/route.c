@@ -30,8 +30,7 @@ static uint64_t followed_pointers(const struct api_function *function) {
     return followed;
 }
 
-/* Its place is 0 unless there is just one, which the library itself reads or writes, and whose length is passed whole.
- */
+/* Has no place unless there is just one, which the library itself touches, and whose length is passed whole. */
 static struct slot_pointee only_pointee(const struct api_function *function, uint64_t followed) {
     unsigned index = followed ? take_bit(&followed) : API_NONE;
     const struct api_param *param = index == API_NONE || followed ? NULL : &function->params[index];
@@ -91,31 +90,45 @@ static enum slot_path path_for(const struct api_function *function) {
     return special ? PATH_GENERAL : PATH_PLAIN;
 }
 
+/* Whether its two parameters are the object that it changes, and one other. */
+static bool joins_two(const struct api_function *function) {
+    return function->changes == 1 && function->objects == 3 && function->param_count == 2;
+}
+
+static enum quick_kind kind_of_creation(const struct slot *slot) {
+    const struct api_function *function = slot->function;
+    if (slot->followed != function->changes || !slot->pointee.place || slot->pointee.count_place)
+        return QUICK_NONE;
+    if (joins_two(function))
+        return QUICK_DERIVER;
+    /* The driver's objects are lasting ones, which only objects_apply() makes. */
+    return function->objects == function->changes && function->family != API_CUDA ? QUICK_CREATOR : QUICK_NONE;
+}
+
+static enum quick_kind kind_of_setter(const struct slot *slot) {
+    const struct api_function *function = slot->function;
+    if (!slot->followed && function->objects == 1)
+        return QUICK_SETTER;
+    if (!slot->followed)
+        return joins_two(function) ? QUICK_LINKER : QUICK_NONE;
+    bool reads_values = slot->pointee.count_place && !(function->params[slot->pointee.param].flags & API_OUT);
+    /* Backend attributes may be objects too, but the entry looks at their type in each call. */
+    uint64_t objects = slot->pointee.type_place ? function->objects & ~slot->followed : function->objects;
+    return reads_values && objects == 1 ? QUICK_ATTRIBUTE_SETTER : QUICK_NONE;
+}
+
 static enum quick_kind kind_of_change(const struct slot *slot) {
     const struct api_function *function = slot->function;
-    const struct api_param *subject = &function->params[__builtin_ctzll(function->changes)];
-    bool alone = function->objects == function->changes;
-    bool reads_values = slot->pointee.count_place && !(function->params[slot->pointee.param].flags & API_OUT);
-    if ((function->flags & ~API_INSTANT) || (function->key != API_NONE && function->params[function->key].size != 4))
+    uint64_t others = function->changes;
+    unsigned index = take_bit(&others), flags = function->params[index].flags;
+    bool has_odd_key = function->key != API_NONE && function->params[function->key].size != sizeof(uint32_t);
+    if (others || has_odd_key || (function->flags & ~API_INSTANT))
         return QUICK_NONE;
-    if (function->changes & (function->changes - 1))
-        return QUICK_NONE;
-    bool joins_two = function->changes == 1 && function->objects == 3 && function->param_count == 2;
-    if (subject->flags & API_CREATES) {
-        if (slot->followed != function->changes || !slot->pointee.place || subject->shape != API_ONE)
-            return QUICK_NONE;
-        /* The driver's objects are lasting ones, which only objects_apply() makes. */
-        return joins_two ? QUICK_DERIVER : alone && function->family != API_CUDA ? QUICK_CREATOR : QUICK_NONE;
-    }
-    if (function->changes != 1 || !(subject->flags & (API_SETS | API_DESTROYS)))
-        return QUICK_NONE;
-    if (subject->flags & API_DESTROYS)
-        return slot->followed ? QUICK_NONE : QUICK_DESTROYER;
-    if (!slot->followed)
-        return alone ? QUICK_SETTER : joins_two ? QUICK_LINKER : QUICK_NONE;
-    return reads_values && (function->objects & ~slot->followed) == 1 && (alone || slot->pointee.type_place)
-               ? QUICK_ATTRIBUTE_SETTER
-               : QUICK_NONE;
+    if (flags & API_CREATES)
+        return kind_of_creation(slot);
+    if (index == 0 && (flags & API_SETS))
+        return kind_of_setter(slot);
+    return index == 0 && (flags & API_DESTROYS) && !slot->followed ? QUICK_DESTROYER : QUICK_NONE;
 }
 
 static enum quick_kind kind_of(const struct slot *slot) {
