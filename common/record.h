@@ -23,6 +23,11 @@ static inline int64_t record_word(const struct record *record, const struct api_
     return param->shape == API_BY_VALUE ? api_widen(param, raw) : (int64_t)raw;
 }
 
+/* The eight bytes at an offset of the record, whatever their type. */
+ALWAYS_INLINE uint64_t record_raw_word(const struct record *record, size_t place) {
+    return load_unsigned((const uint8_t *)record + place, sizeof(uint64_t));
+}
+
 /* What parameter `index` pointed to, or NULL if that was not read. */
 const struct blob *record_blob(const struct record *record, const struct api_function *function, unsigned index);
 
@@ -77,6 +82,7 @@ static inline uint32_t step_key(unsigned function_id, uint32_t key) {
     return (key & 0x7ffff) << STEP_KEY_SHIFT | function_id;
 }
 
+/* The same for any call. A failed one replaces only another failed one. */
 static inline uint32_t record_step_key(const struct record *record, const struct api_function *function) {
     uint32_t key = function->key == API_NONE ? 0 : (uint32_t)record_word(record, &function->params[function->key]);
     return (record->status ? 1U << 31 : 0) | step_key(function->id, key);

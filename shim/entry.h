@@ -78,13 +78,19 @@ ALWAYS_INLINE double bits_from_pointer(const void *pointer) {
     return bits;
 }
 
-/* set_depth() and set_busy() in one. A whole store, because the next load of `state` would wait for a partial one. */
+/* A whole store, because the next load of `state` would wait for a partial one. */
+ALWAYS_INLINE void set_whole_state(struct thread *thread, uint64_t state) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->state = state;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* set_depth() and set_busy() in one. */
 ALWAYS_INLINE void set_state(struct thread *thread, uint64_t state, unsigned depth) {
     struct thread_slot *open = thread->open;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     open->depth = depth;
-    thread->state = state;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    set_whole_state(thread, state);
 }
 #else
 static inline entry_point quiet_entry(unsigned param_count) {

@@ -47,8 +47,8 @@ static bool publish_frame(const struct lane *lane, struct compressor *compressor
     uint8_t *entry = compressor_buffer(compressor), *packed = entry + sizeof frame;
     size_t room = COMPRESSOR_BUFFER_SIZE - sizeof frame;
     size_t records = compress_records(compressor, packed, room, lane->records, lane->records_used, lane->calls);
-    size_t times = compress_bytes(compressor, packed + records, room - records, lane->records + lane->records_room,
-                                  lane->times_used, EFFORT_SKIM);
+    size_t times =
+        compress_bytes(compressor, packed + records, room - records, lane_times(lane), lane->times_used, EFFORT_SKIM);
     frame.packed_records = (uint32_t)records;
     memcpy(entry, &frame, sizeof frame);
     if (!records || !times || !lock_take(&process->frames_lock))

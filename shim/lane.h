@@ -19,6 +19,10 @@ static inline struct lane_header *lane_header(const struct lane *lane) {
     return (struct lane_header *)lane->records - 1;
 }
 
+static inline uint8_t *lane_times(const struct lane *lane) {
+    return lane->records + lane->records_room;
+}
+
 bool lanes_start(void);
 
 /* Both need the threads lock. When every lane is taken, threads get the shared one and write under its lock. */
@@ -48,7 +52,7 @@ static inline void copy_record(void *into, const struct record *record, size_t s
 static inline void lane_foresee(const struct lane *lane) {
     prefetch_to_write(lane->records + lane->records_used + 64);
     prefetch_to_write(lane->records + lane->records_used + 128);
-    prefetch_to_write(lane->records + lane->records_room + lane->times_used + 64);
+    prefetch_to_write(lane_times(lane) + lane->times_used + 64);
 }
 
 /* varint_put() with no branch between one byte and two, which no processor could predict. It may spoil one more. */
@@ -67,7 +71,7 @@ ALWAYS_INLINE uint64_t lane_write(struct lane *lane, const struct record *record
     uint32_t size = record->size;
     if (UNLIKELY(lane->records_used + size > lane->records_room || lane->times_used > lane->times_room))
         lane_seal(lane);
-    uint8_t *into = lane->records + lane->records_used, *times = lane->records + lane->records_room;
+    uint8_t *into = lane->records + lane->records_used, *times = lane_times(lane);
     uint8_t *times_end = times + lane->times_used;
     uint32_t records_used = lane->records_used += size;
     uint64_t since_previous = start - lane->previous_start;

@@ -218,9 +218,8 @@ HOT struct object *store_add(uint64_t handle, uint32_t kind, size_t expected_siz
     struct object_block *block = handle ? find_block(expected_size, NULL, &size_class) : NULL;
     if (!block)
         return NULL;
-    object =
-        &store_index
-             .objects[store.first_free ? store.first_free - 1 : store.never_used++]; /* there is one for each block */
+    /* There is one for each block. */
+    object = &store_index.objects[store.first_free ? store.first_free - 1 : store.never_used++];
     store.first_free = store.first_free ? object->next : 0;
     __atomic_store_n(&object->id, (uint32_t)++object->uses_of_index << INDEX_BITS | link_to(object), __ATOMIC_RELAXED);
     object->holders = object->variety = object->used = 0;
@@ -250,18 +249,23 @@ static void rebuild_hints(struct object *object) {
         __atomic_store_n(step_hint(object, step->key), offset - step->size + 1, __ATOMIC_RELAXED);
 }
 
+OUT_OF_LINE struct object_step *object_search_steps(const struct object *object, uint32_t key) {
+    struct object_step *step;
+    for (size_t offset = 0; (step = (void *)step_next(object_steps(object), object->used, &offset));)
+        if (step->key == key)
+            return step;
+    return NULL;
+}
+
 static void remove_step(struct object *object, uint32_t key, uint32_t *doomed) {
-    const struct object_step *step;
-    for (size_t offset = 0; (step = step_next(object_steps(object), object->used, &offset));) {
-        if (step->key == key) {
-            size_t size = step->size;
-            drop_links(step_links(step), step->link_count, doomed);
-            memmove(object_steps(object) + offset - size, object_steps(object) + offset, object->used - offset);
-            object->block->used = object->used -= size;
-            rebuild_hints(object);
-            return;
-        }
-    }
+    struct object_step *step = object_search_steps(object, key);
+    if (!step)
+        return;
+    size_t size = step->size, end = (size_t)((uint8_t *)step - object_steps(object)) + size;
+    drop_links(step_links(step), step->link_count, doomed);
+    memmove(step, object_steps(object) + end, object->used - end);
+    object->block->used = object->used -= size;
+    rebuild_hints(object);
 }
 
 static bool grow(struct object *object, size_t steps_size) {

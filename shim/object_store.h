@@ -22,8 +22,8 @@ struct object {
     uint32_t source_era; /* when `source` was noted */
     uint64_t source;     /* the handle that it was derived from, or 0 */
 
-    _Alignas(CACHE_PAIR /
-             2) struct lock lock; /* guards the steps, which a setter may change without the objects lock */
+    /* Guards the steps, which a setter may change without the objects lock. */
+    _Alignas(CACHE_PAIR / 2) struct lock lock;
     uint16_t used;
     uint16_t latest_place; /* the offset of the step that was written last */
     uint64_t latest_start;
@@ -94,6 +94,9 @@ void store_put_step(struct object *object, const struct object_step *head, const
 static inline uint8_t *object_steps(const struct object *object) {
     return (uint8_t *)(object->block + 1);
 }
+
+/* The step with this key, or NULL, found without the hints. Needs only the object's lock. */
+struct object_step *object_search_steps(const struct object *object, uint32_t key);
 
 static inline uint16_t *step_hint(struct object *object, uint32_t key) {
     return &object->hints[(key + (key >> STEP_KEY_SHIFT)) % STEP_HINTS];

@@ -37,18 +37,10 @@ struct edit {
     uint32_t key;
 };
 
-OUT_OF_LINE static struct object_step *search_steps(struct object *object, uint32_t key) {
-    struct object_step *step;
-    for (size_t offset = 0; (step = (void *)step_next(object_steps(object), object->used, &offset));)
-        if (step->key == key)
-            return step;
-    return NULL;
-}
-
 ALWAYS_INLINE struct object_step *step_with_key(struct object *object, uint32_t key) {
     size_t hint = *step_hint(object, key);
     struct object_step *step = hint ? (void *)(object_steps(object) + hint - 1) : NULL;
-    return !step || LIKELY(step->key == key) ? step : search_steps(object, key);
+    return !step || LIKELY(step->key == key) ? step : object_search_steps(object, key);
 }
 
 /* Adds a step without links, where there is room. */
@@ -178,7 +170,7 @@ HOT void objects_apply(const struct record *record, const struct api_function *f
 /* ---- The simplest changes, which the slot describes ---- */
 
 HOT void objects_set(struct object *foreseen, const struct record *record, const struct slot *slot, uint64_t start) {
-    struct edit edit = {.handle = load_unsigned(record + 1, sizeof edit.handle),
+    struct edit edit = {.handle = record_raw_word(record, sizeof *record),
                         .start = start,
                         .record = record,
                         .key = step_key(slot->function_id, slot_key(record, slot))};
@@ -202,7 +194,7 @@ HOT void objects_create(uint64_t handle, const struct record *record, const stru
 
 /* cuDNN asks for a kernel's function before each launch. The answer is old news until something is unloaded. */
 HOT void objects_derive(uint64_t handle, const struct record *record, const struct slot *slot, uint64_t start) {
-    uint64_t source = load_unsigned((const uint8_t *)record + slot->places[1], sizeof source);
+    uint64_t source = record_raw_word(record, slot->places[1]);
     struct object *object = store_find(handle, slot->subject_kind);
     if (LIKELY(object && source && __atomic_load_n(&object->source, __ATOMIC_RELAXED) == source &&
                __atomic_load_n(&object->source_era, __ATOMIC_RELAXED) == store_era()))
@@ -220,7 +212,7 @@ HOT void objects_derive(uint64_t handle, const struct record *record, const stru
 HOT void objects_destroy(const struct record *record, const struct slot *slot) {
     if (!lock_objects())
         return;
-    struct object *object = store_find(load_unsigned(record + 1, sizeof(uint64_t)), slot->subject_kind);
+    struct object *object = store_find(record_raw_word(record, sizeof *record), slot->subject_kind);
     if (LIKELY(object))
         store_retire(object);
     lock_release(&process->objects_lock);

@@ -11,7 +11,7 @@ _Static_assert(sizeof(struct record) + 8 * SLOT_MOST_WORDS <= UINT8_MAX, "a slot
 _Static_assert(sizeof(struct record) + 8 * ABI_INT_WORDS + sizeof(struct blob) + LARGEST_INPUT <= OPEN_RECORD_ROOM,
                "an input is read into the open call");
 
-/* Lives in registers: every function here is inlined into an entry, where `kind` and `count` are constants. */
+/* Lives in registers: every function that takes it is inlined into an entry, where `kind` and `count` are constants. */
 struct quick_call {
     enum quick_kind kind;
     size_t count; /* of words */
@@ -25,10 +25,6 @@ struct quick_call {
     uint64_t recent_key;
 };
 
-ALWAYS_INLINE uint64_t word_at(const struct record *record, size_t place) {
-    return load_unsigned((const uint8_t *)record + place, sizeof(uint64_t));
-}
-
 /* ---- Before the real call ---- */
 
 /* In bytes; beyond LARGEST_INPUT if its elements are objects, or of a type that we do not know. */
@@ -38,23 +34,24 @@ ALWAYS_INLINE size_t input_size(const struct quick_call *call) {
     if (call->kind == QUICK_CONFIGURED_LAUNCH)
         return element_size;
     if (input->type_place) {
-        const struct api_param *element = api_attribute_element((int32_t)word_at(call->record, input->type_place));
+        const struct api_param *element =
+            api_attribute_element((int32_t)record_raw_word(call->record, input->type_place));
         if (UNLIKELY(!element || element->base == API_OBJ))
             return SIZE_MAX;
         element_size = element->size;
     }
-    return min_u64(word_at(call->record, input->count_place), UINT32_MAX) * element_size;
+    return min_u64(record_raw_word(call->record, input->count_place), UINT32_MAX) * element_size;
 }
 
 ALWAYS_INLINE void read_pointee(const struct quick_call *call, size_t size) {
     const struct slot_pointee *pointee = &call->slot->pointee;
-    copy_from_job(next_blob_bytes(call->record), word_at(call->record, pointee->place), size);
+    copy_from_job(next_blob_bytes(call->record), record_raw_word(call->record, pointee->place), size);
     commit_blob(call->record, pointee->param, size, false);
 }
 
 /* Reads the input if it lies in the stack. Returns false unless it does, or a success will show it to be readable. */
 ALWAYS_INLINE bool prepare_input(struct quick_call *call) {
-    uintptr_t address = word_at(call->record, call->slot->pointee.place);
+    uintptr_t address = record_raw_word(call->record, call->slot->pointee.place);
     size_t size = input_size(call);
     if (UNLIKELY(!address || !size || size > LARGEST_INPUT))
         return false;
@@ -76,12 +73,6 @@ ALWAYS_INLINE bool take_start_quickly(const struct quick_call *call, uint64_t *s
     uint64_t outer_start = thread->levels[call->depth - 1].start;
     *start = max_u64(*start, outer_start + 1);
     return LIKELY(outer_start) && can_nest(thread, call->slot, call->frame);
-}
-
-ALWAYS_INLINE void set_whole_state(struct thread *thread, uint64_t state) {
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    thread->state = state;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
 /* Returns false, with nothing changed, if the call must take the general way. */
@@ -153,19 +144,19 @@ ALWAYS_INLINE void play_part(const struct quick_call *call, uint64_t start) {
         objects_set(call->object, record, slot, start);
         break;
     case QUICK_CREATOR:
-        objects_create(word_at(record, record->size - sizeof(uint64_t)), record, slot, start);
+        objects_create(record_raw_word(record, record->size - sizeof(uint64_t)), record, slot, start);
         break;
     case QUICK_DESTROYER:
         objects_destroy(record, slot);
         break;
     case QUICK_LINKER:
-        if (word_at(record, slot->places[1]))
+        if (record_raw_word(record, slot->places[1]))
             objects_apply(record, slot->function, start);
         else
             objects_set(call->object, record, slot, start);
         break;
     case QUICK_DERIVER:
-        objects_derive(word_at(record, record->size - sizeof(uint64_t)), record, slot, start);
+        objects_derive(record_raw_word(record, record->size - sizeof(uint64_t)), record, slot, start);
         break;
     default:
         break;
@@ -189,7 +180,7 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
     const struct slot *slot = call->slot;
     unsigned depth = call->depth;
     if (!went_smoothly(thread, call->frame, depth, result) ||
-        (writes_handle(call->kind) && UNLIKELY(!word_at(call->record, slot->pointee.place))))
+        (writes_handle(call->kind) && UNLIKELY(!record_raw_word(call->record, slot->pointee.place))))
         return finish_slowly(thread, call->frame, depth, result);
     uint64_t end = 0;
     set_whole_state(thread, thread->state | STATE_BUSY);

@@ -23,7 +23,7 @@ static inline uint64_t recent_key(const struct record *record, const struct slot
     for (size_t i = 0; i < COUNT_OF(slot->recent_places); i++) {
         size_t place = slot->recent_places[i];
         if (LIKELY(place && place + 8 <= record->size))
-            key = hash_word(key, load_unsigned((const uint8_t *)record + place, 8));
+            key = hash_word(key, record_raw_word(record, place));
     }
     return key;
 }

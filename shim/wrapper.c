@@ -60,7 +60,7 @@ OUT_OF_LINE static uint64_t call_general(struct thread *thread, const struct slo
     return finish_logged(thread, slot, frame, depth, unread, call_real(slot, frame));
 }
 
-/* call_general() for the usual course of most logged calls. It reads only the slot unless it must read more. */
+/* call_general() for the usual course of a logged call that no quick entry has taken. */
 HOT OUT_OF_LINE static uint64_t call_plain(struct thread *thread, const struct slot *slot, const uint64_t *frame,
                                            unsigned depth) {
     struct record *record = open_record(thread, depth);

@@ -48,7 +48,7 @@ TRAINING_STEP = [
 ]
 
 PRELUDE = """
-    import ctypes, json, struct, sys, threading
+    import ctypes, json, sys, threading
     first, second = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(sys.argv[2])
     Words = ctypes.c_uint64 * 36
     def buffer(*words):
