@@ -4,10 +4,10 @@
 #include "shim/allocations.h"
 #include "shim/clock.h"
 #include "shim/environment.h"
+#include "shim/fork.h"
 #include "shim/incident.h"
 #include "shim/lane.h"
 #include "shim/library.h"
-#include "shim/loader_lock.h"
 #include "shim/objects.h"
 #include "shim/recent.h"
 #include "shim/ring.h"
@@ -114,12 +114,6 @@ static void on_process_exit(int status, void *unused) {
     discretion_end(saved);
 }
 
-/* MADV_WIPEONFORK does the same for _Fork() and raw clones, but only since Linux 4.14. */
-static void on_fork_in_child(void) {
-    memset(process, 0, sizeof *process);
-    loader_lock_recover();
-}
-
 static void prepare_once(void) {
     if (getauxval(AT_SECURE)) /* a set-user-ID program must not write where its caller's variables say */
         return;
@@ -133,7 +127,7 @@ static void prepare_once(void) {
     if (readlink("/proc/self/exe", launch.program, sizeof launch.program - 1) < 0)
         snprintf(launch.program, sizeof launch.program, "%s", program_invocation_name);
     read_settings();
-    pthread_atfork(loader_lock_before_fork, NULL, on_fork_in_child);
+    fork_watch();
     on_exit(on_process_exit, NULL);
     api = table;
 }

@@ -52,16 +52,27 @@ def test_a_coroutine_is_asked_only_what_its_stack_can_bear(job, kib, asks_nvml):
     assert ("failure_contexts" in losses(job)) != asks_nvml
 
 
-@pytest.mark.parametrize("handler", ["call", "jump", "fork"])
+def interrupt(job, handler):
+    assert run_unchanged(job, program("interrupted.c"), handler, env={"GPUSHIM_SIZE": "4M"}).stdout == "done\n"
+
+
+@pytest.mark.parametrize("handler", ["call", "jump"])
 def test_a_signal_handler_interrupts_the_shim(sim_job, handler):
-    assert run_unchanged(sim_job, program("interrupted.c"), handler, env={"GPUSHIM_SIZE": "4M"}).stdout == "done\n"
-    parent = min(sim_job.traces(), key=lambda trace: sim_job.dump(trace, "--function", "Create") == [])
-    lost = losses(sim_job, parent)
+    interrupt(sim_job, handler)
+    lost = losses(sim_job)
     assert lost.keys() <= {"dropped_calls", "overwritten_calls"}
     if handler == "jump":  # the thread is not recorded again once it has left the shim halfway
-        assert marks(sim_job.dump(parent, "--last", 1), 3) or lost["dropped_calls"]
+        assert marks(sim_job.dump("--last", 1), 3) or lost["dropped_calls"]
     else:
-        assert marks(sim_job.dump(parent, "--last", 1), 3) == [1]
+        assert marks(sim_job.dump("--last", 1), 3) == [1]
+
+
+def test_a_child_forked_inside_the_shim_leaves_its_parents_trace_alone(sim_job):
+    interrupt(sim_job, "fork")
+    [parent] = [trace for trace in sim_job.traces() if marks(sim_job.dump(trace, "--last", 1), 3)]
+    assert losses(sim_job, parent).keys() <= {"overwritten_calls"}
+    numbers = marks(sim_job.dump(parent))
+    assert numbers == list(range(numbers[0], numbers[-1] + 1))
 
 
 def test_calls_that_could_not_wait_for_a_slow_disk_are_counted(sim_job):

@@ -1,6 +1,6 @@
 // usage: interrupted call|jump|fork
 // A timer interrupts a stream of calls, often inside the shim. Its handler makes a call of its own, jumps out, or forks
-// a child that returns to the interrupted call. Ends with the mark (1, 3).
+// a child that returns to the interrupted call once the parent has moved on. Ends with the mark (1, 3).
 #include "tests/programs/gpu.h"
 
 #include <setjmp.h>
@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { INTERRUPTIONS = 50 };
+enum { INTERRUPTIONS = 50, CHILD_DELAY_US = 1000 };
 
 static void *tensor;
 static sigjmp_buf escape;
@@ -30,11 +30,14 @@ static void jump(int signal) {
 
 static void split(int signal) {
     (void)signal;
-    int status;
+    if (in_child) // it was forked just before the timer was to be set, and has set its own
+        return;
     interruptions++;
     pid_t child = fork();
+    REQUIRE(child >= 0);
     in_child = child == 0;
-    REQUIRE(in_child || (waitpid(child, &status, 0) == child && status == 0));
+    if (in_child)
+        usleep(CHILD_DELAY_US);
 }
 
 static void interrupt_soon(void) {
@@ -57,6 +60,8 @@ int main(int argc, char **argv) {
     }
     if (in_child)
         _exit(0);
+    for (int status; wait(&status) > 0;)
+        REQUIRE(status == 0);
     REQUIRE(mark(tensor, 1, 3) == 0);
     puts("done");
     return 0;
