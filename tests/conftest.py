@@ -2,10 +2,13 @@
 
 import resource
 import subprocess
+from pathlib import Path
 
 import pytest
 
+# Without this, an assertion that fails in a helper does not show its values.
 pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite(*(f"{path.parent.name}.common" for path in Path(__file__).parent.glob("*/common.py")))
 
 from support.job import RUNNER, Job  # noqa: E402
 from support.paths import BUILD, ROOT, TESTS  # noqa: E402
