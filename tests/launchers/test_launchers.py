@@ -26,13 +26,17 @@ POOL = """
         sys.exit(1)
 """
 LOADER = """
-    import torch
+    import multiprocessing, torch
     from simgpu import *
+    both_have_failed = multiprocessing.get_context("fork").Barrier(2, timeout=60)
     class Samples(torch.utils.data.Dataset):
         def __len__(self):
-            return 4
+            return 2
         def __getitem__(self, index):
-            return alloc()
+            try:
+                return alloc()
+            finally:  # the first error to reach the loader stops the other worker
+                both_have_failed.wait()
     context()
     list(torch.utils.data.DataLoader(range(4), num_workers=2))
     list(torch.utils.data.DataLoader(Samples(), num_workers=2, multiprocessing_context="fork"))
