@@ -5,7 +5,6 @@ import socket
 import struct
 import subprocess
 import sys
-import textwrap
 
 import pytest
 
@@ -153,7 +152,7 @@ def test_the_pack_of_a_busy_job_does_not_blame_the_call_that_was_under_way(sim_j
         while True:
             ok(cuda.cuCtxSynchronize())
     """
-    sim_job.start(sys.executable, "-c", textwrap.dedent(script)).stdout.readline()
+    sim_job.start(sys.executable, sim_job.script(script)).stdout.readline()
     assert sim_job.gpushim("pack").stderr == ""
     packed = sim_job.folder / "report.gpushim"
     assert sim_job.explain(packed)["findings"] == []

@@ -52,7 +52,7 @@ def hostile(tmp_path_factory):
     shutil.copytree(sim.folder(), job.folder, symlinks=True)
     job.simulate(job.folder, name=NAME.replace(";", ""), holders=f"4242:{NAME}:70000")
     job.env |= {"XLA_FLAGS": TEXT, "TORCHELASTIC_RUN_ID": TEXT, "RANK": "0"}
-    (job.folder / "job.py").write_text(JOB)
+    job.script(JOB)
     program = job.folder / NAME
     program.symlink_to(os.path.realpath(sys.executable))
     job.command = (program, "job.py", TEXT)

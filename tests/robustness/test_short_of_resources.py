@@ -82,8 +82,7 @@ def test_a_sandbox_that_refuses_process_vm_readv(sim_job):
     sandbox = build.program(PROGRAMS / "sandbox.c")
     if sim_job.run(sandbox, "true", status=None, shim=False).returncode == 77:
         pytest.skip("this kernel has no seccomp filters")
-    script = sim_job.folder / "job.py"
-    script.write_text(
+    script = sim_job.script(
         "from simgpu import *\nfor dims in [1, 2, 3, 4], 1 << 40:\n"
         "    print(cudnn.cudnnSetTensorNdDescriptorEx(None, 0, 0, 4, dims))\n"
     )
@@ -119,8 +118,7 @@ def test_more_descriptors_than_the_trace_has_room_for(sim_job):
 
 
 def test_the_shims_questions_stay_out_of_cublas_own_log(job):
-    script = job.folder / "job.py"
-    script.write_text("import ctypes, sys\nctypes.CDLL(sys.argv[1]).cublasSetStream_v2(None, None)\n")
+    script = job.script("import ctypes, sys\nctypes.CDLL(sys.argv[1]).cublasSetStream_v2(None, None)\n")
     env = {"CUBLAS_LOGINFO_DBG": 1, "CUBLAS_LOGDEST_DBG": "stdout", "CUBLASLT_LOG_LEVEL": 5}
     log = job.run(sys.executable, script, real.cublas(12), env=env).stdout
     assert "cublasSetStream_v2" in log

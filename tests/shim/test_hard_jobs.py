@@ -111,8 +111,7 @@ print(cudnn.cudnnSetTensorTransformDescriptor(transform, 4, 0, edge - 16, edge -
 
 @pytest.mark.parametrize("major", [8, 9])
 def test_arrays_that_real_cudnn_never_reads(job, major):
-    script = job.folder / "job.py"
-    script.write_text(UNREADABLE_ARRAYS)
+    script = job.script(UNREADABLE_ARRAYS)
     run_unchanged(job, sys.executable, script, real.cudnn(major), env={"PYTHONPATH": sim.SOURCES})
     assert [call["args"]["dimA"] for call in job.calls(SCORES)[:4]] == [[2, 3, 4, 5], None, None, None]
 

@@ -7,7 +7,6 @@ import shutil
 import stat
 import subprocess
 import sys
-import textwrap
 
 import pytest
 
@@ -130,8 +129,7 @@ def test_a_copy_on_write_disk_that_fills_up_while_the_job_runs(job):
         ok(cudnn.cudnnSetTensor4dDescriptor(tensor, 0, 0, 2, 1, 1, 1))
         print("done")
     """
-    (job.folder / "job.py").write_text(textwrap.dedent(code))
-    command = (*prefix, sys.executable, job.folder / "job.py")
+    command = (*prefix, sys.executable, job.script(code))
     assert job.simulate().run(*command, env={"GPUSHIM_DIR": "."}).stdout == "done\n"
 
 

@@ -32,8 +32,7 @@ def test_errno_survives_the_first_call_a_seal_and_a_failure(job):
 
 
 def test_no_thread_signal_handler_or_gpu_library_is_added(sim_job):
-    script = sim_job.folder / "job.py"
-    script.write_text(
+    script = sim_job.script(
         "from simgpu import *\n"
         "cudnn.cudnnSetTensor4dDescriptor(None, 0, 0, 1, 1, 1, 1)\n"
         "print([line for line in open('/proc/self/status') if line.startswith(('Threads', 'SigB', 'SigI', 'SigC'))])\n"

@@ -93,11 +93,15 @@ class Job:
         assert status in (None, process.returncode), f"{command} ended with {process.returncode}\n{stdout}{stderr}"
         return Result(process.args, process.returncode, stdout, stderr)
 
+    def script(self, code: str) -> Path:
+        """Writes `code`, dedented, as job.py."""
+        path = self.folder / "job.py"
+        path.write_text(textwrap.dedent(code))
+        return path
+
     def python(self, code: str, *arguments: Word, interpreter: Word = PYTHON, **options: Any) -> Result:
-        """Runs `code`, dedented, as job.py. `options` are `run`'s."""
-        script = self.folder / "job.py"
-        script.write_text(textwrap.dedent(code))
-        return self.run(interpreter, script, *arguments, **options)
+        """Runs `code` as a `script`. `options` are `run`'s."""
+        return self.run(interpreter, self.script(code), *arguments, **options)
 
     def traces(self) -> list[Path]:
         return sorted(self.trace_dir.glob("*.gpushim"))

@@ -21,7 +21,7 @@ test_crash = scenes(
 
 
 def start(job, code):
-    (job.folder / "job.py").write_text(f"from simgpu import *; {code}")
+    job.script(f"from simgpu import *; {code}")
     process = job.start("python3", "job.py")
     process.stdout.readline()
 
