@@ -1,6 +1,6 @@
-// usage: writers THREADS CALLS MICROSECONDS
+// usage: writers THREADS CALLS MICROSECONDS [MOST_CALLS]
 // Thread c makes marks n = 1, 2, ... and keeps its last completed n in the file "progress". Once the first thread has
-// made CALLS calls, a timer sends SIGKILL after MICROSECONDS.
+// made CALLS calls, a timer sends SIGKILL after MICROSECONDS. A thread that has made MOST_CALLS waits for it.
 #include "tests/programs/gpu.h"
 
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static int *progress;
-static long calls_before_timer, microseconds;
+static long calls_before_timer, microseconds, most_calls = INT32_MAX - 1;
 
 static void start_timer(void) {
     timer_t timer;
@@ -23,7 +23,7 @@ static void start_timer(void) {
 static void *write_marks(void *argument) {
     int thread = (int)(intptr_t)argument;
     void *tensor = new_tensor();
-    for (int n = 1; n < INT32_MAX; n++) {
+    for (int n = 1; n <= most_calls; n++) {
         REQUIRE(noisy_mark(tensor, n, thread) == 0);
         __atomic_store_n(&progress[thread], n, __ATOMIC_RELEASE);
         if (thread == 0 && n == calls_before_timer)
@@ -31,14 +31,17 @@ static void *write_marks(void *argument) {
         if (n % 256 == 0)
             sched_yield(); // so that all threads run, however few the cores
     }
-    return NULL;
+    for (;;)
+        pause();
 }
 
 int main(int argc, char **argv) {
-    REQUIRE(argc == 4);
+    REQUIRE(argc == 4 || argc == 5);
     long threads = strtol(argv[1], NULL, 10);
     calls_before_timer = strtol(argv[2], NULL, 10);
     microseconds = strtol(argv[3], NULL, 10);
+    if (argc == 5)
+        most_calls = strtol(argv[4], NULL, 10);
     int file = open("progress", O_RDWR | O_CREAT | O_TRUNC, 0600);
     REQUIRE(ftruncate(file, threads * sizeof *progress) == 0);
     progress = mmap(NULL, threads * sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

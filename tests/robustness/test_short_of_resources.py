@@ -25,8 +25,8 @@ def test_a_nearly_full_disk_is_left_to_the_job(job):
 
 
 def test_the_disk_fills_up_once_the_trace_exists(job):
-    fill = "{ until ls *.gpushim; do sleep 0.01; done; cat /dev/zero > filler; } > /dev/null 2>&1; echo"
-    script = f"({fill}) | {steps()} mark=1 wait flood=200000 mark=2 && cp *.gpushim .."
+    fill = "{ until grep waiting ../output; do sleep 0.01; done; cat /dev/zero > filler; } > /dev/null 2>&1; echo"
+    script = f"({fill}) | {steps()} mark=1 wait flood=200000 mark=2 > ../output && cp *.gpushim .."
     job.run(*on_own_file_system(job, "size=20m"), "sh", "-c", script, env={"GPUSHIM_DIR": ".", "GPUSHIM_SIZE": "4M"})
     assert marks(job.dump(job.folder, "--last", 1)) == [2]
 

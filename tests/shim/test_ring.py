@@ -17,6 +17,8 @@ from support.job import wait_until
 KILLS = int(os.environ.get("GPUSHIM_TEST_KILLS", "60"))
 # Eight bytes of each do not compress, so these overfill a trace of 4 MiB.
 FLOOD = 600_000
+# Four threads that each make this many do not fill it, whichever of them runs ahead.
+SHARE = 25_000
 SMALLEST = {"GPUSHIM_SIZE": "4M"}
 
 
@@ -112,10 +114,10 @@ def test_a_million_failures_evict_neither_an_earlier_nor_a_later_one(job):
     assert len(failed) < 100
 
 
-def kill_writers(job, calls, microseconds):
+def kill_writers(job, *arguments):
     """Returns, for each of four threads, the marks in the trace and the last one that the thread saw return."""
     shutil.rmtree(job.trace_dir, ignore_errors=True)
-    job.run(build.program("writers.c", *sim.link()), 4, calls, microseconds, env=SMALLEST, status=-signal.SIGKILL)
+    job.run(build.program("writers.c", *sim.link()), 4, *arguments, env=SMALLEST, status=-signal.SIGKILL)
     recorded = marks_by_thread(job)
     progress = array.array("i", (job.folder / "progress").read_bytes())
     return [(recorded.get(thread, []), completed) for thread, completed in enumerate(progress)]
@@ -124,7 +126,7 @@ def kill_writers(job, calls, microseconds):
 def test_sigkill_at_random_moments_loses_no_completed_call(job):
     moments = random.Random(1)
     for _ in range(KILLS):
-        for recorded, completed in kill_writers(job, moments.randint(1, 8000), moments.randint(0, 500)):
+        for recorded, completed in kill_writers(job, moments.randint(1, 8000), moments.randint(0, 500), SHARE):
             # The kill may fall between a call's record and the thread's note of it.
             assert len(recorded) - completed in (0, 1)
             assert recorded == list(range(1, len(recorded) + 1))
