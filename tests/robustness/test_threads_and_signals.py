@@ -4,10 +4,9 @@ import os
 
 import pytest
 
-from robustness.common import PROGRAMS, failed, losses, program
+from robustness.common import failed, losses, program
 from shim.common import MARK, marks, run_unchanged
 from support import build, real, sim
-from support.paths import SHIM
 
 
 def test_calls_while_another_thread_holds_the_list_of_libraries(sim_job):
@@ -76,13 +75,7 @@ def test_a_child_forked_inside_the_shim_leaves_its_parents_trace_alone(sim_job):
 
 
 def test_calls_that_could_not_wait_for_a_slow_disk_are_counted(sim_job):
-    source = """
-        #include "tests/programs/gpu.h"
-        static void *call(void *unused) { return mark(NULL, 1, 1) ? unused : NULL; }
-        int main(void) { pthread_t other = start_thread(call, NULL, 0); call(NULL); return pthread_join(other, NULL); }
-    """
-    slow = build.plugin(PROGRAMS / "slow_disk.c")
-    sim_job.run(build.program(source, *sim.link()), preload=[slow, SHIM])
+    sim_job.run(program("slow_disk.c", "-rdynamic"))
     assert len(marks(sim_job.dump())) == 1
     assert losses(sim_job) == {"dropped_calls": 1}
 

@@ -1,9 +1,27 @@
-// Preloaded, this makes reserving a file take three seconds, as on a busy file server.
+// Two threads make their first call. One reserves the trace, on a disk that does not answer until the other's call has
+// returned. Link with -rdynamic, so that the shim finds this posix_fallocate.
+#include "tests/programs/gpu.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <unistd.h>
+#include <semaphore.h>
+
+static sem_t call_returned;
 
 int posix_fallocate(int fd, off_t offset, off_t len) {
-    sleep(3);
+    sem_wait(&call_returned);
     return ((__typeof__(posix_fallocate) *)dlsym(RTLD_NEXT, "posix_fallocate"))(fd, offset, len);
+}
+
+static void *call(void *unused) {
+    REQUIRE(mark(NULL, 1, 1) != 0);
+    sem_post(&call_returned);
+    return unused;
+}
+
+int main(void) {
+    REQUIRE(sem_init(&call_returned, 0, 0) == 0);
+    pthread_t other = start_thread(call, NULL, 0);
+    call(NULL);
+    return pthread_join(other, NULL);
 }
