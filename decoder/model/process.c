@@ -121,6 +121,8 @@ const char *trace_fate_text(const struct trace *trace) {
     case FATE_SIGNALLED:
         return text("died of signal %d (%s)", code, strsignal(code));
     case FATE_VANISHED:
+        if (trace_process_int(trace, "forked") && !trace->open_calls.count) /* multiprocessing ends them by _exit */
+            return "ended with no exit status, as a forked worker usually does (a crash or a kill looks the same)";
         return "ended without exiting (a crash, a kill or _exit)";
     case FATE_RUNNING:
         return trace_packed_ns(trace) ? "was still running when it was packed" : "is still running";

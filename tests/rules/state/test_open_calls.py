@@ -45,3 +45,16 @@ def test_a_failed_job_with_no_failed_call_says_how_far_it_got(job):
     job.simulate(devices=2).python("from simgpu import *; cudnn.load(); cuda.cuInit(0); exit(3)", status=3)
     report = job.gpushim("explain", job.trace_dir).stdout
     assert "exited with status 3. It saw 2 GPUs, and made no context." in report
+
+
+@pytest.mark.parametrize(("faults", "status", "usual"), [("", 0, True), ("cuCtxSynchronize=crash", 1, False)])
+def test_a_forked_workers_end_is_called_usual_unless_it_was_inside_a_call(job, faults, status, usual):
+    job.simulate(faults=faults).python("""
+        import multiprocessing
+        from simgpu import *
+        cuda.load()
+        multiprocessing.get_context("fork").Process(target=lambda: context() and cuda.cuCtxSynchronize()).start()
+    """)
+    report = job.gpushim("explain", job.trace_dir, status=status).stdout
+    assert ("as a forked worker usually does" in report) == usual
+    assert ("ended without exiting" in report) != usual
