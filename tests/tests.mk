@@ -9,12 +9,16 @@ UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 # Set-up must end before the build starts, so the recipes below run make again and have no prerequisites.
 MAKE_AFTER_SETUP = $(MAKE) --no-print-directory --silent $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test gpu-product test-gpu unit-programs lint demo
+.PHONY: test test-stalled gpu-product test-gpu unit-programs lint demo
 
 test:
 	@scripts/setup test
 	@+$(MAKE_AFTER_SETUP) $(PRODUCT) unit-programs
 	@GPUSHIM_BUILD=$(BUILD) $(GPUSHIM_DEPS)/venv/bin/python -m pytest -n 2 --dist worksteal --ignore tests/gpu $(ARGS)
+
+# More workers than cores, since many are waiting at any time. LeakSanitizer cannot run under ptrace.
+test-stalled:
+	@+LSAN_OPTIONS=detect_leaks=0 scripts/stall $(STALL) $(MAKE) --no-print-directory test ARGS='-n 8 $(ARGS)'
 
 # A GPU machine may have no network and no development packages: there, the binaries that were copied to it are used.
 gpu-product:
