@@ -7,7 +7,7 @@ ZSTD_LIB ?= -l:libzstd.a
 JANSSON_LIB ?= -l:libjansson.a
 
 objects_in = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(foreach folder,$(1),$(folder)/*.c $(folder)/*.S))))
-COMMON_OBJS := $(call objects_in,common)
+COMMON_OBJS := $(call objects_in,common/*)
 # Every process runs these, GPU or not. Side by side, they take fewer page faults.
 START_UP_OBJS := $(patsubst %,$(BUILD)/obj/shim/%.o,attach elf loader_lock system clock process)
 SHIM_OBJS := $(START_UP_OBJS) $(filter-out $(START_UP_OBJS),$(call objects_in,shim))
@@ -35,7 +35,7 @@ $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) -I. -MMD -MP $(CPPFLAGS) -c -o $@ $<
 
-$(BUILD)/obj/common/api.o: common/api/functions.txt
+$(BUILD)/obj/common/api/api.o: common/api/functions.txt
 $(BUILD)/obj/decoder/model/types.o: common/api/types.txt
 
 # docs/extending.md says when.

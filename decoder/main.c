@@ -1,4 +1,4 @@
-#include "common/version.h"
+#include "common/base/version.h"
 #include "decoder/commands/command.h"
 
 #include <errno.h>

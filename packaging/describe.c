@@ -1,5 +1,5 @@
 /* Prints the manual page, or completion for bash or zsh, from the command table: describe man|bash|zsh */
-#include "common/version.h"
+#include "common/base/version.h"
 #include "decoder/commands/command.h"
 
 #define EACH_OPTION(option, command)                                                                                   \

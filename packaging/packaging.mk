@@ -53,7 +53,7 @@ uninstall:
 
 MAKE_IN_PARALLEL = $(MAKE) --no-print-directory --silent $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 MACHINE := $(shell uname -m)
-RELEASE := gpushim-$(shell sed -n 's/.*GPUSHIM_VERSION "\(.*\)"/\1/p' common/version.h)-linux-$(MACHINE)
+RELEASE := gpushim-$(shell sed -n 's/.*GPUSHIM_VERSION "\(.*\)"/\1/p' common/base/version.h)-linux-$(MACHINE)
 DIST_BUILD = $(BUILD)/portable
 DIST_TREE = $(abspath $(DIST_BUILD))/$(RELEASE)
 

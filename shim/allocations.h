@@ -1,8 +1,8 @@
 /* Which of the job's libraries holds its large device allocations. */
 #pragma once
 
-#include "common/note.h"
-#include "common/record.h"
+#include "common/format/note.h"
+#include "common/format/record.h"
 #include "shim/thread.h"
 
 void allocations_start(void);

@@ -1,8 +1,8 @@
 /* Turns a call's frame into its record. */
 #pragma once
 
-#include "common/abi.h"
-#include "common/record.h"
+#include "common/api/abi.h"
+#include "common/format/record.h"
 #include "shim/thread.h"
 
 static inline void record_begin(struct record *record, const struct slot *slot, unsigned depth, unsigned flags) {

@@ -1,7 +1,7 @@
 /* The trace's clock. A tick is about 400 ns: finer ones would only add noise for the compressor. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #pragma GCC visibility push(hidden)
 extern struct trace_clock {

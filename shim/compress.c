@@ -1,6 +1,6 @@
 #include "shim/compress.h"
 
-#include "common/fold.h"
+#include "common/format/fold.h"
 #include "shim/process.h"
 #include "shim/system.h"
 

@@ -1,7 +1,7 @@
 /* A small pool of zstd compressors that never use the job's allocator. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 struct compressor;
 

@@ -2,8 +2,8 @@
  * The calling thread must be marked busy, so that they are not recorded. */
 #pragma once
 
-#include "common/note.h"
-#include "common/record.h"
+#include "common/format/note.h"
+#include "common/format/record.h"
 #include "shim/library.h"
 
 /* Any of these may be NULL: old drivers lack some. */

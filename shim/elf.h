@@ -1,7 +1,7 @@
 /* Loaded objects, read without dlsym() or dladdr(): those wait for the loader's lock and change dlerror(). */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #include <link.h>
 

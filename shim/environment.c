@@ -1,7 +1,7 @@
 #include "shim/environment.h"
 
-#include "common/note.h"
-#include "common/version.h"
+#include "common/base/version.h"
+#include "common/format/note.h"
 #include "shim/driver.h"
 #include "shim/process.h"
 #include "shim/procfs.h"

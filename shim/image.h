@@ -1,7 +1,7 @@
 /* Finds out what a cubin, fatbin or PTX text was built for. The bytes may be anything, or not be there at all. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 struct image_targets {
     size_t count;

@@ -2,7 +2,7 @@
  * that failed, found nothing or had a failure inside, and landmarks such as the creation of a context. */
 #pragma once
 
-#include "common/record.h"
+#include "common/format/record.h"
 #include "shim/thread.h"
 
 bool incidents_start(void);

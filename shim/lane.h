@@ -1,8 +1,8 @@
 /* Lanes: the raw chunks that threads write their calls into. A full chunk is compressed into the frame ring. */
 #pragma once
 
-#include "common/format.h"
-#include "common/varint.h"
+#include "common/base/varint.h"
+#include "common/format/format.h"
 
 /* Writing a call touches only the first cache line. */
 struct lane {

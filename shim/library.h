@@ -1,8 +1,8 @@
 /* The GPU libraries in this process. Changing the list needs the attach lock. */
 #pragma once
 
-#include "common/api.h"
-#include "common/note.h"
+#include "common/api/api.h"
+#include "common/format/note.h"
 #include "shim/elf.h"
 
 enum { MAX_LIBRARIES = 128, LIBRARY_PATH_SIZE = 1024, LIBRARY_NOTES_SIZE = 12 * 1024 };

@@ -1,7 +1,7 @@
 /* A lock that cannot hang the job: a waiter gives up after about two seconds, and its caller counts a loss. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 struct lock {
     uint8_t held;

@@ -1,6 +1,6 @@
 #include "shim/object_store.h"
 
-#include "common/record.h"
+#include "common/format/record.h"
 #include "shim/lane.h"
 #include "shim/system.h"
 #include "shim/trace_file.h"

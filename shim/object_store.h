@@ -2,7 +2,7 @@
  * When it is full the oldest descriptors give way. Everything needs the objects lock unless it says otherwise. */
 #pragma once
 
-#include "common/record.h"
+#include "common/format/record.h"
 #include "shim/lock.h"
 
 enum { STEP_HINTS = 16 };

@@ -2,7 +2,7 @@
  * it can be shown, checked and rebuilt without the shim knowing what any of them mean. */
 #pragma once
 
-#include "common/record.h"
+#include "common/format/record.h"
 #include "shim/object_store.h"
 #include "shim/slots.h"
 

@@ -1,7 +1,7 @@
 /* A thread's calls in flight. Each is written to the trace before it runs, and moves to the lane when it returns. */
 #pragma once
 
-#include "common/abi.h"
+#include "common/api/abi.h"
 #include "shim/clock.h"
 #include "shim/process.h"
 #include "shim/thread.h"

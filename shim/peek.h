@@ -1,7 +1,7 @@
 /* Reads memory that the job only claimed was there. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 /* Protection never changes inside an aligned block of this size, whatever the real page size. */
 enum { SMALLEST_PAGE = 4096 };

@@ -1,6 +1,6 @@
 #include "shim/process.h"
 
-#include "common/settings.h"
+#include "common/base/settings.h"
 #include "shim/allocations.h"
 #include "shim/clock.h"
 #include "shim/environment.h"

@@ -2,7 +2,7 @@
  * call, and started afresh in a forked child. */
 #pragma once
 
-#include "common/api.h"
+#include "common/api/api.h"
 #include "shim/lock.h"
 
 #include <limits.h>

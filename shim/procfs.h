@@ -1,7 +1,7 @@
 /* What /proc says about processes. */
 #pragma once
 
-#include "common/process_status.h"
+#include "common/base/process_status.h"
 
 /* The variables that a process was started with. */
 struct first_environment {

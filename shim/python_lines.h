@@ -1,7 +1,7 @@
 /* CPython's tables from bytecode offsets to line numbers, whose encoding changed in 3.10 and 3.11. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 struct python_lines {
     unsigned minor;

@@ -1,7 +1,7 @@
 /* Rings of numbered, checksummed entries in the trace. Written bytes never change, apart from an unchecked head. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 /* Where an entry was put. It may be overwritten at any time after its ring's lock is released. */
 struct ring_place {

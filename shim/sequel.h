@@ -2,7 +2,7 @@
  * a fallback leave the ring long before the job ends. */
 #pragma once
 
-#include "common/record.h"
+#include "common/format/record.h"
 #include "shim/thread.h"
 
 /* Starts the sequel of a failure that has just happened, or happened again. */

@@ -6,7 +6,7 @@
 #define SLOT_SIZE 128
 
 #ifndef __ASSEMBLER__
-#include "common/api.h"
+#include "common/api/api.h"
 
 struct library;
 

@@ -1,8 +1,8 @@
 /* Copies calls, and the objects that they name, into an incident's notes. */
 #pragma once
 
-#include "common/note.h"
-#include "common/record.h"
+#include "common/format/note.h"
+#include "common/format/record.h"
 
 enum { SNAPSHOT_OBJECTS = 256 };
 

@@ -1,7 +1,7 @@
 /* Where in the job a call came from. */
 #pragma once
 
-#include "common/note.h"
+#include "common/format/note.h"
 #include "shim/thread.h"
 #include "shim/unwind.h"
 

@@ -1,6 +1,6 @@
 #include "shim/system.h"
 
-#include "common/utf8.h"
+#include "common/base/utf8.h"
 
 #include <errno.h>
 #include <fcntl.h>

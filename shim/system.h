@@ -1,7 +1,7 @@
 /* The operating system, used in ways that the job cannot notice. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 /* What the shim keeps for each thread that makes a call. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 #include "shim/lane.h"
 #include "shim/peek.h"
 #include "shim/ring.h"

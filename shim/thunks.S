@@ -1,7 +1,7 @@
 /* The wrappers that the loader hands out. Each names its slot and joins enter_wrapper, which saves the arguments as a
- * frame (common/abi.h) and calls wrap_call(). On x86-64 the slot travels in xmm4, and names the entry to go
+ * frame (common/api/abi.h) and calls wrap_call(). On x86-64 the slot travels in xmm4, and names the entry to go
  * to, which may be a quick one (shim/entry.h). No code is written at run time. */
-#include "common/abi.h"
+#include "common/api/abi.h"
 #include "shim/offsets.h"
 #include "shim/slots.h"
 

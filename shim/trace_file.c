@@ -1,6 +1,6 @@
 #include "shim/trace_file.h"
 
-#include "common/layout.h"
+#include "common/format/layout.h"
 #include "shim/clock.h"
 #include "shim/compress.h"
 #include "shim/process.h"

@@ -1,7 +1,7 @@
 /* The trace file, as one shared mapping. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 #pragma GCC visibility push(hidden)
 extern struct trace_header *trace;

@@ -1,6 +1,6 @@
 #include "shim/trace_folder.h"
 
-#include "common/settings.h"
+#include "common/base/settings.h"
 #include "shim/process.h"
 #include "shim/system.h"
 

@@ -1,7 +1,7 @@
 /* The calling thread's native stack. */
 #pragma once
 
-#include "common/note.h"
+#include "common/format/note.h"
 
 enum { MAX_NATIVE_FRAMES = 96 };
 

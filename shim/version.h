@@ -1,7 +1,7 @@
 /* How each library gives away its version. Numbers are major * 10000 + minor * 100 + patch, or 0 if unknown. */
 #pragma once
 
-#include "common/api.h"
+#include "common/api/api.h"
 #include "shim/elf.h"
 
 /* cuDNN's sub-libraries export their version as data, which can be read before their constructors run. */

@@ -1,7 +1,7 @@
 /* Allocation for the decoder. None of these returns NULL: running out of memory ends the command with status 2. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

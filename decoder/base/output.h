@@ -1,7 +1,7 @@
 /* Writing for people. A trace may come from a stranger, so nothing in it may act on a terminal. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #include <stdio.h>
 

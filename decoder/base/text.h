@@ -1,7 +1,7 @@
 /* Building text. Every result lives in `scratch`, so copy what must outlast the current call or command. */
 #pragma once
 
-#include "common/utf8.h"
+#include "common/base/utf8.h"
 #include "decoder/base/memory.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "decoder/commands/replay_options.h"
 
-#include "common/settings.h"
+#include "common/base/settings.h"
 #include "decoder/replay/libraries.h"
 
 #include <errno.h>

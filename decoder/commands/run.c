@@ -1,4 +1,4 @@
-#include "common/settings.h"
+#include "common/base/settings.h"
 #include "decoder/base/install.h"
 #include "decoder/base/job.h"
 #include "decoder/commands/replay_options.h"

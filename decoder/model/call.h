@@ -1,7 +1,7 @@
 /* One recorded call, and its arguments by the names that the header gives them. */
 #pragma once
 
-#include "common/record.h"
+#include "common/format/record.h"
 
 struct trace;
 struct incident;

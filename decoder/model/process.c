@@ -1,6 +1,6 @@
 #include "decoder/model/process.h"
 
-#include "common/process_status.h"
+#include "common/base/process_status.h"
 #include "decoder/base/text.h"
 #include "decoder/model/library.h"
 #include "decoder/read/chunks.h"

@@ -1,7 +1,7 @@
 /* One process's trace: its facts and pinned calls. The calls in its ring come from model/stream.h. */
 #pragma once
 
-#include "common/note.h"
+#include "common/format/note.h"
 #include "decoder/model/object.h"
 #include "decoder/read/file.h"
 

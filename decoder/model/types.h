@@ -1,7 +1,7 @@
 /* The names of enum values and struct fields, from common/api/types.txt. */
 #pragma once
 
-#include "common/api.h"
+#include "common/api/api.h"
 
 /* "CUDNN_DATA_HALF", or NULL for a value or type that the headers do not name. */
 const char *enum_name(const char *type_name, int64_t value);

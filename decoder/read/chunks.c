@@ -1,8 +1,8 @@
 #include "decoder/read/chunks.h"
 
-#include "common/fold.h"
-#include "common/record.h"
-#include "common/varint.h"
+#include "common/base/varint.h"
+#include "common/format/fold.h"
+#include "common/format/record.h"
 #include "decoder/base/memory.h"
 
 #include <zstd.h>

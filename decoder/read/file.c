@@ -1,7 +1,7 @@
 #include "decoder/read/file.h"
 
-#include "common/layout.h"
-#include "common/settings.h"
+#include "common/base/settings.h"
+#include "common/format/layout.h"
 #include "decoder/base/text.h"
 #include "decoder/read/table.h"
 

@@ -1,8 +1,8 @@
 /* A trace as a file: its header, regions and rings. Nothing in it is trusted, and it may be growing as we read. */
 #pragma once
 
-#include "common/api.h"
-#include "common/format.h"
+#include "common/api/api.h"
+#include "common/format/format.h"
 
 struct trace_file {
     int descriptor;

@@ -1,6 +1,6 @@
 #include "decoder/read/paths.h"
 
-#include "common/settings.h"
+#include "common/base/settings.h"
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/process.h"

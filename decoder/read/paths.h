@@ -1,7 +1,7 @@
 /* From the PATH arguments of a command to trace files. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 struct path_list {
     char **paths;

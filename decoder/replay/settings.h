@@ -1,7 +1,7 @@
 /* What the user can choose about a replay. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 struct replay_settings {
     const char **lib_dirs; /* each is tried in turn */

@@ -1,6 +1,6 @@
 #include "decoder/replay/worker.h"
 
-#include "common/abi.h"
+#include "common/api/abi.h"
 #include "decoder/model/library.h"
 #include "decoder/report/json.h"
 

@@ -1,7 +1,7 @@
 /* Bytes that grow as they are written. A buffer starts as {0}, and its owner frees `bytes`. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 struct buffer {
     uint8_t *bytes;

@@ -1,6 +1,6 @@
 /* The calls and objects of a pack. */
-#include "common/fold.h"
-#include "common/varint.h"
+#include "common/base/varint.h"
+#include "common/format/fold.h"
 #include "decoder/base/output.h"
 #include "decoder/read/chunks.h"
 #include "decoder/share/pack.h"

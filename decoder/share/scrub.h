@@ -1,8 +1,8 @@
 /* Copies the parts of a trace that can hold text, redacting it on the way. Each function adds to `out`. */
 #pragma once
 
-#include "common/note.h"
-#include "common/record.h"
+#include "common/format/note.h"
+#include "common/format/record.h"
 #include "decoder/share/buffer.h"
 #include "decoder/share/redact.h"
 

@@ -1,8 +1,8 @@
 /* usage: make_sketches FOLDER PATH...
  * Writes small sketches of each trace, for the fuzzer to start from: one for each kind of pinned call, and one for each
  * stretch of calls that has a function not seen before. The traces may come from a build with another table. */
-#include "common/fold.h"
-#include "common/varint.h"
+#include "common/base/varint.h"
+#include "common/format/fold.h"
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/stream.h"

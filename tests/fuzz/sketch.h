@@ -2,7 +2,7 @@
  * It is a `struct sketch_head`, then parts: each a `struct sketch_part` and its bytes. Any bytes are a sketch. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 struct ON_DISK sketch_head {
     uint8_t command;

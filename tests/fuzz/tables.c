@@ -1,6 +1,6 @@
 #include "tests/fuzz/tables.h"
 
-#include "common/api.h"
+#include "common/api/api.h"
 #include "decoder/base/text.h"
 #include "tests/fuzz/fuzz.h"
 

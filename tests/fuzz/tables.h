@@ -2,7 +2,7 @@
  * names, types and roles, but keep each value's width, so that the same records are valid under all of them. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 enum { LYING_TABLES = 32 };
 

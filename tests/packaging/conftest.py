@@ -43,7 +43,7 @@ def try_out(sim_job):
         env = {"PATH": prefix / "bin", "GPUSHIM_DIR": None}
         output = sim_job.run("/bin/sh", "-c", script, python, env=env, shim=False, status=1).stdout
         version, library = output.splitlines()[:2]
-        assert f'"{version.removeprefix("gpushim ")}"' in (ROOT / "common/version.h").read_text()
+        assert f'"{version.removeprefix("gpushim ")}"' in (ROOT / "common/base/version.h").read_text()
         assert [library] == [str(path) for path in prefix.resolve().glob("lib*/libgpushim.so")]
         assert output.count("error[memory.device]") == 2
 

@@ -1,8 +1,8 @@
 /* Random calls of every function in the table. A call's number fixes it, so a reader can make it again to compare. */
 #pragma once
 
-#include "common/abi.h"
-#include "common/api.h"
+#include "common/api/abi.h"
+#include "common/api/api.h"
 
 enum { POINTEE_SIZE = 4096 };
 

@@ -1,9 +1,9 @@
 /* What is written in each of the small encodings is what is read back, for random values. */
 #include "tests/unit/unit.h"
 
-#include "common/note.h"
-#include "common/settings.h"
-#include "common/varint.h"
+#include "common/base/settings.h"
+#include "common/base/varint.h"
+#include "common/format/note.h"
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/report/json.h"

@@ -1,5 +1,5 @@
 // Folding a chunk loses nothing, and unfolding survives any bytes.
-#include "common/fold.h"
+#include "common/format/fold.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

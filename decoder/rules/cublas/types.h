@@ -1,7 +1,7 @@
 /* cuBLAS's data types and compute types, and which of them go together. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 /* cudaDataType */
 enum {

@@ -1,4 +1,4 @@
-#include "common/layout.h"
+#include "common/format/layout.h"
 
 enum { PAGE = 4096 };
 

@@ -1,7 +1,7 @@
 /* The variable-length numbers of a chunk's times: seven bits a byte, lowest first. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 enum { VARINT_MAX = 10 };
 

@@ -1,7 +1,7 @@
 /* The layout of a trace file. docs/trace-format.md describes it; every number is little-endian. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #define TRACE_MAGIC "GPUSHIM\n"
 #define TRACE_SUFFIX ".gpushim"
@@ -164,7 +164,7 @@ struct entry {
     uint64_t checksum;
 };
 
-/* A sealed chunk: followed by two zstd frames, the folded records (common/fold.h) and their times. */
+/* A sealed chunk: followed by two zstd frames, the folded records (common/format/fold.h) and their times. */
 struct frame {
     uint32_t lane;
     uint32_t calls, failures;

@@ -1,5 +1,5 @@
 /* The element types of cuDNN's backend attributes. */
-#include "common/api.h"
+#include "common/api/api.h"
 
 #define ELEMENT(its_base, its_size, its_name)                                                                          \
     { .base = (its_base), .size = (its_size), .type_name = (its_name), .shape = API_ARRAY }

@@ -1,7 +1,6 @@
-#include "common/api.h"
+#include "common/api/api.h"
 
-#include "common/abi.h"
-#include "common/format.h"
+#include "common/api/abi.h"
 
 #include <stdlib.h>
 
@@ -143,7 +142,7 @@ static bool parse_function(struct api_table *table, char *line) {
     struct api_param *params = &table->params[table->param_count];
     char *next = cut(line, ' '), *lengths[API_MAX_PARAMS] = {0};
     *function = (struct api_function){
-        .name = line, .params = params, .id = (uint16_t)table->count, .fixed_size = sizeof(struct record)};
+        .name = line, .params = params, .id = (uint16_t)table->count, .fixed_size = API_RECORD_HEAD};
     function->key = function->results = function->element = function->capacity = API_NONE;
     function->flags = parse_flags(cut(line, ','), function_flag_names);
     function->family = family_of(line);

@@ -1,4 +1,4 @@
-#include "common/process_status.h"
+#include "common/base/process_status.h"
 
 #include <fcntl.h>
 #include <stdio.h>

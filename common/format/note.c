@@ -1,4 +1,4 @@
-#include "common/note.h"
+#include "common/format/note.h"
 
 /* A note is a 16-bit size, its kind and its fields. A field is a key, a type, a 16-bit size, the value and a NUL. */
 enum { SIZE_BYTES = 2, FIELD_OVERHEAD = 1 + SIZE_BYTES + 1 };

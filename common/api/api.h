@@ -1,14 +1,15 @@
 /* The API table: one description of each wrapped function. docs/api-table.md gives its text form. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 enum {
     API_MAX_FUNCTIONS = 2048,
     API_MAX_PARAMS = 36,        /* of one function */
     API_MAX_ALL_PARAMS = 20480, /* of the whole table */
     API_MAX_TEXT = 512 * 1024,
-    API_NONE = 255, /* in place of a parameter's index */
+    API_RECORD_HEAD = 16, /* the bytes of a record before its first value */
+    API_NONE = 255,       /* in place of a parameter's index */
 };
 
 enum api_family { API_CUDA, API_CUDNN, API_CUBLAS, API_CUBLASLT, API_FAMILIES };
@@ -64,7 +65,7 @@ enum api_function_flag {
 
 struct api_param {
     uint16_t offset; /* of its value in a record */
-    uint8_t word;    /* its place in this machine's call frame (common/abi.h) */
+    uint8_t word;    /* its place in this machine's call frame (common/api/abi.h) */
     uint8_t width;   /* of its value in a record: 4 or 8 */
     uint8_t base;    /* enum api_base */
     uint8_t shape;   /* enum api_shape */

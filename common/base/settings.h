@@ -1,7 +1,7 @@
 /* The GPUSHIM_* variables, as both sides understand them. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #define DEFAULT_TRACE_FOLDER "gpushim-traces"
 #define DEFAULT_TRACE_SIZE (16 * MIB)

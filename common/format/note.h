@@ -2,7 +2,7 @@
  * new format version. docs/trace-format.md lists them. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 /* Writes into a fixed buffer. A note that does not fit is dropped whole and sets `overflowed`. */
 struct note_writer {

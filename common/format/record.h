@@ -1,8 +1,10 @@
 /* Reads the values out of a call's record. Only record_is_valid() may be given untrusted bytes. */
 #pragma once
 
-#include "common/api.h"
-#include "common/format.h"
+#include "common/api/api.h"
+#include "common/format/format.h"
+
+_Static_assert(sizeof(struct record) == API_RECORD_HEAD, "the table places values after the head");
 
 enum { CUDA_NOT_READY = 600 };
 

@@ -1,4 +1,4 @@
-#include "common/fold.h"
+#include "common/format/fold.h"
 
 /* A record's subject is the eight bytes after its head: mostly the handle that it acts on. Its form is the rest.
  * The two repeat at different periods, so each is found among the earlier records by itself. */

@@ -1,7 +1,7 @@
 /* How a trace of a given size is divided. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 /* Smaller than GPUSHIM_SIZE may ask for; used when a disk or a limit leaves no more. */
 #define SMALLEST_LAYOUT MIB

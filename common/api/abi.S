@@ -1,4 +1,4 @@
-#include "common/abi.h"
+#include "common/api/abi.h"
 
     .section .text.hot, "ax", %progbits
     .globl abi_invoke

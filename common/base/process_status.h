@@ -1,7 +1,7 @@
 /* A process's entry in /proc. */
 #pragma once
 
-#include "common/util.h"
+#include "common/base/util.h"
 
 #include <sys/types.h>
 

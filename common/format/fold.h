@@ -3,7 +3,7 @@
  * docs/trace-format.md describes a folded chunk. */
 #pragma once
 
-#include "common/format.h"
+#include "common/format/format.h"
 
 enum {
     FOLD_MAX_RECORDS = TRACE_MAX_CHUNK / sizeof(struct record),

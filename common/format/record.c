@@ -1,4 +1,4 @@
-#include "common/record.h"
+#include "common/format/record.h"
 
 static const struct blob *blob_at(const struct record *record, size_t offset) {
     return (const struct blob *)((const uint8_t *)record + offset);
