@@ -1,7 +1,7 @@
 /* What went wrong in a whole job, most important first. */
 #pragma once
 
-#include "decoder/read/paths.h"
+#include "decoder/job/paths.h"
 #include "decoder/rules/finding.h"
 
 /* What is kept of each process, so that its trace can be closed unless a finding needs it. */

@@ -1,7 +1,7 @@
 /* How a process was set up, and what sets a failing one apart from its peers. */
 #include "decoder/analysis/ranks.h"
+#include "decoder/model/environment.h"
 #include "decoder/model/incident.h"
-#include "decoder/share/environment.h"
 
 enum { MOST_DIFFERENCES = 5 };
 

@@ -1,7 +1,7 @@
 /* What the diagnosis keeps of each process. */
 #include "decoder/analysis/ranks.h"
+#include "decoder/base/json.h"
 #include "decoder/model/process.h"
-#include "decoder/report/json.h"
 
 static const char *keep(struct arena *arena, const char *line) {
     return line ? arena_copy_text(arena, line) : NULL;

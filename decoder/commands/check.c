@@ -1,5 +1,5 @@
 #include "decoder/commands/command.h"
-#include "decoder/model/merge.h"
+#include "decoder/job/merge.h"
 #include "decoder/report/finding_text.h"
 #include "decoder/report/json.h"
 #include "decoder/rules/judge.h"

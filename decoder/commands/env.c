@@ -1,8 +1,8 @@
 #include "decoder/commands/command.h"
+#include "decoder/job/each_trace.h"
 #include "decoder/model/process.h"
+#include "decoder/report/environment_report.h"
 #include "decoder/report/json.h"
-#include "decoder/share/each_trace.h"
-#include "decoder/share/environment.h"
 
 static bool as_json, show_all;
 

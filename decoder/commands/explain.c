@@ -1,7 +1,7 @@
 #include "decoder/commands/replay_options.h"
-#include "decoder/replay/replay.h"
+#include "decoder/export/markdown.h"
+#include "decoder/replay/search/replay.h"
 #include "decoder/report/diagnosis_report.h"
-#include "decoder/share/markdown.h"
 
 static bool as_json, as_markdown, keep_names, show_all, with_replay;
 static struct text_list ignored;

@@ -1,7 +1,7 @@
 #include "decoder/commands/command.h"
-#include "decoder/share/destination.h"
-#include "decoder/share/each_trace.h"
-#include "decoder/share/timeline.h"
+#include "decoder/export/destination.h"
+#include "decoder/export/timeline.h"
+#include "decoder/job/each_trace.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
-#include "decoder/share/pack.h"
+#include "decoder/pack/pack.h"
 #include "decoder/commands/command.h"
+#include "decoder/export/destination.h"
+#include "decoder/job/bundle.h"
+#include "decoder/job/each_trace.h"
 #include "decoder/rules/rule.h"
-#include "decoder/share/bundle.h"
-#include "decoder/share/destination.h"
-#include "decoder/share/each_trace.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

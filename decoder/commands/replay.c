@@ -1,9 +1,9 @@
-#include "decoder/replay/replay.h"
+#include "decoder/replay/search/replay.h"
 #include "decoder/commands/replay_options.h"
 #include "decoder/model/stack.h"
 #include "decoder/model/stream.h"
-#include "decoder/replay/targets.h"
-#include "decoder/replay/worker.h"
+#include "decoder/replay/plan/targets.h"
+#include "decoder/replay/worker/worker.h"
 #include "decoder/report/call_text.h"
 #include "decoder/report/json.h"
 

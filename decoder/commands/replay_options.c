@@ -1,7 +1,7 @@
 #include "decoder/commands/replay_options.h"
 
 #include "common/base/settings.h"
-#include "decoder/replay/libraries.h"
+#include "decoder/replay/worker/libraries.h"
 
 #include <errno.h>
 #include <sys/stat.h>

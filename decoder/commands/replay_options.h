@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/commands/command.h"
-#include "decoder/replay/settings.h"
+#include "decoder/replay/worker/settings.h"
 
 extern struct replay_options {
     struct text_list lib_dirs;

@@ -1,6 +1,6 @@
-#include "decoder/repro/repro.h"
+#include "decoder/replay/plan/repro.h"
 #include "decoder/commands/command.h"
-#include "decoder/replay/targets.h"
+#include "decoder/replay/plan/targets.h"
 
 static const char *which = "1";
 static bool show_all;

@@ -1,8 +1,8 @@
 #include "common/base/settings.h"
 #include "decoder/base/install.h"
-#include "decoder/base/job.h"
+#include "decoder/commands/launcher.h"
 #include "decoder/commands/replay_options.h"
-#include "decoder/replay/replay.h"
+#include "decoder/replay/search/replay.h"
 #include "decoder/report/diagnosis_report.h"
 
 #include <fcntl.h>

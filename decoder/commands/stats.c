@@ -1,90 +1,91 @@
 #include "decoder/commands/command.h"
+#include "decoder/compare/tally.h"
+#include "decoder/job/each_trace.h"
 #include "decoder/report/json.h"
-#include "decoder/share/census.h"
-#include "decoder/share/each_trace.h"
 
 static bool as_json;
-static const char *shapes_word;
+static const char *signatures_word;
 
 static int by_calls(const struct function_tally *a, const struct function_tally *b) {
     return a->calls != b->calls ? COMPARE(b->calls, a->calls) : strcmp(a->name, b->name);
 }
 
-static int by_use(const struct shape_tally *a, const struct shape_tally *b) {
+static int by_use(const struct signature_tally *a, const struct signature_tally *b) {
     return !a->failure != !b->failure ? COMPARE(!a->failure, !b->failure) : COMPARE(b->calls, a->calls);
 }
 
-static void sort_shapes(struct function_tally *function) {
-    HASH_SORT(function->shapes, by_use);
+static void sort_signatures(struct function_tally *function) {
+    HASH_SORT(function->signatures, by_use);
 }
 
-static json_t *json_shapes(const struct function_tally *function, uint64_t most) {
+static json_t *json_signatures(const struct function_tally *function, uint64_t most) {
     json_t *list = json_array();
-    for (const struct shape_tally *tally = function->shapes; tally && most--; tally = tally->hh.next)
-        json_array_append_new(list, json_pack("{s:o, s:o, s:o}", "shape", json_text(shape_text(tally->shape)), "calls",
-                                              json_unsigned(tally->calls), "failure", json_text(tally->failure)));
+    for (const struct signature_tally *tally = function->signatures; tally && most--; tally = tally->hh.next)
+        json_array_append_new(list,
+                              json_pack("{s:o, s:o, s:o}", "shape", json_text(signature_text(tally->signature)),
+                                        "calls", json_unsigned(tally->calls), "failure", json_text(tally->failure)));
     return list;
 }
 
-static void print_json(const struct function_tally *function, uint64_t most_shapes) {
+static void print_json(const struct function_tally *function, uint64_t most_signatures) {
     json_t *json = json_pack("{s:o, s:o, s:o, s:o}", "function", json_text(function->name), "calls",
                              json_unsigned(function->calls), "failures", json_unsigned(function->failures), "shapes",
-                             function->shapes ? json_unsigned(HASH_COUNT(function->shapes)) : json_null());
-    if (shapes_word)
-        json_object_set_new(json, "top_shapes", json_shapes(function, most_shapes));
+                             function->signatures ? json_unsigned(HASH_COUNT(function->signatures)) : json_null());
+    if (signatures_word)
+        json_object_set_new(json, "top_shapes", json_signatures(function, most_signatures));
     print_json_line(stdout, json);
 }
 
-static void print_row(const struct function_tally *function, uint64_t most_shapes) {
+static void print_row(const struct function_tally *function, uint64_t most_signatures) {
     print_line(stdout, "%14s %9s %7s  %s", number((int64_t)function->calls), number((int64_t)function->failures),
-               function->shapes ? number(HASH_COUNT(function->shapes)) : "-", function->name);
-    for (const struct shape_tally *tally = function->shapes; tally && most_shapes--; tally = tally->hh.next)
-        if (tally->shape.count)
-            print_line(stdout, "%36s%s: %s%s", "", counted((int64_t)tally->calls, "call"), shape_text(tally->shape),
-                       tally->failure ? text(" (%s)", tally->failure) : "");
+               function->signatures ? number(HASH_COUNT(function->signatures)) : "-", function->name);
+    for (const struct signature_tally *tally = function->signatures; tally && most_signatures--; tally = tally->hh.next)
+        if (tally->signature.count)
+            print_line(stdout, "%36s%s: %s%s", "", counted((int64_t)tally->calls, "call"),
+                       signature_text(tally->signature), tally->failure ? text(" (%s)", tally->failure) : "");
 }
 
-static void print_totals(const struct census *census) {
-    const char *caveat = census_caveat(census);
-    print_line(stdout, "%14s %9s %7s  in %s of %s", number((int64_t)census->calls), number((int64_t)census->failures),
-               "", counted(HASH_COUNT(census->functions), "function"), counted((int64_t)census->processes, "process"));
+static void print_totals(const struct tally *tally) {
+    const char *caveat = tally_caveat(tally);
+    print_line(stdout, "%14s %9s %7s  in %s of %s", number((int64_t)tally->calls), number((int64_t)tally->failures), "",
+               counted(HASH_COUNT(tally->functions), "function"), counted((int64_t)tally->processes, "process"));
     puts("\nCounts are exact. A dash: no call of that function was logged, so it has no shapes.");
     if (caveat)
         puts(caveat);
-    if (census->failures)
+    if (tally->failures)
         puts("Healthy jobs fail calls too; `gpushim explain` says which failures matter.");
 }
 
-static void print_census(struct census *census, uint64_t most_shapes) {
-    HASH_SORT(census->functions, by_calls);
+static void print_tally(struct tally *tally, uint64_t most_signatures) {
+    HASH_SORT(tally->functions, by_calls);
     if (!as_json) {
         print_styled(stdout, STYLE_STRONG, text("%14s %9s %7s  %s", "calls", "failures", "shapes", "function"));
         putchar('\n');
     }
-    for (struct function_tally *function = census->functions; function; function = function->hh.next) {
+    for (struct function_tally *function = tally->functions; function; function = function->hh.next) {
         struct arena mark = scratch;
-        if (most_shapes)
-            sort_shapes(function);
-        (as_json ? print_json : print_row)(function, most_shapes);
+        if (most_signatures)
+            sort_signatures(function);
+        (as_json ? print_json : print_row)(function, most_signatures);
         arena_rewind(&scratch, mark);
     }
     if (!as_json)
-        print_totals(census);
+        print_totals(tally);
 }
 
-static void visit(const struct trace *trace, void *census) {
-    census_add(census, trace);
+static void visit(const struct trace *trace, void *tally) {
+    tally_add(tally, trace);
 }
 
 static int run(int count, char **arguments) {
-    uint64_t most_shapes = shapes_word ? parse_limit("--shapes", shapes_word) : 0;
+    uint64_t most_signatures = signatures_word ? parse_limit("--shapes", signatures_word) : 0;
     struct path_list paths = find_traces(count, arguments);
-    struct census census = {.keeps_text = most_shapes > 0};
-    bool all_read = for_each_trace(&paths, "counting calls", visit, &census);
-    if (!census.functions)
+    struct tally tally = {.keeps_text = most_signatures > 0};
+    bool all_read = for_each_trace(&paths, "counting calls", visit, &tally);
+    if (!tally.functions)
         fail("nothing was recorded: no call was made to a library that gpushim could watch");
-    print_census(&census, most_shapes);
-    census_free(&census);
+    print_tally(&tally, most_signatures);
+    tally_free(&tally);
     path_list_free(&paths);
     return all_read ? 0 : EXIT_TROUBLE;
 }
@@ -94,6 +95,6 @@ COMMAND(stats_command, .name = "stats", .arguments = "[PATH...]", .position = 90
         .details = PATH_HELP "\nA shape is a call's sizes, types and options, with those of its descriptors.",
         .options = (const struct command_option[]){
             {"shapes", "N", "list N shapes of each function, or all: failed ones, then the commonest",
-             .text = &shapes_word},
+             .text = &signatures_word},
             {"json", NULL, "one JSON object a line, for each function", .flag = &as_json},
             {0}});

@@ -1,6 +1,5 @@
 #include "decoder/report/json.h"
 
-#include "decoder/base/output.h"
 #include "decoder/model/kernel.h"
 #include "decoder/model/types.h"
 #include "decoder/rules/rule.h"
@@ -11,41 +10,6 @@ enum { DEEPEST_OBJECT = 12, MOST_ELEMENTS = 128 };
 /* Objects may refer to each other many times over, so one call's are expanded only until this many values are made.
  * The rest stay addresses. */
 enum { MOST_OBJECT_VALUES = 8192, VALUES_IN_ANY_OBJECT = 8, VALUES_IN_ANY_FIELD = 2 };
-
-static void *json_allocate(size_t size) {
-    void *memory = malloc(size);
-    if (!memory)
-        fail("out of memory");
-    return memory;
-}
-
-/* Jansson would go on without the value, and print a report with holes in it. */
-__attribute__((constructor)) static void stop_when_out_of_memory(void) {
-    json_set_alloc_funcs(json_allocate, free);
-}
-
-static const char *as_utf8(const char *raw) {
-    char *valid = arena_allocate(&scratch, 4 * strlen(raw) + 1), *end = valid;
-    while (*raw) {
-        size_t length = utf8_decode(raw, &(uint32_t){0});
-        end = length ? mempcpy(end, raw, length) : end + sprintf(end, "\\x%02x", (unsigned char)*raw);
-        raw += length ? length : 1;
-    }
-    return valid;
-}
-
-json_t *json_text(const char *raw) {
-    return raw ? json_string_nocheck(as_utf8(raw)) : json_null();
-}
-
-/* For keys that come from a trace. */
-static void put(json_t *object, const char *key, json_t *value) {
-    json_object_set_new_nocheck(object, as_utf8(key), value);
-}
-
-json_t *json_unsigned(uint64_t value) {
-    return value <= INT64_MAX ? json_integer((json_int_t)value) : json_text(text("%" PRIu64, value));
-}
 
 static json_t *json_address(uint64_t address) {
     return json_string_nocheck(text("0x%" PRIx64, address));
@@ -75,12 +39,12 @@ static json_t *json_element(struct value value, size_t i) {
     const struct api_param *fields = struct_fields(value.type->type_name, &count);
     json_t *object = json_object();
     for (size_t f = 0; f < count; f++)
-        put(object, fields[f].name, json_scalar(value_field(value, i, fields[f].name), 0));
+        json_put(object, fields[f].name, json_scalar(value_field(value, i, fields[f].name), 0));
     if (!count) {
         char *digits = arena_allocate(&scratch, 2 * (size_t)value.type->size + 1);
         for (size_t at = 0; at < value.type->size; at++)
             sprintf(digits + 2 * at, "%02x", value.bytes[i * value.type->size + at]);
-        put(object, "bytes", json_text(digits));
+        json_put(object, "bytes", json_text(digits));
     }
     return object;
 }
@@ -133,13 +97,13 @@ static json_t *json_object_contents(const struct object *object, int depth, size
     const char *kernel = kernel_name(object);
     spend(budget, VALUES_IN_ANY_OBJECT + object->step_count);
     for (size_t i = 0; i < count; i++)
-        put(contents, fields[i].name, json_expanded(fields[i].step, fields[i].index, depth, budget));
-    put(contents, "address", json_address(object->handle));
-    put(contents, "created_by", json_text(object_creation(object) ? call_name(object_creation(object)) : NULL));
+        json_put(contents, fields[i].name, json_expanded(fields[i].step, fields[i].index, depth, budget));
+    json_put(contents, "address", json_address(object->handle));
+    json_put(contents, "created_by", json_text(object_creation(object) ? call_name(object_creation(object)) : NULL));
     if (object->device >= 0)
-        put(contents, "device", json_integer(object->device));
+        json_put(contents, "device", json_integer(object->device));
     if (kernel)
-        put(contents, "kernel_name", json_text(demangled(kernel)));
+        json_put(contents, "kernel_name", json_text(demangled(kernel)));
     arena_rewind(&scratch, mark);
     return contents;
 }
@@ -153,17 +117,17 @@ static void add_context(json_t *result, const struct call *call) {
                                            ? call_pointer(call, param->name)
                                            : (struct pointer_facts){0};
         if (call_object_at(call, i, 0))
-            put(objects, param->name, json_expanded(call, i, 0, &budget));
+            json_put(objects, param->name, json_expanded(call, i, 0, &budget));
         if (pointer.alignment && param->shape == API_BY_VALUE && arg_address(call, param->name))
-            put(pointers, param->name,
-                json_pack("{s:s, s:I, s:o}", "memory", memory_place_text(pointer.place), "alignment",
-                          (json_int_t)pointer.alignment, "device",
-                          pointer.device < 0 ? json_null() : json_integer(pointer.device)));
+            json_put(pointers, param->name,
+                     json_pack("{s:s, s:I, s:o}", "memory", memory_place_text(pointer.place), "alignment",
+                               (json_int_t)pointer.alignment, "device",
+                               pointer.device < 0 ? json_null() : json_integer(pointer.device)));
     }
-    put(result, "objects", objects);
-    put(result, "pointers", pointers);
+    json_put(result, "objects", objects);
+    json_put(result, "pointers", pointers);
     if (call_note(call, "message") && call->record->depth == 0)
-        put(result, "message", json_text(note_text(call_note(call, "message"), "text", "")));
+        json_put(result, "message", json_text(note_text(call_note(call, "message"), "text", "")));
 }
 
 /* ---- Calls and findings ---- */
@@ -172,24 +136,24 @@ json_t *json_call(const struct call *call) {
     const struct record *record = call->record;
     json_t *result = json_object(), *arguments = json_object();
     for (unsigned i = 0; i < call->function->param_count; i++)
-        put(arguments, call->function->params[i].name, json_value(call_value(call, i)));
-    put(result, "seq", call->seq == NO_SEQ ? json_null() : json_unsigned(call->seq));
-    put(result, "time_ns", json_unsigned(trace_time_ns(call->trace, call_start_ticks(call))));
-    put(result, "pid", json_integer(call->trace->file.header.pid));
-    put(result, "tid", json_integer(record->tid));
-    put(result, "depth", json_integer(record->depth));
-    put(result, "function", json_text(call_name(call)));
-    put(result, "args", arguments);
-    put(result, "status", call_returned(call) ? json_integer(record->status) : json_null());
-    put(result, "status_name", json_text(call_status_name(call)));
+        json_put(arguments, call->function->params[i].name, json_value(call_value(call, i)));
+    json_put(result, "seq", call->seq == NO_SEQ ? json_null() : json_unsigned(call->seq));
+    json_put(result, "time_ns", json_unsigned(trace_time_ns(call->trace, call_start_ticks(call))));
+    json_put(result, "pid", json_integer(call->trace->file.header.pid));
+    json_put(result, "tid", json_integer(record->tid));
+    json_put(result, "depth", json_integer(record->depth));
+    json_put(result, "function", json_text(call_name(call)));
+    json_put(result, "args", arguments);
+    json_put(result, "status", call_returned(call) ? json_integer(record->status) : json_null());
+    json_put(result, "status_name", json_text(call_status_name(call)));
     if (call->duration)
-        put(result, "duration_ns",
-            json_unsigned(trace_time_ns(call->trace, call->duration) - trace_time_ns(call->trace, 0)));
+        json_put(result, "duration_ns",
+                 json_unsigned(trace_time_ns(call->trace, call->duration) - trace_time_ns(call->trace, 0)));
     struct module_image image = call->function->changes && call_is(call, "cuModuleLoad* cuLibraryLoad*")
                                     ? call_module_image(call)
                                     : (struct module_image){0};
     if (image.count)
-        put(result, "built_for", json_text(image_targets_text(image.targets, image.count)));
+        json_put(result, "built_for", json_text(image_targets_text(image.targets, image.count)));
     if (!call_succeeded(call) || record_found_nothing(record, call->function))
         add_context(result, call);
     return result;
@@ -199,7 +163,7 @@ static json_t *json_frame(const struct stack_frame *frame) {
     json_t *result = json_pack("{s:o, s:I, s:o, s:o}", "file", json_text(frame->file), "line", (json_int_t)frame->line,
                                "function", json_text(frame->function), "language", json_text(frame->language));
     if (frame->offset)
-        put(result, "offset", json_address(frame->offset));
+        json_put(result, "offset", json_address(frame->offset));
     return result;
 }
 
@@ -225,27 +189,12 @@ json_t *json_finding(const struct finding *finding, bool symbolize) {
         causes, "stack", json_stack(stack), "at", stack.user ? json_frame(stack.user) : json_null(), "details", details,
         "count", json_unsigned(finding->count), "pid", (json_int_t)finding->trace->file.header.pid);
     if (stack.from_main_thread)
-        put(result, "stack_is_main_thread", json_true());
+        json_put(result, "stack_is_main_thread", json_true());
     if (finding->routine) {
-        put(result, "routine", json_text(finding->routine->id));
-        put(result, "routine_reason", json_text(finding->routine_reason));
+        json_put(result, "routine", json_text(finding->routine->id));
+        json_put(result, "routine_reason", json_text(finding->routine_reason));
     }
     if (finding->replay)
-        put(result, "replay", json_incref(finding->replay));
+        json_put(result, "replay", json_incref(finding->replay));
     return result;
-}
-
-static void print_json(FILE *out, json_t *value, size_t flags) {
-    char *whole = json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
-    fprintf(out, "%s\n", whole ? whole : "null");
-    free(whole);
-    json_decref(value);
-}
-
-void print_json_line(FILE *out, json_t *value) {
-    print_json(out, value, 0);
-}
-
-void print_json_document(FILE *out, json_t *value) {
-    print_json(out, value, JSON_INDENT(2));
 }

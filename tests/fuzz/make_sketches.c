@@ -6,9 +6,9 @@
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/stream.h"
-#include "decoder/read/paths.h"
+#include "decoder/job/paths.h"
 #include "decoder/rules/judge.h"
-#include "decoder/share/buffer.h"
+#include "decoder/base/buffer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sketch.h"
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/sketch.h"
 
-#include "decoder/share/buffer.h"
+#include "decoder/base/buffer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tables.h"
 

@@ -1,0 +1,151 @@
+/* The output of `diff`. */
+#include "decoder/base/output.h"
+#include "decoder/compare/comparison.h"
+#include "decoder/report/json.h"
+
+enum { LONGEST_CONTEXT = 200, FUNCTIONS_SHOWN = 6 };
+
+static const char *const side_names[SIDES] = {"good", "bad"};
+static const struct {
+    const char *kind, *heading;
+} sections[] = {
+    {"library", "Libraries and driver"}, {"device", "Devices"}, {"variable", "Variables"}, {"system", "System"}};
+
+/* Moves the changes that are to be shown to the front, and returns their number. */
+static size_t choose_signatures(struct comparison *comparison, uint64_t most) {
+    const struct function_tally *function = NULL;
+    size_t chosen = 0, functions = 0, of_function = 0;
+    for (size_t i = 0; i < comparison->signature_count; i++) {
+        struct signature_change change = comparison->signatures[i];
+        functions += change.function != function;
+        of_function = change.function == function ? of_function + 1 : 1;
+        function = change.function;
+        if (change.blamed || most == UINT64_MAX || (of_function <= most && functions <= FUNCTIONS_SHOWN)) {
+            find_nearest_good(comparison, &change);
+            comparison->signatures[i] = comparison->signatures[chosen];
+            comparison->signatures[chosen++] = change;
+        }
+    }
+    return chosen;
+}
+
+static void print_heading(FILE *out, const char *heading) {
+    print_styled(out, STYLE_STRONG, heading);
+    fputc('\n', out);
+}
+
+static void print_side(FILE *out, const char *label, const char *value) {
+    print_styled(out, STYLE_LABEL, text("    %-5s", label));
+    print_line(out, "%s", value);
+}
+
+/* Returns whether anything of this kind changed. */
+static bool print_section(FILE *out, const struct comparison *comparison, const char *kind, const char *heading) {
+    size_t shown = 0;
+    for (size_t i = 0; i < comparison->setup_count; i++) {
+        const struct setup_change *change = &comparison->setup[i];
+        const char *absent = same_text(kind, "library")    ? "not loaded"
+                             : same_text(kind, "variable") ? "not set"
+                                                           : "not seen";
+        if (!same_text(change->kind, kind))
+            continue;
+        if (!shown++)
+            print_heading(out, heading);
+        print_line(out, "  %s", change->name);
+        for (enum side side = GOOD; side < SIDES; side++)
+            print_side(out, side_names[side], change->values[side] ? change->values[side] : absent);
+    }
+    fputs(shown ? "\n" : "", out);
+    return shown > 0;
+}
+
+static void print_fields(FILE *out, const char *label, struct signature signature, size_t longest) {
+    if (signature.count)
+        print_side(out, label, shortened(signature_text(signature), longest));
+}
+
+static void print_signature(FILE *out, const struct signature_change *change, size_t longest) {
+    const struct signature_tally *good = change->good, *bad = change->bad;
+    struct signature other = good ? good->signature : (struct signature){0};
+    const char *remark = !good                         ? "; the good run has no such call that passed"
+                         : good->digest == bad->digest ? ", but the same shape passed in the good run"
+                                                       : "";
+    print_line(out, "  %s %s%s", change->function->name,
+               bad->failure ? text("returned %s", bad->failure) : text("(%s)", counted((int64_t)bad->calls, "call")),
+               remark);
+    print_fields(out, "good", signature_filtered(other, bad->signature, false), 2 * longest);
+    print_fields(out, "bad", signature_filtered(bad->signature, other, false), 2 * longest);
+    print_fields(out, "both", signature_filtered(bad->signature, other, true), longest);
+}
+
+static void print_signatures(FILE *out, struct comparison *comparison, uint64_t most) {
+    size_t chosen = choose_signatures(comparison, most);
+    print_heading(out, "Call shapes, each beside the nearest that passed in the good run");
+    for (size_t i = 0; i < chosen; i++) {
+        struct arena mark = scratch;
+        print_signature(out, &comparison->signatures[i], most == UINT64_MAX ? SIZE_MAX / 4 : LONGEST_CONTEXT);
+        arena_rewind(&scratch, mark);
+    }
+    if (chosen < comparison->signature_count)
+        print_line(out, "  and %s (--all lists them)",
+                   counted((int64_t)(comparison->signature_count - chosen), "more new shape"));
+    fputc('\n', out);
+}
+
+static bool has_facts(const struct comparison *comparison, const char *kind) {
+    for (size_t i = 0; i < comparison->fact_count; i++)
+        if (same_text(comparison->facts[i].fact.kind, kind))
+            return true;
+    return false;
+}
+
+void print_comparison(FILE *out, struct comparison *comparison, uint64_t most) {
+    const char *unchanged = NULL;
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        if (!print_section(out, comparison, sections[i].kind, sections[i].heading) &&
+            has_facts(comparison, sections[i].kind))
+            unchanged = joined(unchanged, ", ", text("%c%s", *sections[i].heading | ' ', sections[i].heading + 1));
+    if (comparison->signature_count)
+        print_signatures(out, comparison, most);
+    if (unchanged)
+        print_line(out, "No change in: %s.", unchanged);
+    if (!comparison->signature_count)
+        print_line(out, "The bad run has no new call shape.");
+    if (comparison->signatures_only_in_good)
+        print_line(out, "Only the good run has %s.",
+                   counted((int64_t)comparison->signatures_only_in_good, "other shape"));
+    for (enum side side = GOOD; side < SIDES; side++) {
+        const struct tally *run = &comparison->runs[side];
+        const char *caveat = tally_caveat(run);
+        print_line(out, "The %s run made %s in %s.%s%s", side_names[side], counted((int64_t)run->calls, "call"),
+                   counted((int64_t)run->processes, "process"), caveat ? " " : "", caveat ? caveat : "");
+    }
+}
+
+static json_t *json_signature_change(const struct signature_change *change) {
+    struct signature bad = change->bad->signature,
+                     good = change->good ? change->good->signature : (struct signature){0};
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "function", json_text(change->function->name), "calls",
+                     json_unsigned(change->bad->calls), "failure", json_text(change->bad->failure), "good",
+                     json_text(change->good ? signature_text(signature_filtered(good, bad, false)) : NULL), "bad",
+                     json_text(signature_text(signature_filtered(bad, good, false))), "both",
+                     json_text(signature_text(signature_filtered(bad, good, true))));
+}
+
+void print_comparison_json(FILE *out, struct comparison *comparison, uint64_t most) {
+    json_t *setup = json_array(), *signatures = json_array();
+    for (size_t i = 0; i < comparison->setup_count; i++) {
+        const struct setup_change *change = &comparison->setup[i];
+        json_array_append_new(setup, json_pack("{s:s, s:o, s:o, s:o}", "kind", change->kind, "name",
+                                               json_text(change->name), "good", json_text(change->values[GOOD]), "bad",
+                                               json_text(change->values[BAD])));
+    }
+    for (size_t i = 0, chosen = choose_signatures(comparison, most); i < chosen; i++) {
+        struct arena mark = scratch;
+        json_array_append_new(signatures, json_signature_change(&comparison->signatures[i]));
+        arena_rewind(&scratch, mark);
+    }
+    print_json_document(out, json_pack("{s:o, s:o, s:o, s:o}", "setup", setup, "shapes", signatures, "changed_shapes",
+                                       json_unsigned(comparison->signature_count), "shapes_only_in_good",
+                                       json_unsigned(comparison->signatures_only_in_good)));
+}

@@ -1,0 +1,159 @@
+#include "decoder/compare/signature.h"
+
+#include "decoder/base/text.h"
+#include "decoder/model/kernel.h"
+#include "decoder/model/types.h"
+#include "decoder/report/call_text.h"
+
+/* Numbers that differ from run to run, though their types do not say so. */
+#define ARBITRARY_NAMES "handle memHandle seed *UNIQUE_ID *UNIQUE_IDS"
+
+enum { DEEPEST_OBJECT = 10, MOST_FIELDS = 256, MOST_OBJECTS = 1024 };
+
+/* One walk gives the digest; with `signature`, it gives the fields too. */
+struct walk {
+    uint64_t digest;
+    bool incomplete;
+    unsigned depth, objects;
+    struct signature_memo *memo;
+    struct signature *signature;
+    const char *owner; /* the descriptor whose fields these are, or NULL */
+};
+
+static bool is_descriptor(const struct api_param *type) {
+    return !starts_with(type->type_name, "CU") && !ends_with(type->type_name, "Handle_t");
+}
+
+static bool is_arbitrary(const char *name, struct value value) {
+    return value.type->size == 8 && matches(ARBITRARY_NAMES, name);
+}
+
+static void add_field(struct walk *walk, const char *name, const char *value) {
+    if (walk->signature->count < MOST_FIELDS)
+        walk->signature->fields[walk->signature->count++] =
+            (struct signature_field){joined(walk->owner, ".", name), value};
+}
+
+static void walk_plain(struct walk *walk, const char *name, struct value value) {
+    if (!value.bytes || is_arbitrary(name, value))
+        return;
+    size_t size = value.type->base == API_STR ? value.count : value.count * value.type->size;
+    walk->digest = hash_bytes(walk->digest, value.bytes, size);
+    if (walk->signature)
+        add_field(walk, name, value_text(value));
+}
+
+static void walk_struct(struct walk *walk, struct value value) {
+    size_t count;
+    const struct api_param *fields = struct_fields(value.type->type_name, &count);
+    for (size_t element = 0; value.bytes && element < value.count; element++)
+        for (size_t i = 0; i < count; i++)
+            if (type_is_number(&fields[i]))
+                walk_plain(walk, fields[i].name, value_field(value, element, fields[i].name));
+}
+
+static void walk_kernel(struct walk *walk, const struct object *kernel) {
+    const char *name = kernel_name(kernel);
+    walk->incomplete |= !name;
+    if (name)
+        walk->digest = hash_bytes(walk->digest, name, strlen(name));
+    if (name && walk->signature)
+        add_field(walk, "kernel", kernel_short_name(name));
+}
+
+/* A cuDNN backend attribute's name says whose it is, but for a tensor's: OPERATION_CONVOLUTION_FORWARD_X gives "X". */
+static const char *owner_name(const char *name, const struct object *object) {
+    const char *type = object_backend_type(object), *last_word = strrchr(name, '_');
+    if (!*type)
+        return name;
+    return !same_text(type, "TENSOR") ? NULL : last_word ? last_word + 1 : name;
+}
+
+static void walk_value(struct walk *walk, const char *name, const struct call *call, unsigned index);
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static uint64_t contents_digest(struct walk *outer, const char *name, const struct object *object) {
+    struct walk walk = {0, false, outer->depth + 1, outer->objects + 1, outer->memo, outer->signature, NULL};
+    walk.owner = walk.signature ? owner_name(name, object) : NULL;
+    size_t count;
+    const struct object_field *fields = object_fields(object, &count);
+    for (const struct object_field *field = fields; field < fields + count; field++) {
+        walk.digest = hash_bytes(walk.digest, field->name, strlen(field->name));
+        if (!same_text(field->name, "descriptorType")) /* the attributes tell it */
+            walk_value(&walk, field->name + (starts_with(field->name, "TENSOR_") ? strlen("TENSOR_") : 0), field->step,
+                       field->index);
+    }
+    outer->objects = walk.objects;
+    return walk.incomplete ? 0 : walk.digest | 1;
+}
+
+/* A cuDNN plan is a graph of dozens of descriptors, and a job runs the same one at every step. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static void walk_descriptor(struct walk *walk, const char *name, const struct object *object) {
+    if (!object_creation(object) || walk->depth > DEEPEST_OBJECT || walk->objects > MOST_OBJECTS) {
+        walk->incomplete = true;
+        return;
+    }
+    uint64_t version =
+        hash_word(hash_word(object->id, object->step_count), object->steps[object->step_count - 1].start);
+    struct remembered_object fresh = {0}, *known = &fresh;
+    if (walk->memo)
+        known = &walk->memo->objects[object->id % COUNT_OF(walk->memo->objects)];
+    uint64_t digest = known->digest && known->version == version ? known->digest : contents_digest(walk, name, object);
+    *known = (struct remembered_object){version, digest};
+    walk->incomplete |= !digest;
+    walk->digest = hash_word(walk->digest, digest);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static void walk_value(struct walk *walk, const char *name, const struct call *call, unsigned index) {
+    struct value value = call_value(call, index);
+    if (call->function->params[index].flags & API_OUT)
+        return;
+    if (type_is_number(value.type) || value.type->base == API_STR)
+        walk_plain(walk, name, value);
+    else if (value.type->base == API_STRUCT)
+        walk_struct(walk, value);
+    else if (value.type->base == API_OBJ && same_text(value.type->type_name, "CUfunction"))
+        walk_kernel(walk, call_object_at(call, index, 0));
+    else if (value.type->base == API_OBJ && is_descriptor(value.type))
+        for (size_t i = 0; value.bytes && i < value.count; i++)
+            if (value_int(value, i))
+                walk_descriptor(walk, name, call_object_at(call, index, i));
+}
+
+static void walk_call(struct walk *walk, const struct call *call) {
+    const struct api_function *function = call->function;
+    for (unsigned i = 0; i < function->param_count; i++) {
+        const struct api_param *param = &function->params[i];
+        /* What a setter overwrites is beside the point, but a descriptor that is finalized is all there is. */
+        if ((param->flags & API_DESTROYS) || ((param->flags & API_SETS) && function->param_count > 1))
+            continue;
+        bool is_attribute = (param->base == API_ATTR || param->base == API_BYTES) && function->key != API_NONE;
+        walk_value(walk, is_attribute ? value_text(call_value(call, function->key)) : param->name, call, i);
+    }
+}
+
+uint64_t signature_digest(const struct call *call, struct signature_memo *memo) {
+    struct walk walk = {.memo = memo};
+    walk_call(&walk, call);
+    return walk.incomplete ? 0 : walk.digest | 1;
+}
+
+struct signature signature_of(const struct call *call, struct arena *arena) {
+    struct signature signature = {arena_allocate(&scratch, MOST_FIELDS * sizeof *signature.fields), 0};
+    walk_call(&(struct walk){.signature = &signature}, call);
+    signature.fields = arena_copy(arena, signature.fields, signature.count * sizeof *signature.fields);
+    for (struct signature_field *field = signature.fields; field < signature.fields + signature.count; field++) {
+        field->name = arena_copy_text(arena, field->name);
+        field->value = arena_copy_text(arena, field->value);
+    }
+    return signature;
+}
+
+const char *signature_text(struct signature signature) {
+    const char *list = "";
+    for (size_t i = 0; i < signature.count; i++)
+        list = joined(list, ", ", text("%s=%s", signature.fields[i].name, signature.fields[i].value));
+    return list;
+}

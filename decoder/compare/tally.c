@@ -1,0 +1,123 @@
+#include "decoder/compare/tally.h"
+
+#include "decoder/base/output.h"
+#include "decoder/base/text.h"
+#include "decoder/job/merge.h"
+
+#define LARGEST_TALLY (128 * MIB)
+
+struct function_tally *tally_function(const struct tally *tally, const char *plain_name) {
+    struct function_tally *function;
+    HASH_FIND_STR(tally->functions, plain_name, function);
+    return function;
+}
+
+struct signature_tally *function_signature(const struct function_tally *function, uint64_t digest) {
+    struct signature_tally *signature = NULL;
+    if (function)
+        HASH_FIND(hh, function->signatures, &digest, sizeof digest, signature);
+    return signature;
+}
+
+static struct function_tally *tally_of(struct tally *tally, const struct api_function *api) {
+    const char *name = function_plain_name(api);
+    struct function_tally *function = tally_function(tally, name);
+    if (!function) {
+        function = arena_allocate(&tally->arena, sizeof *function);
+        function->name = arena_copy_text(&tally->arena, name);
+        function->family = api->family;
+        function->flags = api->flags;
+        HASH_ADD_KEYPTR(hh, tally->functions, function->name, strlen(name), function);
+    }
+    return function;
+}
+
+static struct signature_tally *add_signature(struct tally *tally, struct function_tally *function,
+                                             const struct call *call, uint64_t digest) {
+    /* Failures are what a reader came for, so the last of the room is theirs. */
+    if (tally->size > (call_succeeded(call) ? LARGEST_TALLY - 8 * MIB : LARGEST_TALLY)) {
+        tally->full = true;
+        return NULL;
+    }
+    struct signature_tally *entry = arena_allocate(&tally->arena, sizeof *entry);
+    entry->digest = digest;
+    if (tally->keeps_text)
+        entry->signature = signature_of(call, &tally->arena);
+    HASH_ADD(hh, function->signatures, digest, sizeof digest, entry);
+    tally->size += sizeof *entry;
+    for (const struct signature_field *field = entry->signature.fields;
+         field && field < entry->signature.fields + entry->signature.count; field++)
+        tally->size += 2 * sizeof *field + strlen(field->name) + strlen(field->value);
+    return entry;
+}
+
+static void count_signature(struct tally *tally, struct function_tally *function, const struct call *call,
+                            uint64_t digest) {
+    struct signature_tally *entry = function_signature(function, digest);
+    if (!digest || (!entry && !(entry = add_signature(tally, function, call, digest)))) {
+        function->unmatched_calls++;
+        return;
+    }
+    entry->calls++;
+    entry->successes += call_succeeded(call);
+    entry->outermost |= call->record->depth == 0;
+    if (call_failed(call) && !entry->failure)
+        entry->failure = arena_copy_text(&tally->arena, call_status_name(call));
+}
+
+static uint64_t count_signatures(struct tally *tally, const struct trace *trace) {
+    struct function_tally **by_id = allocate(API_MAX_FUNCTIONS * sizeof *by_id);
+    struct signature_memo *memo = allocate(sizeof *memo);
+    struct stream *stream = stream_open(trace, STREAM_OBJECTS);
+    struct arena mark = scratch;
+    for (const struct call *call; (call = stream_next(stream)); arena_rewind(&scratch, mark)) {
+        struct function_tally **function = &by_id[call->function->id];
+        if (!*function)
+            *function = tally_of(tally, call->function);
+        count_signature(tally, *function, call, signature_digest(call, memo));
+    }
+    uint64_t damaged_chunks = stream_damage(stream);
+    stream_close(stream);
+    free(memo);
+    free(by_id);
+    return damaged_chunks;
+}
+
+void tally_add(struct tally *tally, const struct trace *trace) {
+    const struct call_counts *counts = trace_counts(trace);
+    const uint64_t *losses = trace->file.header.losses;
+    for (unsigned i = 0; i < trace->file.api->count; i++) {
+        if (counts->calls[i] || counts->failures[i]) {
+            struct function_tally *function = tally_of(tally, &trace->file.api->functions[i]);
+            function->calls += counts->calls[i];
+            function->failures += counts->failures[i];
+        }
+    }
+    tally->processes++;
+    tally->calls += counts->all_calls;
+    tally->failures += counts->all_failures;
+    tally->lost_calls += losses[LOSS_OVERWRITTEN_CALLS] + losses[LOSS_DROPPED_CALLS];
+    warn_of_gaps(trace, count_signatures(tally, trace));
+}
+
+void tally_free(struct tally *tally) {
+    for (struct function_tally *function = tally->functions; function; function = function->hh.next)
+        HASH_CLEAR(hh, function->signatures);
+    HASH_CLEAR(hh, tally->functions);
+    arena_free(&tally->arena);
+}
+
+const char *tally_caveat(const struct tally *tally) {
+    uint64_t signatureless = 0;
+    const char *reasons = NULL;
+    for (const struct function_tally *function = tally->functions; function; function = function->hh.next)
+        signatureless += function->unmatched_calls;
+    if (tally->lost_calls)
+        reasons = text("%s no longer in the trace", counted((int64_t)tally->lost_calls, "older call"));
+    if (signatureless)
+        reasons = joined(reasons, ", and ",
+                         text("%s %s", counted((int64_t)signatureless, "call"),
+                              tally->full ? "past the limit on different shapes"
+                                          : "on descriptors or kernels that the trace does not describe"));
+    return reasons ? text("Shapes leave out %s.", reasons) : NULL;
+}

@@ -1,0 +1,158 @@
+#include "decoder/pack/pack.h"
+
+#include "decoder/model/process.h"
+#include "decoder/model/stack.h"
+
+#include <time.h>
+#include <zstd.h>
+
+void pack_entry(struct packing *packing, enum ring_id ring, uint64_t sequence, const void *payload, size_t size) {
+    struct ring_state *state = &packing->header.rings[ring];
+    struct buffer *region = &packing->regions[ring];
+    size_t unchecked = ring_unchecked_size(ring);
+    struct entry entry = {ENTRY_MAGIC, (uint32_t)size, sequence,
+                          entry_checksum(sequence, (const uint8_t *)payload + unchecked, size - unchecked)};
+    state->oldest = region->size ? min_u64(state->oldest, sequence) : sequence;
+    state->next = max_u64(state->next, sequence + 1);
+    buffer_append(region, &entry, sizeof entry);
+    buffer_append(region, payload, size);
+    buffer_align(region, 8);
+}
+
+void pack_ring_end(struct packing *packing, enum ring_id ring, uint64_t present, uint64_t missing) {
+    struct ring_state *state = &packing->header.rings[ring];
+    state->next = max_u64(state->next, state->oldest + present + missing);
+}
+
+/* ---- Facts and pinned failures ---- */
+
+struct ring_copy {
+    struct packing *packing;
+    enum ring_id ring;
+    uint64_t present;
+};
+
+static bool is_in_a_finding(const struct packing *packing, uint64_t id) {
+    const struct finding_list *list = &packing->options->diagnosis->findings;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct finding *finding = &list->findings[i];
+        if (finding->call.incident && finding->call.incident->id == id &&
+            same_text(finding->trace->path, packing->trace->path))
+            return true;
+    }
+    return false;
+}
+
+/* Native source lines come from the job's own binaries, which the pack's reader will not have. */
+static void add_source_lines(const struct packing *packing, uint64_t id, struct note_writer *notes) {
+    const struct incident *incident = trace_incident(packing->trace, id);
+    if (!incident || notes_first(&incident->notes, "source") || !is_in_a_finding(packing, id))
+        return;
+    struct stack stack = call_native_stack(&incident->call, true);
+    for (size_t i = 0; stack.user && stack.user->line > 0 && i < stack.count; i++) {
+        if (stack.frames[i].line <= 0)
+            continue;
+        note_begin(notes, "source");
+        note_add_text(notes, "language", "native");
+        note_add_text(notes, "file", redacted(packing->options->redactor, stack.frames[i].file));
+        note_add_text(notes, "function", redacted(packing->options->redactor, stack.frames[i].function));
+        note_add_int(notes, "line", stack.frames[i].line);
+    }
+}
+
+static void copy_entry(const struct ring_entry *entry, void *context) {
+    struct ring_copy *copy = context;
+    struct arena mark = scratch;
+    size_t head = ring_unchecked_size(copy->ring);
+    uint8_t *payload = memcpy(allocate(LARGEST_ENTRY), entry->payload, head);
+    struct note_writer notes = note_writer_for(payload + head, LARGEST_ENTRY - head);
+    const uint8_t *cursor = entry->payload + head;
+    for (struct note note; note_next(&cursor, entry->payload + entry->size, &note);)
+        scrub_note(&copy->packing->scrubber, &note, &notes);
+    if (copy->ring != RING_ENVIRONMENT)
+        add_source_lines(copy->packing, incident_id(copy->ring, entry->sequence), &notes);
+    copy->packing->header.losses[head ? LOSS_FAILURE_CONTEXTS : LOSS_ENVIRONMENT_NOTES] += notes.overflowed;
+    pack_entry(copy->packing, copy->ring, entry->sequence, payload, head + notes.size);
+    copy->present++;
+    free(payload);
+    arena_rewind(&scratch, mark);
+}
+
+/* What only the job's own machine can tell: whether the process was still there. */
+static void add_pack_note(struct packing *packing) {
+    uint8_t bytes[128];
+    struct note_writer notes = note_writer_for(bytes, sizeof bytes);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    note_begin(&notes, "pack");
+    note_add_int(&notes, "fate", trace_fate(packing->trace));
+    note_add_int(&notes, "time_ns", now.tv_sec * 1000000000 + now.tv_nsec);
+    note_add_int(&notes, "redacted", packing->options->redactor != NULL);
+    pack_entry(packing, RING_ENVIRONMENT, packing->header.rings[RING_ENVIRONMENT].next, bytes, notes.size);
+}
+
+static void pack_notes(struct packing *packing) {
+    for (enum ring_id ring = RING_ENVIRONMENT; ring <= RING_RECENT; ring++) {
+        struct ring_copy copy = {packing, ring, 0};
+        uint64_t missing = trace_file_scan(&packing->trace->file, ring, copy_entry, &copy);
+        pack_ring_end(packing, ring, copy.present, missing);
+    }
+    add_pack_note(packing);
+}
+
+/* ---- The rest ---- */
+
+static void pack_api_table(struct packing *packing) {
+    const struct trace_file *file = &packing->trace->file;
+    size_t size = min_u64(file->header.regions[REGION_API].size, API_MAX_TEXT);
+    struct buffer *region = &packing->regions[REGION_API];
+    trace_file_read(file, REGION_API, 0, buffer_extend(region, size), size);
+    size = ZSTD_findFrameCompressedSize(region->bytes, size);
+    region->size = ZSTD_isError(size) ? 0 : size;
+}
+
+/* One lane, which holds the counters and no call. */
+static void pack_counts(struct packing *packing) {
+    const struct call_counts *counts = trace_counts(packing->trace);
+    struct lane_header *lane = buffer_extend(&packing->regions[REGION_LANES], sizeof *lane);
+    memcpy(lane->counts, counts->calls, sizeof lane->counts);
+    buffer_append(&packing->regions[REGION_FAILURE_COUNTS], counts->failures, sizeof counts->failures);
+    packing->header.lane_count = 1;
+}
+
+/* What lies beyond a region reads as zeros. */
+static void trim_counters(struct buffer *region) {
+    while (region->size && !load_unsigned(region->bytes + region->size - 8, 8))
+        region->size -= 8;
+}
+
+static struct buffer assemble(struct packing *packing) {
+    struct buffer file = {0};
+    struct trace_header *header = &packing->header;
+    buffer_extend(&file, sizeof *header);
+    for (unsigned i = 0; i < REGIONS; i++) {
+        header->regions[i] = (struct region){file.size, packing->regions[i].size};
+        buffer_append(&file, packing->regions[i].bytes, packing->regions[i].size);
+        buffer_align(&file, 8);
+        free(packing->regions[i].bytes);
+    }
+    header->file_size = file.size;
+    header->checksum = trace_header_checksum(header);
+    memcpy(file.bytes, header, sizeof *header);
+    return file;
+}
+
+struct buffer pack_trace(const struct trace *trace, const struct pack_options *options) {
+    struct packing packing = {.trace = trace,
+                              .options = options,
+                              .scrubber = {trace->file.api, options->redactor},
+                              .header = trace->file.header};
+    memset(packing.header.rings, 0, sizeof packing.header.rings);
+    pack_api_table(&packing);
+    pack_counts(&packing);
+    trim_counters(&packing.regions[REGION_LANES]);
+    trim_counters(&packing.regions[REGION_FAILURE_COUNTS]);
+    pack_notes(&packing);
+    pack_calls(&packing);
+    return assemble(&packing);
+}

@@ -1,0 +1,88 @@
+/* The output of `env --json`. */
+#include "decoder/analysis/diagnosis.h"
+#include "decoder/model/library.h"
+#include "decoder/model/process.h"
+#include "decoder/report/environment_report.h"
+#include "decoder/report/json.h"
+
+static json_t *json_field(const struct note *note, const char *key) {
+    return json_text(note_text(note, key, NULL));
+}
+
+static json_t *json_version(int64_t version) {
+    return json_text(version > 0 ? version_text(version) : NULL);
+}
+
+/* Every number and text in it, so that a fact which a newer shim adds shows too. */
+static json_t *json_note(const struct note *note) {
+    json_t *json = note ? json_object() : json_null();
+    struct note_field field;
+    for (const uint8_t *cursor = note ? note->fields : NULL; note && note_next_field(&cursor, note->end, &field);) {
+        if (field.type == NOTE_INT)
+            json_object_set_new(json, field.key, json_integer(note_int(note, field.key, 0)));
+        else if (field.type == NOTE_TEXT)
+            json_object_set_new(json, field.key, json_field(note, field.key));
+    }
+    return json;
+}
+
+static json_t *json_library(const struct trace *trace, const struct library *library) {
+    const struct note *note = library->note, *shadowed = library->shadowed;
+    json_t *shadows = shadowed ? json_pack("{s:o, s:o, s:o}", "path", json_field(shadowed, "path"), "version",
+                                           json_version(note_int(shadowed, "version", 0)), "wanted_by",
+                                           json_field(shadowed, "wanted_by"))
+                               : json_null();
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:o, s:o}", "soname", json_text(library->soname), "path",
+        json_text(library->path), "real_path", json_text(library->real_path), "version", json_version(library->version),
+        "driver_release", json_text(library->family == API_CUDA ? driver_release(library) : NULL), "origin",
+        json_text(library_origin(trace, library)), "origin_variable",
+        json_text(library_origin_variable(trace, library)), "needed_by", json_field(note, "needed_by"), "at_start_up",
+        note_int(note, "at_start_up", 0) != 0, "after_first_call", note_int(note, "after_first_call", 0) != 0,
+        "shadows", shadows, "blind_spot", json_text(library->blind_spot));
+}
+
+static json_t *json_process(const struct trace *trace) {
+    size_t count;
+    const char **words = trace_arguments(trace, &count);
+    struct arena arena = {0};
+    json_t *json = summarise_process(trace, 0, &arena).json, *arguments = json_array();
+    arena_free(&arena);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(arguments, json_text(words[i]));
+    json_object_set_new(json, "program", json_text(trace_process_text(trace, "program")));
+    json_object_set_new(json, "arguments", arguments);
+    json_object_set_new(json, "folder", json_text(trace_process_text(trace, "folder")));
+    json_object_set_new(json, "parent", json_integer(trace_process_int(trace, "parent")));
+    json_object_set_new(json, "forked", json_boolean(trace_process_int(trace, "forked")));
+    json_object_set_new(json, "start_ns", json_unsigned(trace_time_ns(trace, 0)));
+    return json;
+}
+
+static void add_variables(json_t *json, const struct trace *trace) {
+    json_t *values = json_object(), *changes = json_array();
+    for (const struct note *note = NULL; (note = notes_next(&trace->environment, "variable", note));) {
+        json_object_set_new(values, note_text(note, "name", ""), json_field(note, "value"));
+        if (!same_text(note_text(note, "when", ""), "launch"))
+            json_array_append_new(changes, json_pack("{s:o, s:o, s:o}", "name", json_field(note, "name"), "value",
+                                                     json_field(note, "value"), "before", json_field(note, "when")));
+    }
+    json_object_set_new(json, "variables", values);
+    json_object_set_new(json, "variable_changes", changes);
+}
+
+json_t *json_environment(const struct trace *trace) {
+    struct note_list notes = trace_devices(trace);
+    json_t *json = json_process(trace), *devices = json_array(), *libraries = json_array();
+    for (size_t i = 0; i < notes.count; i++)
+        json_array_append_new(devices, json_note(&notes.notes[i]));
+    for (size_t i = 0; i < trace->library_count; i++)
+        json_array_append_new(libraries, json_library(trace, &trace->libraries[i]));
+    json_object_set_new(json, "system", json_note(notes_first(&trace->environment, "system")));
+    json_object_set_new(json, "kernel_module", json_text(kernel_module_release(trace)));
+    json_object_set_new(json, "devices", devices);
+    json_object_set_new(json, "libraries", libraries);
+    json_object_set_new(json, "ptxas", json_note(trace_ptxas(trace)));
+    add_variables(json, trace);
+    return json;
+}

@@ -1,0 +1,10 @@
+/* The output of `env`. */
+#pragma once
+
+#include "decoder/model/environment.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+void print_environment(FILE *out, const struct trace *trace);
+json_t *json_environment(const struct trace *trace);
