@@ -9,7 +9,7 @@ UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 # Set-up must end before the build starts, so the recipes below run make again and have no prerequisites.
 MAKE_AFTER_SETUP = $(MAKE) --no-print-directory --silent $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test test-stalled gpu-product test-gpu unit-programs lint demo
+.PHONY: test test-stalled gpu-product test-gpu unit-programs lint lint-layers demo
 
 test:
 	@scripts/setup test
@@ -37,6 +37,10 @@ $(BUILD)/tests/unit/test_%: tests/unit/test_%.c $(COMMON_OBJS) $(DECODER_OBJS)
 
 lint:
 	@BUILD=$(BUILD) scripts/lint $(FILES)
+	@+$(if $(FILES),,$(MAKE_AFTER_SETUP) lint-layers)
+
+lint-layers: $(PRODUCT)
+	@scripts/check-layers $(BUILD)
 
 demo:
 	@scripts/setup demo

@@ -17,6 +17,7 @@ needs lint unit venv
 package lint clang-format has_command clang-format
 package lint clang-tidy has_command clang-tidy
 package lint shellcheck has_command shellcheck
+package lint binutils has_command nm
 
 needs test unit venv
 package test g++ has_command g++
