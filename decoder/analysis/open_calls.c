@@ -5,7 +5,6 @@
 #include "decoder/model/stream.h"
 #include "decoder/rules/judge.h"
 
-#include <signal.h>
 #include <time.h>
 
 enum { CALLS_LOOKED_BACK = 20000, KERNELS_SHOWN = 5 };
@@ -80,10 +79,6 @@ static void list_last_kernels(struct finding *finding) {
     }
 }
 
-static bool is_crash_signal(int signal) {
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
-}
-
 static struct finding describe(const struct trace *trace, const struct call *call, bool waits) {
     const char *name = function_plain_name(call->function);
     enum fate fate = trace_fate(trace);
@@ -98,7 +93,7 @@ static struct finding describe(const struct trace *trace, const struct call *cal
     } else {
         report(&finding, "%s never returned: the process %s", name, trace_fate_text(trace));
     }
-    if (fate == FATE_SIGNALLED && !is_crash_signal(trace->file.header.end_code)) {
+    if (fate == FATE_SIGNALLED && !trace_crashed(trace)) {
         finding.grade = GRADE_UNEXPLAINED;
         report_fix(
             &finding,

@@ -33,9 +33,15 @@ char *copy_text(const char *text) {
     return copy_bytes(text, strlen(text) + 1);
 }
 
-void *grow_array(void *array, size_t count, size_t element_size) {
-    bool full = (count & (count - 1)) == 0;
-    return full ? checked(realloc(array, (count ? 2 * count : 1) * element_size)) : array;
+/* An array's room is never stored: it is at least its count, rounded up to a power of two. */
+static size_t room_for(size_t count) {
+    return count < 2 ? count : (size_t)2 << (63 - __builtin_clzll(count - 1));
+}
+
+void *grow_array(void *array, size_t count, size_t added, size_t element_size) {
+    if (array && count + added <= room_for(count))
+        return array;
+    return checked(reallocarray(array, room_for(max_u64(count + added, 1)), element_size));
 }
 
 void sort_array(void *array, size_t count, size_t element_size, int (*compare)(const void *, const void *)) {

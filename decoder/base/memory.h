@@ -11,11 +11,12 @@ __attribute__((returns_nonnull)) void *allocate(size_t size);
 __attribute__((returns_nonnull)) void *copy_bytes(const void *bytes, size_t size);
 __attribute__((returns_nonnull)) char *copy_text(const char *text);
 
-/* Makes room for one more element in an array that has only ever grown through this function. */
-__attribute__((returns_nonnull)) void *grow_array(void *array, size_t count, size_t element_size);
+/* Makes room for `added` more elements in an array of `count`. The array starts as NULL, and grows
+ * only through this function. Its owner may lower the count at any time. */
+__attribute__((returns_nonnull)) void *grow_array(void *array, size_t count, size_t added, size_t element_size);
 /* The array's new last element, to be assigned: APPEND(paths, path_count) = path. */
 // NOLINTNEXTLINE(bugprone-sizeof-expression)
-#define APPEND(array, count) (*((array) = grow_array((array), (count), sizeof *(array)), &(array)[(count)++]))
+#define APPEND(array, count) (*((array) = grow_array((array), (count), 1, sizeof *(array)), &(array)[(count)++]))
 
 /* qsort() that accepts an empty array that is NULL. */
 void sort_array(void *array, size_t count, size_t element_size, int (*compare)(const void *, const void *));

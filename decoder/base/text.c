@@ -1,7 +1,5 @@
 #include "decoder/base/text.h"
 
-#include "decoder/base/output.h"
-
 #include <fnmatch.h>
 
 char *text(const char *format, ...) {
@@ -10,19 +8,6 @@ char *text(const char *format, ...) {
     char *result = arena_vformat(&scratch, format, values);
     va_end(values);
     return result;
-}
-
-FILE *collector_open(struct collector *collector) {
-    if (!(collector->out = open_memstream(&collector->bytes, &collector->size)))
-        fail("out of memory");
-    return collector->out;
-}
-
-const char *collector_close(struct collector *collector) {
-    fclose(collector->out);
-    const char *whole = text("%s", collector->bytes);
-    free(collector->bytes);
-    return whole;
 }
 
 const char *number(int64_t value) {

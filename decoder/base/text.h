@@ -9,15 +9,6 @@
 
 PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *text(const char *format, ...);
 
-/* A stream that collects what is printed to it. It must not move between these two calls. */
-struct collector {
-    FILE *out;
-    char *bytes;
-    size_t size;
-};
-FILE *collector_open(struct collector *collector);
-const char *collector_close(struct collector *collector);
-
 /* "2,147,483,648" */
 const char *number(int64_t value);
 /* "1 call", "2 calls" */

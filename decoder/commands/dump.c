@@ -1,3 +1,4 @@
+#include "decoder/base/buffer.h"
 #include "decoder/commands/command.h"
 #include "decoder/job/merge.h"
 #include "decoder/report/call_text.h"
@@ -52,10 +53,10 @@ static void print_call(FILE *out, const struct call *call, bool several) {
 }
 
 static void keep_call(struct dump *dump, const struct call *call) {
-    struct collector collector;
-    print_call(collector_open(&collector), call, dump->several);
-    const char *printed = collector_close(&collector);
-    char *line = copy_bytes(printed, strlen(printed) + 1);
+    struct buffer printed = {0};
+    FILE *out = buffer_open(&printed);
+    print_call(out, call, dump->several);
+    char *line = copy_text(buffer_close_text(&printed, out));
     if (dump->kept_count < dump->last) {
         APPEND(dump->kept, dump->kept_count) = line;
     } else {

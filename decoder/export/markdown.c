@@ -1,6 +1,7 @@
 /* Text from a trace goes only into fenced blocks and code spans, where it can be no link, mention, image or HTML. */
 #include "decoder/export/markdown.h"
 
+#include "decoder/base/buffer.h"
 #include "decoder/base/output.h"
 #include "decoder/model/environment.h"
 #include "decoder/model/incident.h"
@@ -58,13 +59,13 @@ static void print_block(const struct page *page, const char *summary, const char
 
 static const char *finding_block(const struct page *page, const struct finding *finding, enum verbosity verbosity) {
     size_t count;
-    struct collector block;
+    struct buffer block = {0};
     const struct detail *lines = finding_lines(finding, verbosity, &count);
-    FILE *out = collector_open(&block);
+    FILE *out = buffer_open(&block);
     fprintf(out, "%s: %s\n", finding_heading(finding), shareable(page, finding->summary));
     for (size_t i = 0; i < count; i++)
         fprintf(out, "  %-7s %s\n", lines[i].label, shareable(page, lines[i].text));
-    return collector_close(&block);
+    return buffer_close_text(&block, out);
 }
 
 static void print_findings(const struct page *page, const struct diagnosis *diagnosis, bool all) {

@@ -5,6 +5,7 @@
 #include "decoder/model/library.h"
 #include "decoder/read/chunks.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -183,4 +184,10 @@ const char **trace_blind_spots(const struct trace *trace, size_t *count) {
         if (library->blind_spot)
             spots[(*count)++] = text("calls to %s were not recorded: %s", library->path, library->blind_spot);
     return spots;
+}
+
+bool trace_crashed(const struct trace *trace) {
+    int signal = trace->file.header.end_code;
+    bool is_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+    return trace_fate(trace) == FATE_SIGNALLED && (is_fault || signal == SIGABRT);
 }

@@ -39,6 +39,8 @@ enum fate trace_fate(const struct trace *trace);
 const char *trace_fate_text(const struct trace *trace);
 /* Whether it is known to have ended other than with status 0. */
 bool trace_ended_badly(const struct trace *trace);
+/* Whether it died of a signal of its own making, rather than of one from outside. */
+bool trace_crashed(const struct trace *trace);
 
 struct loss {
     const char *key, *noun;

@@ -2,7 +2,7 @@
  * bound errs on the large side. */
 #include "decoder/replay/plan/problem.h"
 
-enum { SMALLEST_BUFFER = 256, WIDEST_ELEMENT = 16, SCALE_TABLE_PADDING = 65536 };
+enum { SMALLEST_BUFFER = 256, SCALE_TABLE_PADDING = 65536 };
 
 /* What one argument needs of its buffer. A negative size is unknown. */
 struct need {
@@ -68,9 +68,9 @@ static bool takes_pointer_arrays(const struct step *step) {
 
 static struct need matrix_need(const struct products *products, const struct step *step, unsigned which) {
     struct need need = {0};
-    for (const struct product *product = products->list; product < products->list + products->count; product++) {
-        const struct matrix *matrix = &product->matrices[which];
-        int64_t bytes = data_type_bytes(site_or(matrix->type, function_data_type(step->function)));
+    for (const struct plan_product *product = products->list; product < products->list + products->count; product++) {
+        const struct plan_matrix *matrix = &product->matrices[which];
+        int64_t bytes = element_room(site_or(matrix->type, function_data_type(step->function)));
         need.size = larger(need.size, size_times(matrix_batch_span(product, which), bytes));
         need.pointers =
             takes_pointer_arrays(step) ? size_plus(need.pointers, larger(site_or(product->batch, 1), 1)) : 0;
@@ -84,8 +84,8 @@ static struct need matrix_need(const struct products *products, const struct ste
 static struct need attachment_need(const struct problem *problem, const struct step *step, const char *name) {
     int64_t elements = 0, sides = 0;
     for (size_t i = 0; i < problem->products.count; i++) {
-        const struct product *product = &problem->products.list[i];
-        for (unsigned which = 0; which < MATRICES; which++)
+        const struct plan_product *product = &problem->products.list[i];
+        for (unsigned which = 0; which < MATRIX_COUNT; which++)
             elements = larger(elements, matrix_batch_span(product, which));
         int64_t pitch = site_or(object_site(problem->plan, step->object, "EPILOGUE_AUX_LD", 0), 0);
         int64_t stride = site_or(object_site(problem->plan, step->object, "*_BATCH_STRIDE", 0), 0);
@@ -115,7 +115,7 @@ static struct need blas_need(const struct step *step, unsigned index) {
         return (struct need){.size = matches("result alpha beta", step->function->params[index].name) ? 0 : -1};
     int64_t elements = size_plus(size_times(pitch, longest), size_times(size_magnitude(stride), batch - 1));
     bool typed_by_name = !function_is(step->function, "*Ex cublasIz* cublasDz* cublasSc* cublasI[cd]*");
-    int64_t bytes = typed_by_name ? data_type_bytes(function_data_type(step->function)) : WIDEST_ELEMENT;
+    int64_t bytes = typed_by_name ? element_room(function_data_type(step->function)) : WIDEST_ELEMENT;
     return (struct need){size_times(elements, bytes), takes_pointer_arrays(step) ? batch : 0, .two_sided = stride < 0};
 }
 
@@ -133,7 +133,7 @@ static struct need need_of(const struct problem *problem, const struct step *ste
         return (struct need){0};
     if (step->function->family == API_CUDNN)
         return tensor_need(&problem->tensors, step, index);
-    for (unsigned which = 0; problem->products.count && which < MATRICES; which++)
+    for (unsigned which = 0; problem->products.count && which < MATRIX_COUNT; which++)
         if (problem->products.list[0].matrices[which].data == &step->operands[index])
             return matrix_need(&problem->products, step, which);
     if (problem->products.count || step != plan_target(problem->plan))

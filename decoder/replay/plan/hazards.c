@@ -2,8 +2,6 @@
 #include "decoder/model/process.h"
 #include "decoder/replay/plan/problem.h"
 
-#include <signal.h>
-
 /* Multiplications in one call: a few seconds on a modest GPU. */
 #define MOST_WORK ((int64_t)1 << 44)
 
@@ -47,7 +45,7 @@ static int64_t work_of(const struct problem *problem) {
     int64_t work = 0;
     for (size_t i = 0; i < problem->products.count; i++) {
         int64_t own = site_or(problem->products.list[i].batch, 1);
-        for (unsigned size = 0; size < SIZES; size++)
+        for (unsigned size = 0; size < SIZE_COUNT; size++)
             own = size_times(own, site_or(problem->products.list[i].sizes[size], 0));
         work = size_plus(work, own);
     }
@@ -62,17 +60,11 @@ static int64_t work_of(const struct problem *problem) {
     return work;
 }
 
-static bool job_crashed(const struct trace *trace) {
-    int signal = trace->file.header.end_code;
-    return trace_fate(trace) == FATE_SIGNALLED &&
-           (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE || signal == SIGILL || signal == SIGABRT);
-}
-
 const char *problem_hazard(const struct problem *problem) {
     const struct plan *plan = problem->plan;
     if (!launches(plan_target(plan)))
         return NULL;
-    if (!call_returned(plan->call) && !job_crashed(plan->call->trace))
+    if (!call_returned(plan->call) && !trace_crashed(plan->call->trace))
         return "it never returned in the job";
     for (const struct step *step = plan->steps; step <= plan_target(plan); step++)
         if (step_hazard(step))

@@ -1,12 +1,10 @@
 /* The matrix products of a cuBLAS or cuBLASLt plan, and how shapes, leading dimensions and strides depend on sizes. */
 #pragma once
 
+#include "decoder/model/gemm.h"
 #include "decoder/replay/plan/plan.h"
 
-enum { MATRIX_A, MATRIX_B, MATRIX_C, MATRIX_D, MATRICES };
-enum { SIZE_M, SIZE_N, SIZE_K, SIZES };
-
-struct matrix {
+struct plan_matrix {
     struct site ld, stride, transpose, type; /* `ld` has no value if the call lacks this matrix */
     struct site rows, columns, order, batch; /* of a cuBLASLt layout */
     struct site ld_unit;                     /* if not 0, `ld` is raised to a legal multiple of it */
@@ -14,13 +12,13 @@ struct matrix {
 };
 
 /* A grouped call has one for each group. */
-struct product {
-    struct site sizes[SIZES], batch;
-    struct matrix matrices[MATRICES];
+struct plan_product {
+    struct site sizes[SIZE_COUNT], batch;
+    struct plan_matrix matrices[MATRIX_COUNT];
 };
 
 struct products {
-    struct product *list;
+    struct plan_product *list;
     size_t count;
     struct site compute, scale;
     struct site type_set; /* an index for type_set_apply(); negative for the recorded types */
@@ -31,17 +29,13 @@ struct products products_find(const struct plan *plan);
 void products_settle(struct products *products);
 
 /* The elements from the first of one matrix to its last, and the same for the whole of a strided batch. */
-int64_t matrix_span(const struct product *product, unsigned which);
-int64_t matrix_batch_span(const struct product *product, unsigned which);
+int64_t matrix_span(const struct plan_product *product, unsigned which);
+int64_t matrix_batch_span(const struct plan_product *product, unsigned which);
 /* The least leading dimension that its shape allows. */
-int64_t matrix_least_ld(const struct product *product, unsigned which);
+int64_t matrix_least_ld(const struct plan_product *product, unsigned which);
 
 /* ---- Types ---- */
 
-/* Of a cudaDataType. An unknown one counts as the widest. */
-int64_t data_type_bytes(int64_t type);
-/* The cudaDataType of a function such as cublasSgemm, by its name. */
-int64_t function_data_type(const struct api_function *function);
 /* The cudaDataType of alpha and beta. */
 int64_t products_scale_type(const struct products *products, const struct api_function *function);
 

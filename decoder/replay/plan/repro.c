@@ -1,5 +1,6 @@
 #include "decoder/replay/plan/repro.h"
 
+#include "decoder/base/buffer.h"
 #include "decoder/base/output.h"
 #include "decoder/model/incident.h"
 #include "decoder/model/library.h"
@@ -169,10 +170,13 @@ static void write_program(FILE *out, const struct problem *problem, const char *
 
 const char *repro_text(const struct call *call, const char **reason) {
     const struct problem *problem = problem_rebuild(call, reason);
-    struct collector body, program;
     if (!problem)
         return NULL;
-    write_body(collector_open(&body), problem->plan);
-    write_program(collector_open(&program), problem, collector_close(&body));
-    return collector_close(&program);
+    struct buffer printed = {0};
+    FILE *out = buffer_open(&printed);
+    write_body(out, problem->plan);
+    const char *body = buffer_close_text(&printed, out);
+    out = buffer_open(&printed);
+    write_program(out, problem, body);
+    return buffer_close_text(&printed, out);
 }

@@ -1,5 +1,6 @@
 #include "decoder/replay/plan/statement.h"
 
+#include "decoder/base/buffer.h"
 #include "decoder/model/types.h"
 
 #include <math.h>
@@ -48,8 +49,8 @@ static const char *c_value(const struct plan *plan, const struct operand *operan
 }
 
 const char *c_array(const struct plan *plan, const struct operand *operand) {
-    struct collector collector;
-    FILE *out = collector_open(&collector);
+    struct buffer printed = {0};
+    FILE *out = buffer_open(&printed);
     for (size_t first = 0, end; first < operand->count; first = end) {
         for (end = first; end < operand->count && operand->values[end] == operand->values[first];)
             end++;
@@ -57,7 +58,7 @@ const char *c_array(const struct plan *plan, const struct operand *operand) {
         fprintf(out, "%s%s%s", first ? ", " : "", end - first > 1 ? text("[%zu ... %zu] = ", first, end - 1) : "",
                 c_value(plan, operand, first));
     }
-    const char *list = collector_close(&collector);
+    const char *list = buffer_close_text(&printed, out);
     return text("(%s[]){%s}", c_type(operand->type), operand->count ? list : "0");
 }
 

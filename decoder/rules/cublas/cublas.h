@@ -1,6 +1,7 @@
 /* What the cuBLAS rules share. */
 #pragma once
 
+#include "decoder/model/gemm.h"
 #include "decoder/rules/rule.h"
 
 #define GEMM_FUNCTIONS "cublasGemm*Ex cublas[SDCZH]gemm*"
@@ -13,12 +14,6 @@
 #define MEASURED "measured on cuBLAS 13.1"
 #define DOCUMENTED(section) "documented in the cuBLAS manual (" section "), and " MEASURED
 #define IN_LT_HEADER "documented in cublasLt.h, and " MEASURED
-
-enum { OP_N, OP_T, OP_C };
-
-static inline bool is_operation(int64_t value) {
-    return value >= OP_N && value <= OP_C;
-}
 
 /* Whether the release is no newer than those measured. A later one may accept more. */
 static inline bool is_known_release(const struct call *call) {

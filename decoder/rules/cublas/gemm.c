@@ -46,14 +46,15 @@ static bool grouped_gemm_takes(const struct product *product) {
 }
 
 /* For a combination that cublasGemmEx takes. */
-static bool report_narrower_entry(struct finding *finding, const struct product *product, const struct type_row *row) {
+static bool report_narrower_entry(struct finding *finding, const struct product *product,
+                                  const struct gemm_types *known) {
     const char *name = function_plain_name(product->call->function);
     bool refuses = call_is(product->call, "cublasGemmGrouped*")
                        ? !grouped_gemm_takes(product)
-                       : !has_arg(product->call, "computeType") && row->scale != product->scale;
+                       : !has_arg(product->call, "computeType") && known->scale != product->scale;
     report_fix(finding, "Call cublasGemmEx or cublasGemmBatchedEx, which take these types.");
-    return refuses && report(finding, "%s does not multiply %s into %s with %s", name, element_text(row->input),
-                             element_text(row->output), compute_text(product->compute));
+    return refuses && report(finding, "%s does not multiply %s into %s with %s", name, element_text(known->matrices[A]),
+                             element_text(known->matrices[D]), compute_text(product->compute));
 }
 
 static bool check_types(struct finding *finding, const struct product *product) {
@@ -65,9 +66,9 @@ static bool check_types(struct finding *finding, const struct product *product) 
         return report(finding, "%s takes no fp8 or fp4, but A is %s, B is %s and C is %s", name,
                       element_text(all[A].type), element_text(all[B].type), element_text(all[C].type));
     }
-    const struct type_row *row = find_type_row(plain_compute(product->compute), all[A].type, all[C].type);
-    if (row && all[A].type == all[B].type)
-        return report_narrower_entry(finding, product, row);
+    const struct gemm_types *known = find_gemm_types(plain_compute(product->compute), all[A].type, all[C].type);
+    if (known && all[A].type == all[B].type)
+        return report_narrower_entry(finding, product, known);
     return report_unlisted_types(finding, product);
 }
 

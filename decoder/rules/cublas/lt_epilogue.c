@@ -125,7 +125,8 @@ static bool check_types(struct finding *finding, const struct product *product) 
     int64_t input = product->matrices[A].type, output = product->matrices[D].type, epilogue = epilogue_of(product);
     bool from_operand = epilogue & (GRADIENT_FROM_A | GRADIENT_FROM_B);
     if (!is_named(product) || epilogue == PLAIN ||
-        !(output == I32 || is_complex(input) || (from_operand && (input == I8 || is_narrow(input)))))
+        !(output == I32 || (is_complex(input) && element_size(input)) ||
+          (from_operand && (input == I8 || is_narrow(input)))))
         return false;
     proven_only_if(finding, is_known_release(product->call));
     return report(finding, "%s cannot follow a product of %s into %s", epilogue_text(product), element_text(input),

@@ -63,7 +63,7 @@ static bool check_types(struct finding *finding, const struct product *product) 
                       element_text(all[C].type), element_text(all[D].type));
     if (is_half_complex(all[A].type))
         return report_half_complex(finding, product);
-    if (is_int8_to_int8(product) || find_type_row(plain_compute(product->compute), all[A].type, all[D].type))
+    if (is_int8_to_int8(product) || find_gemm_types(plain_compute(product->compute), all[A].type, all[D].type))
         return false;
     /* 13.1 lets any output type pass with these. */
     proven_only_if(finding, !is_fast(product->compute) || (all[A].type != F32 && all[A].type != C32));
@@ -78,10 +78,10 @@ PRODUCT_RULE(lt_types, check_types, .id = "cublas.lt.types", .title = "the layou
 /* -1 where the other types settle nothing. */
 static int64_t wanted_scale(const struct product *product) {
     int64_t input = product->matrices[A].type, compute = plain_compute(product->compute);
-    const struct type_row *row = find_type_row(compute, input, product->matrices[D].type);
+    const struct gemm_types *known = find_gemm_types(compute, input, product->matrices[D].type);
     if (is_int8_to_int8(product) || (is_narrow(input) && compute == COMPUTE_32F))
         return F32;
-    return row ? row->scale : -1;
+    return known ? known->scale : -1;
 }
 
 static bool check_scale_type(struct finding *finding, const struct product *product) {

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "decoder/rules/cublas/cublas.h"
-#include "decoder/rules/cublas/types.h"
 
-enum { ORDER_COL, ORDER_ROW, ORDER_COL32, ORDER_COL4_4R2_8C, ORDER_COL32_2R_4R4 };
-enum { A, B, C, D, MATRIX_COUNT };
 enum { UNKNOWN_ALIGNMENT = 256 };
 
 struct matrix {
@@ -52,7 +49,7 @@ bool read_layout(const struct call *call, int index, struct matrix *matrix);
 /* What a preference, which may be NULL, says of the alignment of one of A to D. */
 int64_t promised_alignment(const struct object *preference, int matrix);
 
-/* ---- Questions, in shape.c ---- */
+/* ---- Questions, in product_questions.c ---- */
 
 /* An attribute of the matmul descriptor, by the end of its name, such as "EPILOGUE". */
 int64_t operation_attribute(const struct product *product, const char *name, int64_t otherwise);
@@ -87,5 +84,5 @@ bool report_misaligned(struct finding *finding, const struct product *product, i
                        const char *who);
 /* The same for its leading dimension and its batch stride, in elements. */
 bool report_uneven_steps(struct finding *finding, const struct matrix *matrix, int64_t multiple, const char *who);
-/* Reports inputs of two types, or an input, output and compute type that find_type_row() does not know. */
+/* Reports inputs of two types, or an input, output and compute type that find_gemm_types() does not know. */
 bool report_unlisted_types(struct finding *finding, const struct product *product);

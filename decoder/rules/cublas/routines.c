@@ -1,6 +1,5 @@
 /* The limits that belong to single routines other than the GEMMs. */
 #include "decoder/rules/cublas/cublas.h"
-#include "decoder/rules/cublas/types.h"
 
 #define BY_SIDE "cublas?[sh][ye]mm cublas?trmm cublas?trsm*"
 #define RANK_UPDATES "cublas?[sh][ye]rk* cublas?[sh][ye]r2k"

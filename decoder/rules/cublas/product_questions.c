@@ -42,12 +42,11 @@ const char *layout_text(const struct product *product) {
 }
 
 struct run matrix_run(const struct product *product, int matrix) {
-    static const char *const sizes[][2] = {{"m", "k"}, {"k", "n"}, {"m", "n"}, {"m", "n"}};
     const struct matrix *stored = &product->matrices[matrix];
     bool by_row = stored->order == ORDER_ROW;
     bool transposed = (matrix == A && product->transa) || (matrix == B && product->transb);
-    return (struct run){sizes[matrix][by_row != transposed], by_row ? "row" : "column",
-                        by_row ? stored->columns : stored->rows};
+    const char *size = size_arguments[size_of_rows((unsigned)matrix, by_row != transposed)];
+    return (struct run){size, by_row ? "row" : "column", by_row ? stored->columns : stored->rows};
 }
 
 bool report_misaligned(struct finding *finding, const struct product *product, int matrix, int64_t bytes,
@@ -77,7 +76,8 @@ bool report_uneven_steps(struct finding *finding, const struct matrix *matrix, i
 }
 
 bool report_unlisted_types(struct finding *finding, const struct product *product) {
-    const char *input = element_text(product->matrices[A].type), *choices = type_rows_text(product->matrices[A].type);
+    const char *input = element_text(product->matrices[A].type),
+               *choices = gemm_outputs_text(product->matrices[A].type);
     if (product->matrices[A].type != product->matrices[B].type) {
         report_fix(finding, "Convert one of the two to the other's type.");
         return report(finding, "A is %s and B is %s, but they must have one type", input,

@@ -1,7 +1,7 @@
-/* cuBLAS's data types and compute types, and which of them go together. */
+/* CUDA's data types and cuBLAS's compute types. */
 #pragma once
 
-#include "common/base/util.h"
+#include "decoder/model/call.h"
 
 /* cudaDataType */
 enum {
@@ -34,6 +34,9 @@ enum {
     COMPUTE_64F_EMULATED = 79,
 };
 
+/* In bytes: a complex128. */
+enum { WIDEST_ELEMENT = 16 };
+
 static inline bool is_fp8(int64_t type) {
     return type == E4M3 || type == E5M2;
 }
@@ -43,9 +46,8 @@ static inline bool is_narrow(int64_t type) {
     return type >= E4M3 && type <= FP4;
 }
 
-static inline bool is_complex(int64_t type) {
-    return (type >= C32 && type <= CI8) || type == CBF16;
-}
+bool is_complex(int64_t type);
+bool is_integer(int64_t type);
 
 static inline bool is_pedantic(int64_t compute) {
     return compute > COMPUTE_16F && compute < COMPUTE_FAST_16F && compute % 2;
@@ -58,21 +60,15 @@ static inline bool is_fast(int64_t compute) {
 
 /* As users say it, such as "bf16"; the header's name for a rare type. */
 const char *element_text(int64_t type);
-/* In bytes; 0 for a type that is unknown or narrower than a byte. */
+/* In bytes; 0 for a type that is narrower than a byte, or that is not among those above. */
 int64_t element_size(int64_t type);
+/* Enough bytes for one element of any type. An unknown one counts as the widest. */
+int64_t element_room(int64_t type);
+/* The type that the letter after "cublas" stands for, as in cublasSgemm. */
+int64_t function_data_type(const struct api_function *function);
 
 /* The header's name, for a cudaDataType too. */
 const char *compute_text(int64_t compute);
 /* The plain compute type behind a pedantic, fast or emulated one, or behind the cudaDataType that cuBLAS 10 took in
  * its place. 0 for any other value. */
 int64_t plain_compute(int64_t compute);
-
-/* A row of the manual's table for cublasGemmEx. */
-struct type_row {
-    int64_t compute, scale, input, output;
-};
-
-/* The row for a plain compute type, or NULL. */
-const struct type_row *find_type_row(int64_t compute, int64_t input, int64_t output);
-/* "into fp16 with CUBLAS_COMPUTE_16F, or ..." for every row with this input; NULL if there is none. */
-const char *type_rows_text(int64_t input);
