@@ -65,10 +65,11 @@ static bool check_gemm(struct finding *finding, const struct call *call, int64_t
 
 /* The groups for which every array was recorded. */
 static size_t recorded_groups(const struct call *call) {
-    const char *names = "transa transb m n k lda ldb ldc batchCount";
+    const char *names = "transa_array transb_array m_array n_array k_array "
+                        "lda_array ldb_array ldc_array group_size";
     size_t count = SIZE_MAX;
     for (const char *name; (name = take_name(&names));) {
-        struct value array = arg_value(call, grouped_argument(name));
+        struct value array = arg_value(call, name);
         count = min_u64(count, array.bytes ? array.count : 0);
     }
     return count;
