@@ -1,19 +1,24 @@
 #include "decoder/analysis/diagnosis.h"
 
 #include "decoder/analysis/process_findings.h"
-#include "decoder/analysis/ranks.h"
 #include "decoder/base/output.h"
 #include "decoder/model/stream.h"
-#include "decoder/rules/rule.h"
 
 #include <jansson.h>
 
 /* Each finding keeps a trace open. */
 enum { MOST_HELD_TRACES = 24 };
 
-struct urgency {
-    int tier; /* the lower the more urgent */
-    uint64_t time_ns;
+/* The most urgent first. */
+enum tier {
+    TIER_EXPLAINED_FAILURE,
+    TIER_EXPLAINED_PROCESS, /* a cause that no failed call shows */
+    TIER_UNEXPLAINED,
+    TIER_WAITING,
+    TIER_WAITING_UNEXPLAINED,
+    TIER_SURVIVED,
+    TIER_SURVIVED_UNEXPLAINED,
+    TIER_WARNING,
 };
 
 static uint64_t time_of(const struct finding *finding) {
@@ -33,28 +38,39 @@ static bool started_child_afterwards(const struct diagnosis *diagnosis, const st
     return false;
 }
 
-/* What stopped the job comes before what it survived, an explained failure before a bare one, and a failure before
- * the ranks that were left waiting for it. Among equals the earliest leads. */
-static struct urgency urgency_of(const struct diagnosis *diagnosis, const struct finding *finding) {
+static bool was_survived(const struct diagnosis *diagnosis, const struct finding *finding) {
+    if (finding->rule->stage != STAGE_FATAL && finding_was_outlived(finding))
+        return true;
+    return started_child_afterwards(diagnosis, finding);
+}
+
+static bool was_left_waiting(const struct finding *finding) {
     const struct call *call = &finding->call;
-    bool survived = finding->rule->stage != STAGE_FATAL && finding_was_outlived(finding);
-    bool waiting = call->record && !call_returned(call) &&
-                   (finding->grade == GRADE_UNEXPLAINED || (call->function->flags & API_WAIT) ||
-                    same_text(finding->rule->id, "call.stuck"));
-    int tier = survived || started_child_afterwards(diagnosis, finding) ? 6 : waiting ? 4 : call->record ? 0 : 2;
-    if (tier == 0 && finding->grade == GRADE_UNEXPLAINED)
-        tier = 3;
-    else
-        tier += finding->grade == GRADE_UNEXPLAINED;
-    return (struct urgency){finding->grade == GRADE_WARNING ? 8 : tier, time_of(finding)};
+    if (!call->record || call_returned(call))
+        return false;
+    return finding->grade == GRADE_UNEXPLAINED || (call->function->flags & API_WAIT) ||
+           same_text(finding->rule->id, "call.stuck");
 }
 
-static int compare_urgency(struct urgency a, struct urgency b) {
-    return a.tier != b.tier ? COMPARE(a.tier, b.tier) : COMPARE(a.time_ns, b.time_ns);
+/* What stopped the job comes before what it survived, an explained failure before a bare one, and a
+ * failure before the ranks that were left waiting for it. */
+static enum tier tier_of(const struct diagnosis *diagnosis, const struct finding *finding) {
+    bool explained = finding->grade != GRADE_UNEXPLAINED;
+    if (finding->grade == GRADE_WARNING)
+        return TIER_WARNING;
+    if (was_survived(diagnosis, finding))
+        return explained ? TIER_SURVIVED : TIER_SURVIVED_UNEXPLAINED;
+    if (was_left_waiting(finding))
+        return explained ? TIER_WAITING : TIER_WAITING_UNEXPLAINED;
+    if (!explained)
+        return TIER_UNEXPLAINED;
+    return finding->call.record ? TIER_EXPLAINED_FAILURE : TIER_EXPLAINED_PROCESS;
 }
 
+/* Within a tier the earliest leads. */
 static int by_urgency(const void *a, const void *b, void *diagnosis) {
-    return compare_urgency(urgency_of(diagnosis, a), urgency_of(diagnosis, b));
+    enum tier of_a = tier_of(diagnosis, a), of_b = tier_of(diagnosis, b);
+    return of_a != of_b ? COMPARE(of_a, of_b) : COMPARE(time_of(a), time_of(b));
 }
 
 static void sort_findings(struct diagnosis *diagnosis, struct finding_list *list) {
@@ -133,27 +149,60 @@ static void drop_needless_guesses(struct diagnosis *diagnosis) {
     list->count = kept;
 }
 
+/* A loader's workers inherit their rank's variables. */
+static void mark_workers(struct diagnosis *diagnosis) {
+    for (size_t c = 0; c < diagnosis->process_count; c++) {
+        struct process_summary *child = &diagnosis->processes[c];
+        for (size_t p = 0; p < diagnosis->process_count; p++) {
+            const struct process_summary *parent = &diagnosis->processes[p];
+            if (p != c && parent->pid == child->parent && parent->rank == child->rank)
+                child->is_worker |= same_text(parent->host, child->host);
+        }
+    }
+}
+
+static void add_process(struct diagnosis *diagnosis, struct job_summaries *summaries, const char *path) {
+    struct trace *trace = trace_open_or_warn(path);
+    if (!trace) {
+        diagnosis->unreadable++;
+        return;
+    }
+    struct process_findings own = analyse_process(trace);
+    APPEND(diagnosis->processes, diagnosis->process_count) =
+        summarise_process(trace, own.damaged_chunks, &diagnosis->arena);
+    job_summaries_add(summaries, trace);
+    merge_findings(diagnosis, &diagnosis->findings, &own.findings);
+    merge_findings(diagnosis, &diagnosis->routine, &own.routine);
+    trace_release(trace);
+}
+
+static void analyse_job(struct diagnosis *diagnosis, const struct job_summaries *summaries) {
+    const struct job job = {
+        .processes = diagnosis->processes,
+        .process_count = diagnosis->process_count,
+        .findings = &diagnosis->findings,
+        .findings_are_complete = !diagnosis->left_out,
+    };
+    mark_workers(diagnosis);
+    judge_job(&job, summaries, JOB_STAGE_FIND, JOB_STAGE_FIND);
+    sort_findings(diagnosis, &diagnosis->findings);
+    drop_needless_guesses(diagnosis);
+    if (diagnosis->process_count > 1 && diagnosis->findings.count)
+        judge_job(&job, summaries, JOB_STAGE_LEAD, JOB_STAGE_NOTES);
+}
+
 struct diagnosis diagnose(const struct path_list *paths) {
     struct diagnosis diagnosis = {0};
+    struct job_summaries summaries = {0};
     for (size_t i = 0; i < paths->count; i++) {
         struct arena mark = scratch;
         show_progress("reading traces", i, paths->count);
-        struct trace *trace = trace_open_or_warn(paths->paths[i]);
-        diagnosis.unreadable += !trace;
-        if (trace) {
-            struct process_findings own = analyse_process(trace);
-            APPEND(diagnosis.processes, diagnosis.process_count) =
-                summarise_process(trace, own.damaged_chunks, &diagnosis.arena);
-            merge_findings(&diagnosis, &diagnosis.findings, &own.findings);
-            merge_findings(&diagnosis, &diagnosis.routine, &own.routine);
-            trace_release(trace);
-        }
+        add_process(&diagnosis, &summaries, paths->paths[i]);
         arena_rewind(&scratch, mark);
     }
     show_progress("", 1, 1);
-    sort_findings(&diagnosis, &diagnosis.findings);
-    drop_needless_guesses(&diagnosis);
-    describe_ranks(&diagnosis);
+    analyse_job(&diagnosis, &summaries);
+    job_summaries_free(&summaries);
     return diagnosis;
 }
 

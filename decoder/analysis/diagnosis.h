@@ -2,26 +2,7 @@
 #pragma once
 
 #include "decoder/job/paths.h"
-#include "decoder/rules/finding.h"
-
-/* What is kept of each process, so that its trace can be closed unless a finding needs it. */
-struct process_summary {
-    const char *path, *label, *program, *host, *job, *fate;
-    uint32_t pid, parent;
-    int64_t rank;
-    uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */
-    uint64_t calls, failures;
-    bool ended_badly, ended_well;
-    bool is_worker;       /* the child of another process here, with the same rank or none */
-    const char *progress; /* how far it got with the GPU */
-    const char *problem;  /* with its trace file, or NULL */
-    const char *gaps;     /* losses that may hide a failure, or NULL */
-    const char **blind_spots;
-    size_t blind_spot_count;
-    struct detail *setup; /* its GPU, libraries and variables, for comparing ranks */
-    size_t setup_count;
-    struct json_t *json;
-};
+#include "decoder/rules/job_rule.h"
 
 struct diagnosis {
     struct finding_list findings; /* findings.findings[0] is the root cause */

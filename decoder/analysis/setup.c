@@ -1,9 +1,15 @@
 /* How a process was set up, and what sets a failing one apart from its peers. */
-#include "decoder/analysis/ranks.h"
 #include "decoder/model/environment.h"
 #include "decoder/model/incident.h"
+#include "decoder/rules/job_rule.h"
 
 enum { MOST_DIFFERENCES = 5 };
+
+/* A process's GPU, libraries and variables. A variable's label begins with "$". */
+struct setup {
+    struct detail *settings;
+    size_t count;
+};
 
 /* Every rank of a host usually sees all of its GPUs, so what counts is where it made a context. */
 static const char *used_devices(const struct trace *trace) {
@@ -20,37 +26,44 @@ static const char *used_devices(const struct trace *trace) {
     return list || !devices.count ? list : device_summary(devices.notes);
 }
 
-static void add_setup(struct process_summary *summary, struct arena *arena, const char *what, const char *value) {
-    if (value)
-        summary->setup[summary->setup_count++] =
-            (struct detail){arena_copy_text(arena, what), arena_copy_text(arena, value)};
+static void add_setting(struct setup *setup, struct arena *arena, const char *what, const char *value) {
+    if (!value)
+        return;
+    struct detail *setting = &setup->settings[setup->count++];
+    setting->label = arena_copy_text(arena, what);
+    setting->text = arena_copy_text(arena, value);
 }
 
 /* A library goes by its name without the version, so that cuDNN 8 is held against cuDNN 9. */
-void summarise_setup(struct process_summary *summary, const struct trace *trace, struct arena *arena) {
+static const char *label_of(const struct fact *fact) {
+    if (same_text(fact->kind, "library"))
+        return text("%.*s", (int)strcspn(fact->name, "."), fact->name);
+    return same_text(fact->kind, "variable") ? text("$%s", fact->name) : fact->name;
+}
+
+static const void *summarise_setup(const struct trace *trace, struct arena *arena) {
     struct fact_list list = environment_facts(trace);
-    summary->setup = arena_allocate(arena, (list.count + 1) * sizeof *summary->setup);
-    add_setup(summary, arena, "the GPU", used_devices(trace));
-    for (const struct fact *fact = list.facts; fact < list.facts + list.count; fact++) {
-        if (same_text(fact->kind, "library"))
-            add_setup(summary, arena, text("%.*s", (int)strcspn(fact->name, "."), fact->name), fact->value);
-        else if (!same_text(fact->kind, "device"))
-            add_setup(summary, arena, text("%s%s", same_text(fact->kind, "variable") ? "$" : "", fact->name),
-                      fact->value);
-    }
+    struct setup *setup = arena_allocate(arena, sizeof *setup);
+    setup->settings = arena_allocate(arena, (list.count + 1) * sizeof *setup->settings);
+    add_setting(setup, arena, "the GPU", used_devices(trace));
+    for (const struct fact *fact = list.facts; fact < list.facts + list.count; fact++)
+        if (!same_text(fact->kind, "device"))
+            add_setting(setup, arena, label_of(fact), fact->value);
+    return setup;
 }
 
 /* NULL if it is not known. A library that was not loaded may just not have been needed yet. */
-static const char *setup_value(const struct process_summary *process, const char *what) {
-    for (size_t i = 0; i < process->setup_count; i++)
-        if (same_text(process->setup[i].label, what))
-            return process->setup[i].text;
+static const char *setup_value(const struct setup *setup, const char *what) {
+    for (size_t i = 0; i < setup->count; i++)
+        if (same_text(setup->settings[i].label, what))
+            return setup->settings[i].text;
     return *what == '$' ? "not set" : NULL;
 }
 
 struct contrast {
     struct finding *finding;
-    const struct process_summary *own, **peers;
+    const struct process_summary *process;
+    const struct setup *own, **peers;
     size_t peer_count, shown;
     bool cudnn_differs;
 };
@@ -88,35 +101,48 @@ static void compare_setting(struct contrast *contrast, const char *what) {
         report_detail(contrast->finding, "", "and more: `gpushim diff` compares two traces");
         return;
     }
-    const char *others = counted((int64_t)holders, contrast->own->rank >= 0 ? "other rank" : "other process");
+    const char *others = counted((int64_t)holders, contrast->process->rank >= 0 ? "other rank" : "other process");
     report_detail(contrast->finding, contrast->shown > 1 ? "" : "differs", "%s is %s here,", what, own);
     report_detail(contrast->finding, "", "  but %s in %s", usual, others);
 }
 
-static void choose_peers(struct contrast *contrast, const struct diagnosis *diagnosis, size_t left_out) {
-    bool *is_left_out = allocate(diagnosis->process_count * sizeof *is_left_out);
+/* All its peers, except the first `left_out` of the processes that have the finding. */
+static void choose_peers(struct contrast *contrast, const struct job *job, const void *const *setups, size_t left_out) {
+    bool *is_left_out = arena_allocate(&scratch, job->process_count * sizeof *is_left_out);
     for (size_t i = 0; i < left_out; i++)
         is_left_out[contrast->finding->processes[i]] = true;
-    for (size_t i = 0; i < diagnosis->process_count; i++) {
-        const struct process_summary *process = &diagnosis->processes[i];
-        if (!is_left_out[i] && are_peers(contrast->own, process))
-            contrast->peers[contrast->peer_count++] = process;
-    }
-    free(is_left_out);
+    for (size_t i = 0; i < job->process_count; i++)
+        if (!is_left_out[i] && are_peers(contrast->process, &job->processes[i]))
+            contrast->peers[contrast->peer_count++] = setups[i];
 }
 
-void describe_differences(const struct diagnosis *diagnosis, struct finding *finding) {
-    struct contrast contrast = {.finding = finding,
-                                .own = &diagnosis->processes[finding->processes[0]],
-                                .peers = allocate(diagnosis->process_count * sizeof *contrast.peers)};
-    choose_peers(&contrast, diagnosis, finding->process_count);
+/* Adds how the finding's first process is set up unlike those without the finding. */
+static void describe_differences(const struct job *job, const void *const *setups, struct finding *finding) {
+    struct contrast contrast = {
+        .finding = finding,
+        .process = finding_process(job, finding),
+        .own = setups[finding->processes[0]],
+        .peers = arena_allocate(&scratch, job->process_count * sizeof(void *)),
+    };
+    choose_peers(&contrast, job, setups, finding->process_count);
     if (!contrast.peer_count) /* all have the finding, so the odd one is that which had it first */
-        choose_peers(&contrast, diagnosis, 1);
-    for (size_t i = 0; i < contrast.own->setup_count; i++)
-        compare_setting(&contrast, contrast.own->setup[i].label);
-    const struct process_summary *peer = contrast.peer_count ? contrast.peers[0] : NULL;
-    for (size_t i = 0; peer && i < peer->setup_count; i++)
-        if (*peer->setup[i].label == '$' && same_text(setup_value(contrast.own, peer->setup[i].label), "not set"))
-            compare_setting(&contrast, peer->setup[i].label);
-    free(contrast.peers);
+        choose_peers(&contrast, job, setups, 1);
+    for (size_t i = 0; i < contrast.own->count; i++)
+        compare_setting(&contrast, contrast.own->settings[i].label);
+    const struct setup *peer = contrast.peer_count ? contrast.peers[0] : NULL;
+    for (size_t i = 0; peer && i < peer->count; i++) {
+        const char *label = peer->settings[i].label;
+        if (*label == '$' && same_text(setup_value(contrast.own, label), "not set"))
+            compare_setting(&contrast, label);
+    }
 }
+
+static void compare_setups(const struct job *job, const void *const *setups) {
+    for (size_t i = 0; i < job->findings->count; i++) {
+        struct arena mark = scratch;
+        describe_differences(job, setups, &job->findings->findings[i]);
+        arena_rewind(&scratch, mark);
+    }
+}
+
+JOB_RULE(differences, .stage = JOB_STAGE_DIFFERENCES, .summarise = summarise_setup, .check = compare_setups);

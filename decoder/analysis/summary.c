@@ -1,5 +1,5 @@
 /* What the diagnosis keeps of each process. */
-#include "decoder/analysis/ranks.h"
+#include "decoder/analysis/diagnosis.h"
 #include "decoder/base/json.h"
 #include "decoder/model/process.h"
 
@@ -69,7 +69,6 @@ struct process_summary summarise_process(const struct trace *trace, uint64_t dam
         .failures = counts->all_failures,
         .ended_badly = trace_ended_badly(trace),
         .ended_well = fate == FATE_EXITED && header->end_code == 0};
-    summarise_setup(&summary, trace, arena);
     json_t *losses = describe_losses(&summary, trace, damaged_chunks, arena),
            *blind_spots = describe_blind_spots(&summary, trace, arena);
     summary.json =

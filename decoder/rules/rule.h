@@ -14,7 +14,7 @@ enum stage {
     STAGE_ENVIRONMENT, /* the libraries that were loaded */
     STAGE_LAST_RESORT, /* says little more than the status does; used only if nothing else fits */
     STAGE_ROUTINE,     /* not a cause: the evidence that a failure was harmless */
-    STAGE_BUILT_IN,    /* reported by decoder/analysis itself, and listed here for the catalogue */
+    STAGE_BUILT_IN,    /* reported by the analysis or a job rule; here for the catalogue */
 };
 
 struct rule {

@@ -5,6 +5,7 @@ columns of tables, `?:`, and text(). An expression of any other form gives nothi
 """
 
 import functools
+import itertools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -159,10 +160,9 @@ class Program:
 
     def assignments(self, name, scopes):
         for scope, before, after in self.uses(name, scopes):
-            while after and is_group(after[0], "["):
-                after = after[1:]
-            if after[:1] == ("=",) and before[-1:] not in ((".",), ("->",)):
-                yield split(after[1:], ",", ";")[0], scope
+            rest = tuple(itertools.dropwhile(lambda item: is_group(item, "["), after))
+            if rest[:1] == ("=",) and before[-1:] not in ((".",), ("->",)):
+                yield split(rest[1:], ",", ";")[0], scope
 
     def variable(self, name, scope):
         found = list(self.assignments(name, [scope]))
@@ -206,9 +206,9 @@ class Program:
         """The fields and the tag of the struct that a variable or a field is declared as."""
         name = declared_name(expression)
         for _, before, _ in self.uses(name, self.visible(scope)):
-            before = split(before, ";", ",", "=")[-1]
-            if "struct" in before[:-1]:
-                tag = before[before.index("struct") + 1]
+            type_words = split(before, ";", ",", "=")[-1]
+            if "struct" in type_words[:-1]:
+                tag = type_words[type_words.index("struct") + 1]
                 if isinstance(tag, Group):
                     return tag, name
                 bodies = (after[0] for _, _, after in self.uses(tag, self.visible(scope)) if after)

@@ -1,0 +1,82 @@
+/* A rule over a whole job. Defining it with JOB_RULE() in any file of decoder/ is all it takes.
+ *
+ * A job may have thousands of traces, so they are read one at a time. The rule keeps a small
+ * summary of each, and is then shown all the summaries together. */
+#pragma once
+
+#include "decoder/rules/rule.h"
+
+/* What is kept of each process, so that its trace can be closed unless a finding needs it. */
+struct process_summary {
+    const char *path, *label, *program, *host, *job, *fate;
+    uint32_t pid, parent;
+    int64_t rank;
+    uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */
+    uint64_t calls, failures;
+    bool ended_badly, ended_well;
+    bool is_worker;       /* the child of another process here, with the same rank or none */
+    const char *progress; /* how far it got with the GPU */
+    const char *problem;  /* with its trace file, or NULL */
+    const char *gaps;     /* losses that may hide a failure, or NULL */
+    const char **blind_spots;
+    size_t blind_spot_count;
+    struct json_t *json;
+};
+
+struct job {
+    const struct process_summary *processes; /* one for each trace that could be read */
+    size_t process_count;
+    struct finding_list *findings; /* after JOB_STAGE_FIND, the most urgent first */
+    bool findings_are_complete;    /* none was left out for want of room */
+};
+
+/* In the order in which they run. Those after the first only add to what was found, so they run
+ * only for a job that has a finding and several processes. */
+enum job_stage {
+    JOB_STAGE_FIND,        /* adds findings, which are then ranked with each process's own */
+    JOB_STAGE_LEAD,        /* chooses the root cause */
+    JOB_STAGE_WHO,         /* says which processes have a finding */
+    JOB_STAGE_DIFFERENCES, /* says what sets those processes apart */
+    JOB_STAGE_NOTES,       /* adds anything else */
+};
+
+struct job_rule {
+    enum job_stage stage;
+    /* Optional. Returns what the rule needs of one trace, or NULL. The trace is closed afterwards,
+     * so all of it must lie in `arena`, and its size must not grow with the length of the job. */
+    const void *(*summarise)(const struct trace *trace, struct arena *arena);
+    /* `summaries[i]` is that of `job->processes[i]`. */
+    void (*check)(const struct job *job, const void *const *summaries);
+    const char *name; /* set by JOB_RULE(); orders the rules of one stage */
+};
+
+#define JOB_RULE(its_name, ...)                                                                                        \
+    static const struct job_rule its_name = {.name = #its_name, __VA_ARGS__};                                          \
+    REGISTER(job_rules, its_name)
+
+/* For JOB_STAGE_FIND: adds a finding of one process, for the caller to fill in. `rule` is its entry
+ * in the catalogue, of STAGE_BUILT_IN. The process's trace is opened again as `finding->trace`.
+ * Returns NULL if the rule is ignored or the trace is gone. The next finding may move this one. */
+struct finding *job_add_finding(const struct job *job, const struct rule *rule, size_t process);
+
+/* The first of the processes that have the finding. */
+static inline const struct process_summary *finding_process(const struct job *job, const struct finding *finding) {
+    return &job->processes[finding->processes[0]];
+}
+
+/* Whether two processes play the same part: ranks, workers, or runs of one program. A parent and
+ * its child do not. */
+bool are_peers(const struct process_summary *a, const struct process_summary *b);
+
+/* ---- For the analysis ---- */
+
+/* What all the rules have kept of the traces so far. It starts as {0}. */
+struct job_summaries {
+    struct kept_by_rule *by_rule;
+    struct arena arena;
+};
+
+void job_summaries_add(struct job_summaries *summaries, const struct trace *trace);
+void job_summaries_free(struct job_summaries *summaries);
+/* Runs the rules of the stages from `first` to `last`. Each process must have been added. */
+void judge_job(const struct job *job, const struct job_summaries *summaries, enum job_stage first, enum job_stage last);
