@@ -17,7 +17,7 @@ from pathlib import Path
 
 import torch
 
-from gpu import jobs
+from gpu.jobs.healthy import resnet_step, transformer_step
 
 SAMPLE_PERIOD_US = 293
 # Whether quiet and logged functions are wrapped.
@@ -66,7 +66,7 @@ class Bypass:
 
 
 def main():
-    step = {"resnet": jobs.resnet_step, "transformer": jobs.transformer_step}[sys.argv[1]]()
+    step = {"resnet": resnet_step, "transformer": transformer_step}[sys.argv[1]]()
     bypass = Bypass()
     orders = {"time": run_steps, "sample": sample_steps, "prepare": bypass.prepare, "compare": bypass.compare}
     for order, count, *rest in map(str.split, sys.stdin):

@@ -1,12 +1,9 @@
 """Files of format version 1 stay readable. What they must hold comes from job.py, not from an earlier reading."""
 
-import gzip
-
 import pytest
 
-from support.paths import TESTS
+from support.fixtures import golden_traces
 
-GOLDEN = TESTS / "golden"
 MARKS = 10_000
 FAILURES = [
     *[("cublasGemmEx", 7)] * 8,
@@ -22,10 +19,8 @@ FAILURES = [
 
 
 @pytest.fixture
-def trace(job):
-    path = job.folder / "v1.gpushim"
-    path.write_bytes(gzip.decompress((GOLDEN / "v1.gpushim.gz").read_bytes()))
-    return path
+def trace():
+    return golden_traces()["v1"]
 
 
 def failures(calls):
@@ -69,7 +64,7 @@ def test_the_environment_is_there(job, trace):
 
 
 def test_a_pack_of_two_processes(job):
-    pack = GOLDEN / "v1-pack.gpushim"
+    pack = golden_traces()["v1-pack"]
     processes = job.explain(pack)["processes"]
     assert len(processes) == 2
     require_whole(processes)

@@ -4,15 +4,13 @@ import sys
 
 import pytest
 
+from gpu.jobs.common import RUN_JOB
 from replay import sample
 from replay.common import build_reproducer, record
-from support.paths import TESTS
-
-JOBS = TESTS / "gpu" / "jobs.py"
 
 
 def replay_job(job, name):
-    job.run(sys.executable, JOBS, name, status=1)
+    job.run(sys.executable, RUN_JOB, name, status=1)
     outcome = job.replay("--recorded-libs", "--memory", "4G")[0]
     assert (outcome["reproduced"], outcome["status"]) == (True, outcome["call"]["status"]), outcome["summary"]
     assert outcome["fix"], outcome["summary"]
@@ -104,7 +102,7 @@ def test_a_plan_is_rebuilt_from_the_heuristic_that_gave_its_engine(job):
 
 
 def test_a_call_that_failed_in_a_dead_context_passes_in_a_clean_process(job):
-    report = job.gpushim("run", sys.executable, JOBS, "bad_sticky_cold", status=None).stderr
+    report = job.gpushim("run", sys.executable, RUN_JOB, "bad_sticky_cold", status=None).stderr
     assert "the arguments are fine, and the cause lies in the job's state or environment" in report
 
 

@@ -1,39 +1,42 @@
-"""The traces that the repository keeps: those of real GPU jobs in tests/fixtures, and the golden files."""
+"""The traces that the repository keeps: those of real GPU jobs, and the golden files."""
 
 import functools
 import gzip
+import lzma
 import tarfile
 from pathlib import Path
 
 from support import build
 from support.paths import TESTS
 
-ARCHIVES = sorted((TESTS / "fixtures").glob("*.tar.xz"))
+FIXTURES = TESTS / "fixtures"
 
 
-def _files_in(archive: Path) -> dict[str, bytes]:
-    with tarfile.open(archive) as opened:
-        streams = ((Path(member.name).name, opened.extractfile(member)) for member in opened)
-        return {name: stream.read() for name, stream in streams if stream}
+def _unpack(source: Path, folder: Path) -> None:
+    if source.name.endswith(".tar.xz"):
+        with tarfile.open(source) as archive:
+            for member in archive:
+                if stream := archive.extractfile(member):
+                    (folder / Path(member.name).name).write_bytes(stream.read())
+    else:
+        decompress = gzip.decompress if source.suffix == ".gz" else lzma.decompress
+        (folder / source.stem).write_bytes(decompress(source.read_bytes()))
 
 
-def _written(name: str, files: dict[str, bytes], source: Path) -> list[Path]:
-    def fill(folder: Path) -> None:
-        for file, content in files.items():
-            (folder / file).write_bytes(content)
-
-    return sorted(build.cached_folder(name, [source.read_bytes()], fill).iterdir())
+def _unpacked(source: Path) -> list[Path]:
+    key = [source.name, source.read_bytes()]
+    return sorted(build.cached_folder("traces", key, functools.partial(_unpack, source)).iterdir())
 
 
 @functools.cache
 def real_traces() -> dict[str, Path]:
-    """The packs of every archive in tests/fixtures, by their job's name. Do not change them: tests share them."""
-    traces: dict[str, Path] = {}
-    for archive in ARCHIVES:
-        for path in _written("traces", _files_in(archive), archive):
-            assert path.stem not in traces, f"{path.name} is in {archive.name} and in another archive"
-            traces[path.stem] = path
-    return traces
+    """The packs of tests/fixtures, by `SET/JOB`. Do not change them: tests share them.
+
+    Each is the file `SET/JOB.gpushim.xz`, or `JOB.gpushim` in the archive `SET.tar.xz`.
+    """
+    sets = {path: path.name.removesuffix(".tar.xz") for path in FIXTURES.glob("*.tar.xz")}
+    sets |= {path: path.parent.name for path in FIXTURES.rglob("*.gpushim.xz")}
+    return {f"{sets[file]}/{path.stem}": path for file in sorted(sets) for path in _unpacked(file)}
 
 
 @functools.cache
@@ -41,5 +44,5 @@ def golden_traces() -> dict[str, Path]:
     """The files of tests/golden, uncompressed, by names such as `v1` and `v1-pack`."""
     paths = sorted((TESTS / "golden").glob("*.gpushim"))
     for packed in sorted((TESTS / "golden").glob("*.gpushim.gz")):
-        paths += _written("golden", {packed.stem: gzip.decompress(packed.read_bytes())}, packed)
+        paths += _unpacked(packed)
     return {path.stem: path for path in paths}

@@ -117,17 +117,19 @@ class Job:
         assert result.returncode in (0, 1), f"gpushim {command} ended with {result.returncode}\n{result.stderr}"
         return result.stdout
 
-    def _lines(self, command: str, arguments: Sequence[Word], options: Json) -> list[Json]:
-        return [json.loads(line) for line in self._report(command, arguments, options).split("\n") if line]
+    def lines(self, command: str, *arguments: Word, **options: Any) -> list[Json]:
+        """What a command that reads traces prints under --json, a value for each line."""
+        report = self._report(command, arguments, options)
+        return [json.loads(line) for line in report.split("\n") if line]
 
     def dump(self, *arguments: Word, **options: Any) -> list[Json]:
-        return self._lines("dump", arguments, options)
+        return self.lines("dump", *arguments, **options)
 
     def check(self, *arguments: Word, **options: Any) -> list[Json]:
-        return self._lines("check", arguments, options)
+        return self.lines("check", *arguments, **options)
 
     def replay(self, *arguments: Word, **options: Any) -> list[Json]:
-        return self._lines("replay", arguments, options)
+        return self.lines("replay", *arguments, **options)
 
     def explain(self, *arguments: Word, **options: Any) -> Json:
         report: Json = json.loads(self._report("explain", arguments, options))
@@ -142,6 +144,11 @@ class Job:
         assert report["findings"], f"explain found nothing: {report}"
         finding: Json = report["findings"][0]
         return finding
+
+    def losses(self, *arguments: Word) -> dict[str, int]:
+        """The loss counters of the one process that are not zero."""
+        [process] = self.explain(*arguments)["processes"]
+        return {key: count for key, count in process["losses"].items() if count}
 
     def close(self) -> None:
         for process in self._started:
