@@ -4,12 +4,12 @@ import math
 import os
 import random
 import statistics
-import struct
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
+from robustness import forge
 from support.paths import SHIM
 
 _scratch = tempfile.TemporaryDirectory(prefix="gpushim-bench-")
@@ -75,14 +75,10 @@ def median_and_interval(shares):
     ], f"{ranked[middle]:+.1%} (95%: {ranked[middle - reach]:+.1%} to {ranked[middle + reach]:+.1%})"
 
 
-def sealed_bytes(trace):
-    """The size of the frame ring's entries, in a trace whose ring has not wrapped. See docs/trace-format.md."""
-    data = trace.read_bytes()
-    start, _ = struct.unpack_from("<QQ", data, 48 + 3 * 16)
-    offset = start
-    while data[offset : offset + 4] == b"ntRY":
-        offset += (24 + struct.unpack_from("<I", data, offset + 4)[0] + 7) // 8 * 8
-    return offset - start
+def sealed_bytes(path):
+    """The size of the frame ring's entries, in a trace whose ring has not wrapped."""
+    entries = forge.Trace(path).entries(forge.FRAMES)
+    return sum(forge.ENTRY.size + size + -size % 8 for _, size in entries)
 
 
 def row(measure, result, target="", met=None):

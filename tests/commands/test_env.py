@@ -13,14 +13,10 @@ LATE_CUBLAS = """
 """
 
 
-def environments(job):
-    return [json.loads(line) for line in job.gpushim("env", "--json", job.trace_dir).stdout.splitlines()]
-
-
 def test_it_shows_devices_libraries_and_when_variables_changed(job):
     job.simulate(devices=2, name="Test GPU", cc=8.6, total_mib=2048, compute_mode=3)
     job.python(LATE_CUBLAS, "--epochs", 3, env={"CUDA_VISIBLE_DEVICES": "0,1", "HF_TOKEN": "hf_secret"})
-    [found] = environments(job)
+    [found] = job.lines("env", status=0)
     assert found["arguments"][-2:] == ["--epochs", "3"]
     assert [(device["name"], device["memory"]) for device in found["devices"]] == [("Test GPU", 2 << 30)]
     driver, cublas = found["libraries"]
@@ -41,7 +37,7 @@ def test_it_names_the_copy_that_a_library_shadows(job):
     source = "int cublasCreate_v2(void **);\nint main(void) { void *h; return cublasCreate_v2(&h); }"
     program = build.program(source, "-Wl,--enable-new-dtags", *build.link(own))
     job.simulate(sim.folder(cublas="13.0.2")).run(program)
-    [cublas] = [library for library in environments(job)[0]["libraries"] if library["soname"] == own.name]
+    [cublas] = [library for library in job.lines("env", status=0)[0]["libraries"] if library["soname"] == own.name]
     assert (cublas["version"], cublas["at_start_up"], cublas["shadows"]["path"]) == ("13.0.2", True, str(own))
     assert f"{own}, which {program} expects" in job.gpushim("env").stdout
 
@@ -51,7 +47,7 @@ def test_it_shows_ptxas_and_blind_spots(job):
     ptxas.touch(0o755)
     job.simulate(sim.folder(cudnn="10.0.0"))
     job.python("from simgpu import *; context(); Library('libcudnn.so.10').load()", env={"PATH": job.folder})
-    assert environments(job)[0]["ptxas"]["path"] == str(ptxas)
+    assert job.lines("env", status=0)[0]["ptxas"]["path"] == str(ptxas)
     assert "libcudnn.so.10 were not recorded" in job.gpushim("env").stdout
 
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from commands.private import SECRETS, record_private_job
-from support import build, real, sim
+from support import real, sim
 from support.job import wait_until
 
 OVERSIZED = """
@@ -162,7 +162,7 @@ def test_the_pack_of_a_busy_job_does_not_blame_the_call_that_was_under_way(sim_j
 def test_a_native_source_line_outlasts_the_binary(sim_job):
     source = "int cuInit(int), cuDeviceGet(int *, int);\nint main(void) {\ncuInit(0);\nint d, s = cuDeviceGet(&d, 9);\n"
     program = sim_job.folder / "program"
-    subprocess.run(["cp", build.program(source + "return s != 0; }", "-O0", "-g", *sim.link()), program], check=True)
+    subprocess.run(["cp", sim.program(source + "return s != 0; }", "-O0", "-g"), program], check=True)
     sim_job.run(program, status=1)
     packed = pack(sim_job)
     program.unlink()

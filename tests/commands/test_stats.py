@@ -1,7 +1,5 @@
 """`gpushim stats`. The jobs run on the simulated machine."""
 
-import json
-
 WORK = """
     from simgpu import *
     context()
@@ -20,8 +18,7 @@ WORK = """
 
 
 def stats(job, *options):
-    lines = job.gpushim("stats", "--json", *options, job.trace_dir).stdout.splitlines()
-    return {row["function"]: row for row in map(json.loads, lines)}
+    return {row["function"]: row for row in job.lines("stats", *options, status=0)}
 
 
 def test_shapes_follow_sizes_descriptors_and_kernels_but_not_addresses(sim_job):

@@ -6,7 +6,7 @@ import pty
 import re
 import resource
 
-from support import build, sim
+from support import sim
 
 RANK = """
     import sys
@@ -70,7 +70,7 @@ def test_the_odd_rank_is_held_against_the_others(sim_job):
 
 
 def test_without_ranks_only_runs_of_one_program_are_peers(sim_job):
-    sim_job.run(build.program("int cuInit(int);\nint main(void) { return cuInit(0); }", *sim.link()))
+    sim_job.run(sim.program("int cuInit(int);\nint main(void) { return cuInit(0); }"))
     run_rank(sim_job, "oom", CUDA_LAUNCH_BLOCKING=1)
     assert not re.search("differs|alone", sim_job.gpushim("explain", sim_job.trace_dir, status=1).stdout)
     run_rank(sim_job, "ok")

@@ -1,11 +1,11 @@
 """libcublas's routines other than the GEMMs: their parameters, legal arguments for them, and rows near those."""
 
-import functools
 import random
 import re
 from collections.abc import Iterator
 
-from measured.rows import FOLDER, TYPES, Blas
+from measured.rows import TYPES, Blas
+from support import api
 
 _REAL = "gemv gbmv ger sbmv spmv spr spr2 symv syr syr2 tbmv tbsv tpmv tpsv trmv trsv symm syrk syr2k trmm trsm"
 _REAL += " axpy copy dot nrm2 scal swap asum"
@@ -25,19 +25,9 @@ BATCHES = ("batchCount", "batchSize")
 ENUMS = ("trans", "transa", "transb", "uplo", "side", "diag", "mode")
 
 
-@functools.cache
-def _table() -> dict[str, dict[str, str]]:
-    lines = (line.split() for line in (FOLDER.parents[1] / "common/api/functions.txt").read_text().splitlines())
-    return {
-        head.split(",")[0]: dict(word.split(":", 1) for word in words)
-        for head, *words in lines
-        if head.startswith("cublas")
-    }
-
-
 def signature(function: str) -> dict[str, str]:
     """Each parameter's type in the API table, in order."""
-    return _table()[function]
+    return api.functions()[function].parameters
 
 
 def legal_numbers(function: str) -> dict[str, int]:

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from support import build, sim
+from support import sim
 from support.commands import commands_and_options, output_of
 from support.paths import TESTS
 
@@ -13,13 +13,7 @@ LOUD = {"GPUSHIM_QUIET": None}
 
 def program(name, *flags):
     """A program of this folder, linked to the simulated libraries."""
-    return build.program(PROGRAMS / name, *flags, *sim.link())
-
-
-def losses(job, *paths):
-    """The loss counters of the one process that are not zero."""
-    [process] = job.explain(*paths)["processes"]
-    return {key: count for key, count in process["losses"].items() if count}
+    return sim.program(PROGRAMS / name, *flags)
 
 
 def failed(calls):

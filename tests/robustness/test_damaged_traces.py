@@ -6,7 +6,7 @@ import re
 import pytest
 
 from robustness import forge
-from robustness.common import losses, read_with, readers
+from robustness.common import read_with, readers
 from shim.common import TOO_LARGE, steps
 from support.job import Job
 
@@ -29,7 +29,7 @@ def calls_in(job, path):
 
 
 def test_the_original_is_whole(job, original):
-    assert (len(calls_in(job, original)), losses(job, original)) == (ALL_CALLS, {})
+    assert (len(calls_in(job, original)), job.losses(original)) == (ALL_CALLS, {})
 
 
 def test_a_file_cut_off_among_its_chunks(job, original):
@@ -40,7 +40,7 @@ def test_a_file_cut_off_among_its_chunks(job, original):
         path = trace.save(job.folder / "cut.gpushim")
         left = calls_in(job, path)
         assert set(left) < set(whole)
-        assert losses(job, path) == {
+        assert job.losses(path) == {
             "missing_bytes": size - len(trace.data),
             "damaged_chunks": len(frames) - kept,
             "damaged_calls": ALL_CALLS - len(left) + (kept == 0),  # the failure also has a pinned copy
@@ -73,7 +73,7 @@ def test_one_flipped_bit_costs_one_chunk(job, original, where):
     calls = forge.FRAME.unpack_from(trace.data, at)[1]
     trace.data[at + where] ^= 4
     path = trace.save(job.folder / "flipped.gpushim")
-    assert losses(job, path) == {"damaged_chunks": 1, "damaged_calls": calls}
+    assert job.losses(path) == {"damaged_chunks": 1, "damaged_calls": calls}
     assert len(calls_in(job, path)) == ALL_CALLS - calls
     assert f"{calls:,}" in job.gpushim("dump", "--last", 1, path).stderr
 
@@ -81,7 +81,7 @@ def test_one_flipped_bit_costs_one_chunk(job, original, where):
 def test_a_wiped_header_is_rebuilt(job, original):
     path = forge.Trace(original).write(0, bytes(4096)).save(job.folder / "wiped.gpushim")
     assert calls_in(job, path) == calls_in(job, original)
-    assert losses(job, path) == {"damaged_header": 1}
+    assert job.losses(path) == {"damaged_header": 1}
     assert job.root_cause(path)["rule"] == "cudnn.tensor.span"
 
 
@@ -89,7 +89,7 @@ def test_a_damaged_pinned_failure_is_found_again_in_the_ring(job, original):
     trace = forge.Trace(original)
     at, size = trace.entries(forge.FIRST)[0]
     path = trace.write(at + size // 2, b"damage").save(job.folder / "damaged.gpushim")
-    assert losses(job, path) == {"damaged_facts": 1}
+    assert job.losses(path) == {"damaged_facts": 1}
     assert job.root_cause(path)["rule"] == "cudnn.tensor.span"
 
 

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from robustness import forge
-from robustness.common import losses, read_with, readers
+from robustness.common import read_with, readers
 from shim.common import SCORES_FAIL, TOO_LARGE, steps
 from support.job import Job
 
@@ -140,7 +140,7 @@ def test_a_file_that_asks_for_endless_work_still_gives_its_failure(job, original
 def test_facts_past_a_limit_are_counted_as_lost(job, original, kind, limit):
     for count, lost in (limit, {}), (limit + 1, {"damaged_facts": 1}):
         trace = forge.Trace(original).replace_ring(forge.ENVIRONMENT, [forge.note(kind, id=n) for n in range(count)])
-        assert losses(job, trace.save(job.folder / "many.gpushim")) == lost
+        assert job.losses(trace.save(job.folder / "many.gpushim")) == lost
 
 
 def survive(job, path, commands):

@@ -7,7 +7,7 @@ import signal
 import time
 from pathlib import Path
 
-from support import build, sim
+from support import sim
 from support.job import wait_until
 
 THREADS = 3
@@ -15,7 +15,7 @@ THREADS = 3
 
 def start_writers(job):
     """They go on until the test ends, and wrap the ring several times a second."""
-    process = job.start("nice", build.program("writers.c", *sim.link()), THREADS, 0, 0, env={"GPUSHIM_SIZE": "4M"})
+    process = job.start("nice", sim.program("writers.c"), THREADS, 0, 0, env={"GPUSHIM_SIZE": "4M"})
     wait_until(lambda: job.traces() and min(progress(job)) > 0, "the first calls")
     return process
 

@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from robustness.common import PROGRAMS, losses, program, readers
-from support import build, sim
+from robustness.common import PROGRAMS, program, readers
+from support import sim
 from support.job import RUNNER
 from support.paths import BUILD, ROOT, TESTS
 
@@ -41,7 +41,7 @@ def test_threads_share_the_ring_without_a_race(sim_job):
     # The simulated libraries are not instrumented, so what they do through libc would be misjudged.
     env = SMALLEST | {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
     assert sim_job.run(crowd, 6000, preload=[shim], env=env).stderr == ""
-    assert losses(sim_job)["overwritten_calls"]
+    assert sim_job.losses()["overwritten_calls"]
 
 
 def test_the_shim_and_every_command_under_asan_and_ubsan(sim_job):
@@ -49,8 +49,8 @@ def test_the_shim_and_every_command_under_asan_and_ubsan(sim_job):
     options = {"preload": [folder / "libgpushim.so"], "env": SMALLEST | {"ASAN_OPTIONS": "detect_leaks=0"}}
     for command in (
         (program("crowd.c"), 1000),
-        *((build.program("unwinding.cpp", *sim.link()), way) for way in ("throw", "longjmp", "cancel")),
-        (build.program("exiting.c", *sim.link()),),
+        *((sim.program("unwinding.cpp"), way) for way in ("throw", "longjmp", "cancel")),
+        (sim.program("exiting.c"),),
     ):
         assert sim_job.run(*command, status=None, **options).stderr == ""
     shutil.rmtree(sim_job.trace_dir)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from robustness.common import LOUD, PROGRAMS, losses
+from robustness.common import LOUD, PROGRAMS
 from shim.common import SCORES, SCORES_FAIL, TOO_LARGE, marks, run_unchanged, steps
 from shim.test_trace_file import on_own_file_system, start_waiting
 from support import build, real, sim
@@ -71,7 +71,7 @@ STARVED = """
 )
 def test_a_job_with_no_descriptor_or_address_space_to_spare(sim_job, limit, reason):
     env = {"GPUSHIM_DIR": None, "TMPDIR": sim_job.folder, **LOUD}
-    result = run_unchanged(sim_job, build.program(STARVED, *sim.link()), limit, env=env, status=3, notes=1)
+    result = run_unchanged(sim_job, sim.program(STARVED), limit, env=env, status=3, notes=1)
     assert result.stdout == "started\n0\n"
     assert "no trace could be written" in result.stderr
     assert reason in result.stderr
@@ -113,8 +113,8 @@ def test_more_descriptors_than_the_trace_has_room_for(sim_job):
                 REQUIRE(mark(new_tensor(), n, 1) == 0);
         }
     """
-    run_unchanged(sim_job, build.program(source, *sim.link()), env={"GPUSHIM_SIZE": "4M"})
-    assert 15000 < losses(sim_job)["objects"] < 20000
+    run_unchanged(sim_job, sim.program(source), env={"GPUSHIM_SIZE": "4M"})
+    assert 15000 < sim_job.losses()["objects"] < 20000
 
 
 def test_the_shims_questions_stay_out_of_cublas_own_log(job):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from robustness.common import failed, losses, program
+from robustness.common import failed, program
 from shim.common import MARK, marks, run_unchanged
 from support import build, real, sim
 
@@ -12,18 +12,18 @@ from support import build, real, sim
 def test_calls_while_another_thread_holds_the_list_of_libraries(sim_job):
     assert run_unchanged(sim_job, program("walking_libraries.c"), timeout=20).stdout == "2000 2\n"
     assert failed(sim_job.dump()) == [MARK, "cuMemAlloc_v2"]
-    assert losses(sim_job)["failure_contexts"] >= 2
+    assert sim_job.losses()["failure_contexts"] >= 2
 
 
 def test_what_could_not_be_asked_while_another_thread_loads_a_library_is_counted(sim_job):
     plugin = build.plugin("locked_failure.c", "-DPLUGIN")
-    sim_job.run(build.program("locked_failure.c", "-rdynamic", *sim.link()), plugin, timeout=20)
-    assert losses(sim_job) == {"failure_contexts": 1}
+    sim_job.run(sim.program("locked_failure.c", "-rdynamic"), plugin, timeout=20)
+    assert sim_job.losses() == {"failure_contexts": 1}
 
 
 def test_threads_beyond_those_whose_calls_in_flight_have_room_are_counted(sim_job):
-    sim_job.run(build.program("many_threads.c", *sim.link()))
-    assert losses(sim_job).keys() == {"threads"}
+    sim_job.run(sim.program("many_threads.c"))
+    assert sim_job.losses().keys() == {"threads"}
 
 
 @pytest.mark.parametrize("library", ["libgcc_s", "libpython"])
@@ -48,7 +48,7 @@ def test_a_coroutine_is_asked_only_what_its_stack_can_bear(job, kib, asks_nvml):
     assert run_unchanged(job, program("coroutine.c"), kib).stdout == "2\n"
     assert job.root_cause()["call"]["function"] == "cuMemAlloc_v2"
     assert ("neighbour" in job.gpushim("explain", job.trace_dir, status=1).stdout) == asks_nvml
-    assert ("failure_contexts" in losses(job)) != asks_nvml
+    assert ("failure_contexts" in job.losses()) != asks_nvml
 
 
 def interrupt(job, handler):
@@ -58,7 +58,7 @@ def interrupt(job, handler):
 @pytest.mark.parametrize("handler", ["call", "jump"])
 def test_a_signal_handler_interrupts_the_shim(sim_job, handler):
     interrupt(sim_job, handler)
-    lost = losses(sim_job)
+    lost = sim_job.losses()
     assert lost.keys() <= {"dropped_calls", "overwritten_calls"}
     if handler == "jump":  # the thread is not recorded again once it has left the shim halfway
         assert marks(sim_job.dump("--last", 1), 3) or lost["dropped_calls"]
@@ -69,7 +69,7 @@ def test_a_signal_handler_interrupts_the_shim(sim_job, handler):
 def test_a_child_forked_inside_the_shim_leaves_its_parents_trace_alone(sim_job):
     interrupt(sim_job, "fork")
     [parent] = [trace for trace in sim_job.traces() if marks(sim_job.dump(trace, "--last", 1), 3)]
-    assert losses(sim_job, parent).keys() <= {"overwritten_calls"}
+    assert sim_job.losses(parent).keys() <= {"overwritten_calls"}
     numbers = marks(sim_job.dump(parent))
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
 
@@ -77,7 +77,7 @@ def test_a_child_forked_inside_the_shim_leaves_its_parents_trace_alone(sim_job):
 def test_calls_that_could_not_wait_for_a_slow_disk_are_counted(sim_job):
     sim_job.run(program("slow_disk.c", "-rdynamic"))
     assert len(marks(sim_job.dump())) == 1
-    assert losses(sim_job) == {"dropped_calls": 1}
+    assert sim_job.losses() == {"dropped_calls": 1}
 
 
 @pytest.mark.parametrize(("way", "children"), [("fork", 100), ("clone", 4)])

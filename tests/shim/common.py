@@ -31,10 +31,6 @@ def failing_line(program):
     return next(number for number, line in enumerate(lines, 1) if line.endswith("the failing line"))
 
 
-def losses(report):
-    return sum(count for process in report["processes"] for count in process["losses"].values())
-
-
 def run_unchanged(job: Job, *command, notes=0, bare_preload=(), **options):
     """Runs a command without the shim and with it, and asserts that its output and status are the same.
 

@@ -13,12 +13,8 @@ from support import build, real, sim
 from support.paths import SHIM
 
 
-def simulated_program(name, *flags):
-    return build.program(name, *flags, *sim.link())
-
-
 def test_a_thousand_threads(job):
-    run_unchanged(job, simulated_program("many_threads.c"))
+    run_unchanged(job, sim.program("many_threads.c"))
     by_thread = defaultdict(list)
     for call in job.calls(MARK):
         by_thread[call["args"]["c"]].append(call)
@@ -30,7 +26,7 @@ def test_a_thousand_threads(job):
 
 
 def test_fork_and_exec_from_many_threads(job):
-    run_unchanged(job, simulated_program("forks.c"), env={"GPUSHIM_SIZE": "4M"})
+    run_unchanged(job, sim.program("forks.c"), env={"GPUSHIM_SIZE": "4M"})
     assert len(job.traces()) == 1 + 32 + 16
     calls = job.calls(MARK)
     assert (len(marks(calls, 1)), len(marks(calls, 2)), len(marks(calls, 3))) == (8 * 4 * 2000, 32, 16)
@@ -39,7 +35,7 @@ def test_fork_and_exec_from_many_threads(job):
 
 @pytest.mark.parametrize("stack", ["thread", "coroutine"])
 def test_a_small_stack(sim_job, stack):
-    assert run_unchanged(sim_job, simulated_program("small_stack.c"), stack).stdout == "2000 2\n"
+    assert run_unchanged(sim_job, sim.program("small_stack.c"), stack).stdout == "2000 2\n"
     assert [call["function"] for call in sim_job.dump() if call["status"]] == [MARK, "cuMemAlloc_v2"]
 
 
@@ -65,19 +61,19 @@ def test_another_version_is_loaded_where_the_first_was(job):
 
 
 def test_calls_during_exit(job):
-    run_unchanged(job, simulated_program("exiting.c"), status=3)
+    run_unchanged(job, sim.program("exiting.c"), status=3)
     assert marks(job.dump()) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("way", ["throw", "longjmp", "cancel"])
 def test_leaving_a_wrapper_without_returning(sim_job, way):
-    run_unchanged(sim_job, simulated_program("unwinding.cpp"), way)
+    run_unchanged(sim_job, sim.program("unwinding.cpp"), way)
     assert [(call["args"]["n"], call["depth"]) for call in sim_job.calls(MARK)] == [(n, 0) for n in range(1, 101)]
     assert [call["status"] for call in sim_job.calls("cublasCreate_v2")] == [None] * 100
 
 
 def test_exceptions_and_inner_calls_through_the_quick_entries(sim_job):
-    run_unchanged(sim_job, simulated_program("quick_unwinding.cpp"))
+    run_unchanged(sim_job, sim.program("quick_unwinding.cpp"))
     calls = [call for call in sim_job.dump() if call["function"] in (MARK, "cuCtxSynchronize")]
     thrown, nested = [(MARK, 0, None)], [(MARK, 0, 0), ("cuCtxSynchronize", 1, 0)]
     assert [(call["function"], call["depth"], call["status"]) for call in calls] == thrown * 20 + nested * 20
@@ -85,7 +81,7 @@ def test_exceptions_and_inner_calls_through_the_quick_entries(sim_job):
 
 def test_failures_under_a_lock_while_another_thread_loads_a_library(sim_job):
     plugin = build.plugin("locked_failure.c", "-DPLUGIN")
-    program = simulated_program("locked_failure.c", "-rdynamic")
+    program = sim.program("locked_failure.c", "-rdynamic")
     assert run_unchanged(sim_job, program, plugin, timeout=20).stdout == "2000\n2\n"
     assert [call["function"] for call in sim_job.dump() if call["status"]] == [MARK, "cuMemAlloc_v2"]
 
@@ -162,19 +158,19 @@ def test_another_preloaded_library(job, name, order):
     options = {"preload": [SHIM, other][::order], "bare_preload": [other]}
     plugin = build.plugin("caller.c", *build.link(cudnn("simulated")))
     run_unchanged(job, build.program("host.c"), os.RTLD_NOW, 2, plugin, **options)
-    run_unchanged(job, simulated_program("exiting.c"), status=3, env={"ASAN_OPTIONS": "detect_leaks=0"}, **options)
+    run_unchanged(job, sim.program("exiting.c"), status=3, env={"ASAN_OPTIONS": "detect_leaks=0"}, **options)
     assert sorted(marks(job.dump())) == [1, 1, 1, 2, 2, 2, 3, 3, 3]
 
 
 @pytest.mark.parametrize("flags", [(), ("-pg",)], ids=["plain", "profiled"])
 def test_two_copies_of_the_shim_record_once(job, flags):
     copy = shutil.copy(SHIM, job.folder / "other.so")
-    run_unchanged(job, simulated_program("caller.c", *flags), preload=[copy, SHIM], timeout=20)
+    run_unchanged(job, sim.program("caller.c", *flags), preload=[copy, SHIM], timeout=20)
     assert len(job.traces()) == 1
     assert marks(job.dump()) == [1, 2, 3]
 
 
 def test_a_program_built_with_asan(job):
     neighbour("asan")
-    run_unchanged(job, simulated_program("caller.c", "-fsanitize=address"))
+    run_unchanged(job, sim.program("caller.c", "-fsanitize=address"))
     assert marks(job.dump()) == [1, 2, 3]

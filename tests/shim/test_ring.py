@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from shim.common import MARK, SCORES, SCORES_FAIL, TOO_LARGE, losses, marks, run_unchanged, steps
-from support import build, sim
+from shim.common import MARK, SCORES, SCORES_FAIL, TOO_LARGE, marks, run_unchanged, steps
+from support import sim
 from support.job import wait_until
 
 KILLS = int(os.environ.get("GPUSHIM_TEST_KILLS", "60"))
@@ -76,7 +76,7 @@ def test_a_full_ring_keeps_its_size_the_last_calls_and_an_overwritten_failure(jo
     assert kept[0] > 1
     assert kept == list(range(kept[0], FLOOD + 1))
     report = job.explain()
-    assert losses(report) > 0
+    assert job.losses()
     assert [524288, 4096, 1, 1] in [f["call"]["args"].get("dimA") for f in report["findings"] if f["call"]]
 
 
@@ -91,7 +91,7 @@ def test_the_call_that_crashed_is_kept_with_its_arguments(job, action, ending):
 def test_nested_calls_in_flight_are_seen_while_the_job_hangs_and_after_it_is_killed(job):
     job.simulate(faults="cuStreamCreate=hang")
     source = '#include "tests/programs/gpu.h"\nint main(void) { void *handle; return cudnnCreate(&handle); }\n'
-    process = job.start(build.program(source, *sim.link()))
+    process = job.start(sim.program(source))
 
     def in_flight():
         return sorted((call["depth"], call["function"]) for call in job.dump() if call["status"] is None)
@@ -117,7 +117,7 @@ def test_a_million_failures_evict_neither_an_earlier_nor_a_later_one(job):
 def kill_writers(job, *arguments):
     """Returns, for each of four threads, the marks in the trace and the last one that the thread saw return."""
     shutil.rmtree(job.trace_dir, ignore_errors=True)
-    job.run(build.program("writers.c", *sim.link()), 4, *arguments, env=SMALLEST, status=-signal.SIGKILL)
+    job.run(sim.program("writers.c"), 4, *arguments, env=SMALLEST, status=-signal.SIGKILL)
     recorded = marks_by_thread(job)
     progress = array.array("i", (job.folder / "progress").read_bytes())
     return [(recorded.get(thread, []), completed) for thread, completed in enumerate(progress)]

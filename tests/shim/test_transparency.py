@@ -95,7 +95,7 @@ def test_an_unknown_major_version_is_left_alone_and_named(job):
 def test_a_statically_linked_cudnn_is_named_as_a_blind_spot(sim_job):
     source = '#include "tests/programs/gpu.h"\nint main(void) { return cuInit(0) || mark(NULL, 1, 1); }\n'
     archive = [*sorted(sim.SOURCES.glob("cudnn/*.c")), sim.SOURCES / "runtime.c"]
-    run_unchanged(sim_job, build.program(source, *archive, *sim.link()), status=1)
+    run_unchanged(sim_job, sim.program(source, *archive), status=1)
     assert "statically linked" in sim_job.gpushim("explain", sim_job.trace_dir).stdout
 
 

@@ -86,3 +86,8 @@ def link() -> list[str]:
     """Flags that link a C program to the default simulated libraries and to the control functions."""
     sonames = [library(name).name for name in ("cuda", "cublas", "cublasLt", "cudnn")]
     return ["-Wl,--as-needed", *build.link(*(folder() / soname for soname in sonames)), str(control())]
+
+
+def program(source: str | Path, *flags: str | Path) -> Path:
+    """As `build.program`, linked to the default simulated libraries."""
+    return build.program(source, *flags, *link())

@@ -29,9 +29,3 @@ def root_cause(job, row, status):
     """What `explain` puts first for a job whose one call ends with `status`, or an `Outcome`."""
     verdicts.run(job, [(row, status if isinstance(status, Outcome) else Outcome(status))])
     return job.root_cause()
-
-
-def assert_finding(finding, rule, grade, *words):
-    assert (finding["rule"], finding["grade"]) == (rule, grade), finding["summary"]
-    for word in words:
-        assert word in finding["summary"]

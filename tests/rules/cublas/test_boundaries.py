@@ -4,7 +4,8 @@ import pytest
 
 from measured import verdicts
 from rules.cublas.boundaries import BOUNDARIES
-from rules.cublas.cases import assert_finding, simulate
+from rules.cublas.cases import simulate
+from support.findings import assert_finding
 from support.job import Job
 
 

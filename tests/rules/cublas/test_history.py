@@ -4,7 +4,8 @@ import pytest
 
 from measured import verdicts
 from measured.rows import Outcome
-from rules.cublas.cases import INVALID_VALUE, NOT_SUPPORTED, N, T, assert_finding, matmul, root_cause
+from rules.cublas.cases import INVALID_VALUE, NOT_SUPPORTED, N, T, matmul, root_cause
+from support.findings import assert_finding
 
 TWO_HANDLES = """
 import sys

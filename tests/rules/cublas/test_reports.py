@@ -6,7 +6,8 @@ import pytest
 
 from measured import verdicts
 from measured.rows import Outcome
-from rules.cublas.cases import INVALID_VALUE, NOT_SUPPORTED, N, T, assert_finding, gemm, matmul, root_cause, simulate
+from rules.cublas.cases import INVALID_VALUE, NOT_SUPPORTED, N, T, gemm, matmul, root_cause, simulate
+from support.findings import assert_finding
 
 BF16_BATCH = gemm("cublasGemmStridedBatchedEx", "R_16BF", batch=3)
 VOCABULARY = gemm(inputs="R_8I", output="R_32I", compute="32I", m=51866, n=24, k=1280)

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from rules.cublas.cases import ARCH_MISMATCH, NOT_SUPPORTED, N, assert_finding, gemm, matmul, root_cause, simulate
+from rules.cublas.cases import ARCH_MISMATCH, NOT_SUPPORTED, N, gemm, matmul, root_cause, simulate
+from support.findings import assert_finding
 
 CRASHING_GEMM = """
 import os, signal

@@ -1,16 +1,11 @@
 """Describes calls of cuDNN's backend API as plain data, as calls.py does for the legacy API."""
 
-from rules.cudnn.caller import TABLE
 from rules.cudnn.calls import FLOAT, call, packed_strides
+from support import api
 
 HANDLE, DATA_TYPE, INT64, REAL, POINTER, CONVOLUTION_MODE, HEURISTIC_MODE = 0, 1, 3, 4, 6, 7, 8
 POINTWISE_MODE, DESCRIPTOR, REDUCTION_OPERATOR, NORM_MODE, NORM_PHASE = 14, 15, 18, 27, 28
-ENUMS = {
-    name: int(value)
-    for line in TABLE.with_name("types.txt").read_text().splitlines()
-    if line.startswith("enum cudnnBackend")
-    for name, value in (word.split("=") for word in line.split()[2:])
-}
+ENUMS = api.enum_values("cudnnBackend")
 
 
 def attribute(name, kind, values):

@@ -1,6 +1,6 @@
 """A job that makes the cuDNN calls which calls.py describes, and prints the status of each.
 
-usage: caller.py LIBCUDNN HANDLE < CASES.json
+usage, from tests/: python3 -m rules.cudnn.caller LIBCUDNN HANDLE < CASES.json
 
 HANDLE is one of:
   none     enough for descriptors, and needs no GPU
@@ -19,13 +19,12 @@ import re
 import signal
 import sys
 from ctypes import byref, c_double, c_float, c_int, c_int64, c_void_p
-from pathlib import Path
+
+from support import api
 
 MARKER = "cudnnSetConvolutionGroupCount"
 FIRST_MARK = 1_000_000
 BUFFER_BYTES = 32 << 20
-HERE = Path(__file__).parent
-TABLE = HERE.parents[2] / "common/api/functions.txt"
 ATTRIBUTE_TYPES = {2: ctypes.c_bool, 3: c_int64, 4: c_float, 5: c_double}
 HANDLE_TYPE, POINTER_TYPE, DESCRIPTOR_TYPE, RESULTS = 0, 6, 15, 202
 RELAXED_CAPTURE = 2
@@ -33,13 +32,7 @@ ONE = [0x3F800000, 0x3FF00000]  # 1 as a float, and about 1 as a double
 ROLES = ("work", "reserve", "states", "list", "data")
 
 
-def read_parameters():
-    """{function: [(name, type)]}"""
-    rows = (line.split() for line in TABLE.read_text().splitlines() if line.startswith("cudnn"))
-    return {row[0].split(",")[0]: [tuple(word.split(":")) for word in row[1:]] for row in rows}
-
-
-PARAMETERS = read_parameters()
+PARAMETERS = {name: list(entry.parameters.items()) for name, entry in api.functions().items()}
 
 
 def array(element, values):

@@ -4,14 +4,15 @@ import json
 
 import pytest
 
-from rules.cudnn import caller, verdicts
+from rules.cudnn import verdicts
 from rules.cudnn.calls import call, changed, descriptor, packed_strides, set_convolution, set_strided, tensor
 from rules.cudnn.operations import batch_norm, broadcast, convolution, pooling
 from support import real
+from support.paths import TESTS
 
 RUN_CASES = """
     import json, sys
-    from caller import Caller
+    from rules.cudnn.caller import Caller
     caller = Caller(*sys.argv[1:])
     print([caller.call(case) for case in json.load(sys.stdin)])
     sys.exit(1)
@@ -20,7 +21,7 @@ RUN_CASES = """
 
 def fail_with(job, library, handle, *cases):
     """Makes the calls in a job that then gives up, and returns their statuses."""
-    variables = {"PYTHONPATH": caller.HERE}
+    variables = {"PYTHONPATH": TESTS}
     return json.loads(job.python(RUN_CASES, library, handle, stdin=json.dumps(cases), env=variables, status=1).stdout)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rules.cudnn import caller
 from support import sim
+from support.paths import TESTS
 
 STATUSES = {  # in cuDNN 8 and in 9
     "SUCCESS": (0, 0),
@@ -55,7 +56,8 @@ def judge(job, library, cases, handle="none"):
     job.env["GPUSHIM_SIZE"] = "4M" if len(cases) < 3000 else "32M"
     if handle == "blank":  # its pointers lead nowhere, so nothing may reach a GPU
         job.env["CUDA_VISIBLE_DEVICES"] = ""
-    result = job.run(sys.executable, caller.__file__, library, handle, stdin=json.dumps(cases), timeout=600)
+    command = sys.executable, "-m", caller.__name__, library, handle
+    result = job.run(*command, stdin=json.dumps(cases), env={"PYTHONPATH": TESTS}, timeout=600)
     assert "Traceback" not in result.stderr, result.stderr
     words = [(word.rstrip("*"), word.endswith("*")) for word in result.stdout.split()]
     verdicts = [

@@ -3,16 +3,12 @@
 import shutil
 
 from support import build, sim
+from support.findings import assert_names
 
 RESERVER = """
 #include "tests/programs/gpu.h"
 int reserve(size_t bytes) { return cuMemAlloc_v2(&(uint64_t){0}, bytes) + 1; }
 """
-
-
-def assert_names(finding, rule, *words):
-    assert finding["rule"] == rule, finding["summary"]
-    assert [word for word in map(str, words) if word not in finding["summary"]] == [], finding["summary"]
 
 
 def test_pytorch_170676_cublas_and_lt_from_different_releases(job):

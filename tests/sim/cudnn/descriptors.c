@@ -24,6 +24,10 @@ DESCRIPTOR(LRN)
 DESCRIPTOR(RNN)
 DESCRIPTOR(RNNData)
 DESCRIPTOR(CTCLoss)
+DESCRIPTOR(Attn)
+DESCRIPTOR(SeqData)
+DESCRIPTOR(SpatialTransformer)
+DESCRIPTOR(TensorTransform)
 
 #define TENSOR_SETTER(name, first_dimension, ...)                                                                      \
     int name(struct descriptor *desc, __VA_ARGS__) {                                                                   \

@@ -62,18 +62,3 @@ ACCEPTS(cudnnSetRNNProjectionLayers)
 ACCEPTS(cudnnSetSeqDataDescriptor)
 ACCEPTS(cudnnSetSpatialTransformerNdDescriptor)
 ACCEPTS(cudnnSetTensorTransformDescriptor)
-
-#define OPAQUE(kind)                                                                                                   \
-    int cudnnCreate##kind##Descriptor(void **made) {                                                                   \
-        ENTER(made);                                                                                                   \
-        *made = malloc(1);                                                                                             \
-        return 0;                                                                                                      \
-    }                                                                                                                  \
-    int cudnnDestroy##kind##Descriptor(void *made) {                                                                   \
-        free(made);                                                                                                    \
-        return 0;                                                                                                      \
-    }
-OPAQUE(Attn)
-OPAQUE(SeqData)
-OPAQUE(SpatialTransformer)
-OPAQUE(TensorTransform)
