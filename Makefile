@@ -1,7 +1,8 @@
 # `make` needs a C compiler and the static zstd and Jansson libraries; no CUDA header, library or GPU.
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Werror -fPIC -fvisibility=hidden \
+HOST_CC ?= cc
+PROJECT_CFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) -Wall -Wextra -Werror -fPIC -fvisibility=hidden \
     -ffunction-sections -fdata-sections -MMD -MP
 ZSTD_LIB ?= -l:libzstd.a
 JANSSON_LIB ?= -l:libjansson.a
@@ -13,6 +14,7 @@ START_UP_OBJS := $(patsubst %,$(BUILD)/obj/shim/%.o,attach elf loader_lock syste
 SHIM_OBJS := $(START_UP_OBJS) $(filter-out $(START_UP_OBJS),$(call objects_in,shim))
 DECODER_MAIN := $(BUILD)/obj/decoder/main.o
 DECODER_OBJS := $(filter-out $(DECODER_MAIN),$(call objects_in,decoder decoder/* decoder/*/*))
+LIBRARIES_HEADER := $(BUILD)/generated/libraries.h
 DECODER_LIBS = $(JANSSON_LIB) $(ZSTD_LIB) -ldl -lm
 
 .PHONY: all api-table clean
@@ -27,7 +29,7 @@ $(BUILD)/libgpushim.so: $(SHIM_OBJS) $(COMMON_OBJS) shim/exports.map
 $(BUILD)/gpushim: $(DECODER_MAIN) $(DECODER_OBJS) $(COMMON_OBJS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DECODER_LIBS) -Wl,--gc-sections
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | $(LIBRARIES_HEADER)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
@@ -35,7 +37,17 @@ $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) -I. -MMD -MP $(CPPFLAGS) -c -o $@ $<
 
-$(BUILD)/obj/common/api/api.o: common/api/functions.txt
+$(LIBRARIES_HEADER): common/api/libraries.txt scripts/libraries.awk
+	@mkdir -p $(@D)
+	awk -f scripts/libraries.awk $< >$@.draft && mv $@.draft $@
+
+# It runs on the machine that builds, so a cross build checks the tables too.
+$(BUILD)/generated/tables-checked: scripts/check_table.c $(wildcard common/api/*.c) common/base/settings.c \
+    common/api/functions.txt $(wildcard common/api/*.h) $(LIBRARIES_HEADER)
+	$(HOST_CC) -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) -Wall -Wextra -Werror -o $(@D)/check_table $(filter %.c,$^)
+	$(@D)/check_table && touch $@
+
+$(BUILD)/obj/common/api/api.o: common/api/functions.txt $(BUILD)/generated/tables-checked
 $(BUILD)/obj/decoder/model/types.o: common/api/types.txt
 
 # docs/extending.md says when.

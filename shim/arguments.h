@@ -37,8 +37,11 @@ ALWAYS_INLINE void arguments_pack(struct record *record, const struct slot *slot
         return;
     }
     const struct api_function *function = slot->function;
-    for (const struct api_param *param = function->params, *end = param + function->param_count; param < end; param++)
+    for (const struct api_param *param = function->params, *end = param + function->param_count; param < end; param++) {
         pack_word(record, param->offset, frame[param->word]);
+        if (UNLIKELY(param->width > sizeof *frame))
+            pack_word(record, param->offset + sizeof *frame, frame[param->word + 1]);
+    }
 }
 
 /* The reverse, for a call whose frame was never saved. */

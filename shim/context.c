@@ -12,31 +12,17 @@
 #define STACK_FOR_NVML (256 * KIB)
 #define NEARLY_FULL (512 * MIB)
 
-enum { OUT_OF_MEMORY = 2, DEINITIALIZED = 4, NOT_FOUND = 500 };
-
 struct symptoms {
     bool memory, dead_context, module;
 };
 
-static bool is_module_status(int32_t status) {
-    return status == 200 || status == 209 || status == 218 || (status >= 221 && status <= 223) || status == 300 ||
-           status == NOT_FOUND;
-}
-
 static void add_symptoms(struct symptoms *symptoms, const struct record *record) {
     const struct api_function *function = &api->functions[record->function];
+    const struct api_library *spec = &api_libraries[function->family];
     int32_t status = record->status;
-    if (function->family == API_CUDA) {
-        symptoms->memory |= status == OUT_OF_MEMORY;
-        symptoms->dead_context |= cuda_status_is_sticky(status);
-        symptoms->module |= is_module_status(status) && !(function->flags & API_LOOKUP);
-    } else if (function->family == API_CUDNN) { /* ALLOC_FAILED and EXECUTION_FAILED, in cuDNN 8 and 9 */
-        symptoms->memory |= status == 2 || status == 4003 || status == 4004;
-        symptoms->dead_context |= status == 8 || status / 1000 == 5;
-    } else {
-        symptoms->memory |= status == 3;
-        symptoms->dead_context |= status == 13;
-    }
+    symptoms->memory |= status_in(spec->out_of_memory, status);
+    symptoms->dead_context |= status_in(spec->sticky, status) || status_in(spec->execution_failed, status);
+    symptoms->module |= status_in(spec->bad_module, status) && !(function->flags & API_LOOKUP);
 }
 
 static bool makes_context(const struct api_function *function) {
@@ -58,7 +44,7 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
     const struct api_function *function = &api->functions[record->function];
     int device = device_concerned(driver, record, function, notes);
     bool restricted = driver_describe_device(driver, device, notes);
-    if (function->family == API_CUDA && (function->flags & API_QUIET) && !symptoms.memory)
+    if (function->family == API_CUDA && api_is_query(function) && !symptoms.memory)
         return; /* mostly probes, and frequent */
     driver_describe_pointers(driver, record, function, notes);
     if (function->flags & API_LAUNCH)
@@ -83,7 +69,7 @@ void context_gather(const struct thread *thread, const struct record *record, bo
     for (unsigned i = 0; i < thread->inner_count && record->depth == 0; i++)
         add_symptoms(&symptoms, (const struct record *)thread->inner[i].record);
     bool fruitless = record->status || record_found_nothing(record, function);
-    bool shutting_down = function->family == API_CUDA && record->status == DEINITIALIZED;
+    bool shutting_down = status_in(api_libraries[function->family].shutting_down, record->status);
     if ((!fruitless && !symptoms.dead_context) || shutting_down)
         return;
     clock_calibrate();

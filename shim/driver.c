@@ -23,8 +23,7 @@ static pid_t started_by;
 
 static bool take_functions(const struct elf_object *object, void *context) {
     struct driver *driver = context;
-    const struct library *library =
-        object->soname && starts_with(object->soname, "libcuda.so") ? library_of(object) : NULL;
+    const struct library *library = family_of_soname(object->soname) == API_CUDA ? library_of(object) : NULL;
     if (!library || !__atomic_load_n(&library->greeted, __ATOMIC_RELAXED))
         return false;
 #define TAKE(name) driver->name = (__typeof__(driver->name))elf_address(object, #name)

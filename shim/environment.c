@@ -191,7 +191,7 @@ static void describe_identity(struct note_writer *notes, bool forked) {
     note_add_text(notes, "glibc", gnu_get_libc_version());
     add_first_line(notes, "kernel_module", "/proc/driver/nvidia/version");
     note_add_int(notes, "device_nodes", access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
-    note_add_int(notes, "record_all", settings.record_all);
+    note_add_int(notes, "record_all", settings.level == LEVEL_ALL);
     note_add_text(notes, "trace_problem", trace_file_problem());
 }
 

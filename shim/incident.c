@@ -94,7 +94,7 @@ static void count_repeat(struct pinning *pinning, const struct known_call *known
     struct incident_head *incident = (struct incident_head *)known->place.payload;
     incident->count++;
     incident->last_ticks = pinning->start;
-    incident->sequel_length = 0;
+    incident->later_count = 0;
     pinning->place = known->place;
 }
 

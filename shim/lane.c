@@ -10,8 +10,9 @@ static struct lane lanes[TRACE_MAX_LANES];
 
 bool lanes_start(void) {
     for (uint32_t i = 0; i < layout.lane_count; i++) {
-        uint8_t *header = region_start(REGION_LANES) + i * lane_size(layout.chunk_size);
-        lanes[i] = (struct lane){.records = header + sizeof(struct lane_header),
+        uint8_t *header = region_start(REGION_LANES) + i * lane_size(layout.chunk_size, api->count);
+        lanes[i] = (struct lane){.records = header + lane_records_offset(api->count),
+                                 .header = (struct lane_header *)header,
                                  .records_room = layout.chunk_size,
                                  .times_room = (uint32_t)lane_times_size(layout.chunk_size) - 2 * VARINT_MAX,
                                  .first_start = UINT64_MAX,
@@ -71,8 +72,8 @@ void lane_seal(struct lane *lane) {
     lane->last_start = 0;
     lane->base_ticks = lane->previous_start;
     lane_publish(lane, 0);
-    __atomic_store_n(&lane_header(lane)->base_ticks, lane->base_ticks, __ATOMIC_RELEASE);
-    __atomic_store_n(&lane_header(lane)->serial, ++lane->serial, __ATOMIC_RELEASE);
+    __atomic_store_n(&lane->header->base_ticks, lane->base_ticks, __ATOMIC_RELEASE);
+    __atomic_store_n(&lane->header->serial, ++lane->serial, __ATOMIC_RELEASE);
     __atomic_thread_fence(__ATOMIC_SEQ_CST); /* a live reader must see the new serial before any new record */
     discretion_end(saved);
 }

@@ -6,7 +6,8 @@
 
 /* Writing a call touches only the first cache line. */
 struct lane {
-    _Alignas(CACHE_PAIR) uint8_t *records; /* they follow its header, and its times follow them */
+    _Alignas(CACHE_PAIR) uint8_t *records; /* its times follow them */
+    struct lane_header *header;
     uint32_t records_used, times_used, records_room, times_room;
     uint64_t previous_start, first_start, last_start;
     uint32_t calls, failures;
@@ -14,10 +15,6 @@ struct lane {
     uint32_t index;
     bool shared, taken;
 };
-
-static inline struct lane_header *lane_header(const struct lane *lane) {
-    return (struct lane_header *)lane->records - 1;
-}
 
 static inline uint8_t *lane_times(const struct lane *lane) {
     return lane->records + lane->records_room;
@@ -88,5 +85,5 @@ ALWAYS_INLINE uint64_t lane_write(struct lane *lane, const struct record *record
 }
 
 static inline void lane_publish(struct lane *lane, uint64_t used) {
-    __atomic_store_n(&lane_header(lane)->used, used, __ATOMIC_RELEASE);
+    __atomic_store_n(&lane->header->used, used, __ATOMIC_RELEASE);
 }

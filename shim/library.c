@@ -10,33 +10,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct family {
-    const char *prefix;
-    uint8_t id, oldest_major, newest_major;
-} families[] = {
-    {"libcuda.so", API_CUDA, 1, 1},       {"libcudnn.so", API_CUDNN, 8, 9},         {"libcudnn_", API_CUDNN, 8, 9},
-    {"libcublas.so", API_CUBLAS, 11, 13}, {"libcublasLt.so", API_CUBLASLT, 11, 13},
-};
-
 static struct library *libraries;
 static size_t library_count;
 static uint16_t last_id;
 
-static const struct family *family_of(const char *soname) {
-    for (size_t i = 0; soname && i < COUNT_OF(families); i++)
-        if (starts_with(soname, families[i].prefix))
-            return &families[i];
-    return NULL;
-}
-
 bool library_is_gpu(const char *soname) {
-    return family_of(soname) != NULL;
+    return family_of_soname(soname) != API_FAMILIES;
 }
 
-static bool is_supported(const char *soname) {
+static bool is_supported(const char *soname, const struct api_library *spec) {
     const char *suffix = strstr(soname, ".so.");
-    unsigned long major = suffix ? strtoul(suffix + strlen(".so."), NULL, 10) : 0;
-    return major >= family_of(soname)->oldest_major && major <= family_of(soname)->newest_major;
+    return suffix && in_range(spec->majors, strtol(suffix + strlen(".so."), NULL, 10));
 }
 
 struct library *library_after(const struct library *previous) {
@@ -96,17 +80,18 @@ struct library *library_add(const struct elf_object *object) {
     struct library *library = entry_for(object);
     if (!library)
         return NULL;
-    bool supported = is_supported(object->soname);
-    library->family = family_of(object->soname)->id;
+    library->family = (uint8_t)family_of_soname(object->soname);
+    const struct api_library *spec = &api_libraries[library->family];
+    bool supported = is_supported(object->soname, spec);
     library->base = object->base;
     library->witness = 0;
     library->loaded = true;
     library->greeted = library->listened_to = false;
     library->blind_spot = supported ? NULL : "gpushim does not know this major version";
-    bool askable = supported && !version_is_forwarded(object);
-    int64_t stored = version_stored_in(object);
-    library->version_getter = askable && !stored ? version_getter_of(object, library->family) : 0;
-    library->runtime_getter = askable ? runtime_getter_of(object) : 0;
+    bool askable = supported && !version_is_forwarded(object, spec);
+    int64_t stored = version_stored_in(object, spec);
+    library->version_getter = askable && !stored ? version_getter_of(object, spec) : 0;
+    library->runtime_getter = askable && spec->runtime_getter ? elf_address(object, spec->runtime_getter) : 0;
     set_version(library, stored);
     return library;
 }
@@ -154,10 +139,11 @@ void libraries_publish(bool to_new_trace) {
 
 void library_learn_version(struct library *library) {
     uintptr_t getter = __atomic_exchange_n(&library->version_getter, 0, __ATOMIC_RELAXED);
-    int64_t version = !getter ? 0
-                      : version_question_is_logged(library->family)
-                          ? version_from_headers(library->path, library->family)
-                          : version_ask(getter, library->family);
+    const struct api_library *spec = &api_libraries[library->family];
+    if (!getter)
+        return;
+    int64_t version =
+        version_question_is_logged(spec) ? version_from_headers(library->path, spec) : version_ask(getter, spec);
     if (version > 0 && lock_take(&process->attach_lock)) {
         set_version(library, version);
         lock_release(&process->attach_lock);

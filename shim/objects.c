@@ -1,5 +1,6 @@
 #include "shim/objects.h"
 
+#include "common/format/object_change.h"
 #include "shim/driver.h"
 #include "shim/lane.h"
 #include "shim/object_store.h"
@@ -117,21 +118,20 @@ struct change {
     int device;
 };
 
-static void change_object(const struct change *change, unsigned flags, uint64_t handle, uint32_t kind) {
-    struct object *object = flags & API_CREATES ? NULL : store_find(handle, kind);
-    if (flags & API_DESTROYS) {
+static void change_object(const struct change *change, struct object_change what) {
+    struct object *object = what.kind == CHANGE_CREATE ? NULL : store_find(what.handle, what.object_kind);
+    if (what.kind == CHANGE_DESTROY) {
         if (object)
             store_retire(object);
         return;
     }
     if (!object) {
-        /* A setter on an object that we have lost starts a partial one. A failed setter's handle may be nonsense. */
         size_t expected_size = change->function->key == API_NONE ? 0 : KEYED_OBJECT_SIZE;
-        if (change->record->status || !(object = store_add(handle, kind, expected_size)))
+        if (what.kind == CHANGE_SET_IF_KNOWN || !(object = store_add(what.handle, what.object_kind, expected_size)))
             return;
-        store_list(object, handle);
+        store_list(object, what.handle);
     }
-    if (flags & API_CREATES) {
+    if (what.kind == CHANGE_CREATE) {
         const struct api_function *function = change->function;
         object->lasting = function->family == API_CUDA || (function->flags & API_BOUND);
         object->block->device = (int16_t)change->device;
@@ -149,16 +149,12 @@ OUT_OF_LINE static void change_objects(const struct record *record, const struct
     change.device = (function->flags & API_BOUND) && record->status == 0 ? driver_current_device() : -1;
     if (!lock_objects())
         return;
-    objects_find_links(&change.links, record, function, function->objects & ~function->changes);
+    objects_find_links(&change.links, record, function, linked_params(function));
     size_t size = sizeof change.step + change.links.count * sizeof *change.links.list + record->size;
     change.step = (struct object_step){record_step_key(record, function), (uint16_t)size, change.links.count, start};
-    for (uint64_t params = function->changes; params;) {
-        unsigned index = take_bit(&params), flags = function->params[index].flags;
-        struct handle_list handles = record_handles(record, function, index);
-        /* A failed setter is kept too: some overwrite the descriptor, and the job may have ignored the status. */
-        for (size_t i = 0; i < handles.count && (record->status == 0 || (flags & API_SETS)); i++)
-            change_object(&change, flags, handle_at(handles, i), handles.kind);
-    }
+    struct object_changes changes = object_changes_of(record, function);
+    for (struct object_change what; object_changes_next(&changes, &what);)
+        change_object(&change, what);
     lock_release(&process->objects_lock);
 }
 

@@ -60,8 +60,8 @@ static void read_settings(void) {
         tell_user("GPUSHIM_SIZE=%.40s is outside 4M to 64G; using %s", size, small ? "4M" : "16M");
         settings.size = small ? SMALLEST_TRACE_SIZE : DEFAULT_TRACE_SIZE;
     }
-    settings.record_all = record && is_word(record, "all");
-    if (record && !settings.record_all && !is_word(record, "default"))
+    settings.level = LEVEL_DEFAULT;
+    if (record && !parse_level(record, &settings.level))
         tell_user("GPUSHIM_RECORD=%.40s is neither default nor all; using default", record);
     settings.quiet =
         quiet && !is_word(quiet, "0") && !is_word(quiet, "false") && !is_word(quiet, "no") && !is_word(quiet, "off");
@@ -117,9 +117,10 @@ static void on_process_exit(int status, void *unused) {
 static void prepare_once(void) {
     if (getauxval(AT_SECURE)) /* a set-user-ID program must not write where its caller's variables say */
         return;
-    struct api_table *table = map_private(sizeof *table);
+    size_t text_size = strlen(api_builtin_text);
+    struct api_table *table = map_private(api_table_size(text_size));
     struct process *page = map_private(sizeof *page);
-    if (!table || !page || !api_parse(table, api_builtin_text, strlen(api_builtin_text)) || !threads_prepare())
+    if (!table || !page || !api_parse(table, api_builtin_text, text_size) || !threads_prepare())
         return;
     madvise(page, sizeof *page, MADV_WIPEONFORK);
     process = page;

@@ -25,7 +25,8 @@ struct process {
 
 struct settings {
     uint64_t size;
-    bool record_all, quiet, folder_chosen;
+    enum record_level level;
+    bool quiet, folder_chosen;
     char folder[PATH_MAX];
 };
 
@@ -40,6 +41,10 @@ extern const struct api_table *api;
 extern struct settings settings;
 extern struct launch launch;
 #pragma GCC visibility pop
+
+static inline enum call_policy policy_of(const struct api_function *function) {
+    return function->policies[settings.level];
+}
 
 /* The loader gives the program itself an empty path. */
 static inline const char *path_or_program(const char *path) {

@@ -49,7 +49,7 @@ static void note_if_shadowing(struct library *library, const struct elf_object *
     note_add_int(&library->notes, "library", library->id);
     note_add_text(&library->notes, "path", path_buffer);
     note_add_text(&library->notes, "wanted_by", path_or_program(asker->path));
-    note_add_int(&library->notes, "version", version_from_headers(path_buffer, library->family));
+    note_add_int(&library->notes, "version", version_from_headers(path_buffer, &api_libraries[library->family]));
 }
 
 void provenance_check_shadowing(const struct elf_object *object) {
@@ -89,7 +89,8 @@ static void describe(struct library *library, bool at_start_up) {
     note_add_int(notes, "at_start_up", at_start_up);
     note_add_int(notes, "after_first_call", process_is_recording());
     elf_for_each(note_if_needed_by, library);
-    if (starts_with(library->soname, "libcudnn.so") || starts_with(library->soname, "libcublas.so"))
+    const struct api_library *spec = &api_libraries[library->family];
+    if (spec->opened_by_name && starts_with(library->soname, spec->sonames[0]))
         elf_for_each(check_packaged_framework, library);
 }
 

@@ -23,9 +23,8 @@ void redirect_library(const struct elf_object *object, struct library *library) 
     }
     for (ElfW(Sym) *symbol = object->symbols; symbol < object->symbols + count; symbol++) {
         const char *name = object->strings + symbol->st_name;
-        const struct api_function *function =
-            is_defined_function(symbol) && starts_with(name, "cu") ? api_find(api, name) : NULL;
-        if (!function)
+        const struct api_function *function = is_defined_function(symbol) ? api_find(api, name) : NULL;
+        if (!function || policy_of(function) == POLICY_UNWRAPPED)
             continue;
         const struct slot *slot = slot_claim(library, function, object->base + symbol->st_value);
         if (!slot) {

@@ -15,7 +15,8 @@ static uint8_t place_of(const struct api_function *function, unsigned index) {
 static bool is_in_order(const struct api_function *function) {
     unsigned count = function->param_count;
     for (unsigned i = 0; i < count; i++)
-        if (function->params[i].word != (i < ABI_INT_WORDS ? ABI_FIRST_INT + i : ABI_FIRST_STACK + i - ABI_INT_WORDS))
+        if (function->params[i].width > sizeof(uint64_t) ||
+            function->params[i].word != (i < ABI_INT_WORDS ? ABI_FIRST_INT + i : ABI_FIRST_STACK + i - ABI_INT_WORDS))
             return false;
     return count <= SLOT_MOST_WORDS && function->stack_words == (count > ABI_INT_WORDS ? count - ABI_INT_WORDS : 0);
 }
@@ -84,9 +85,10 @@ struct slot route_describe(struct library *library, const struct api_function *f
 /* ---- Choosing ---- */
 
 static enum slot_path path_for(const struct api_function *function) {
-    if ((function->flags & ~API_POLLS) == API_QUIET && !function->changes && !settings.record_all)
+    if (policy_of(function) == POLICY_COUNTED && !(function->flags & API_VERSION))
         return PATH_QUIET;
-    bool special = (function->flags & ~(API_INSTANT | API_BOUND | RECENT_ROLES)) || function->results != API_NONE;
+    bool special = policy_of(function) != POLICY_LOGGED ||
+                   (function->flags & ~(API_INSTANT | API_BOUND | RECENT_ROLES)) || function->results != API_NONE;
     return special ? PATH_GENERAL : PATH_PLAIN;
 }
 

@@ -29,17 +29,17 @@ static bool is_news(const struct watch *watch, const struct record *record, cons
     /* Finalizing some other type of descriptor, or reading another attribute, is no retry. */
     if (function->id == watch->function)
         return !watch->variety || watch->variety == objects_variety(record, function);
-    return !(function->flags & (API_INSTANT | API_QUIET)) && watch->length < SEQUEL_LENGTH - 1;
+    return !(function->flags & API_INSTANT) && !api_is_query(function) && watch->length < MOST_LATER_SUCCESSES - 1;
 }
 
-static void write_step(struct watch *watch, struct sequel_step step) {
+static void write_step(struct watch *watch, struct later_success step) {
     watch->functions[watch->length++] = step.function;
     if (!lock_take(&process->pin_lock))
         return;
     if (ring_still_holds(&watch->place)) {
         struct incident_head *incident = (struct incident_head *)watch->place.payload;
-        incident->sequel[watch->length - 1] = step;
-        __atomic_store_n(&incident->sequel_length, watch->length, __ATOMIC_RELEASE);
+        incident->later[watch->length - 1] = step;
+        __atomic_store_n(&incident->later_count, watch->length, __ATOMIC_RELEASE);
     }
     lock_release(&process->pin_lock);
 }
@@ -51,8 +51,8 @@ void sequel_add(struct thread *thread, const struct record *record, const struct
         uint64_t between = thread->watched_calls - watch->calls_before;
         if (is_news(watch, record, function))
             write_step(watch,
-                       (struct sequel_step){function->id, (uint32_t)between, start, record_amount(record, function)});
-        if (watch->length == SEQUEL_LENGTH || between >= LONGEST_SEQUEL_IN_CALLS)
+                       (struct later_success){function->id, (uint32_t)between, start, record_amount(record, function)});
+        if (watch->length == MOST_LATER_SUCCESSES || between >= LONGEST_SEQUEL_IN_CALLS)
             unwatch(thread, watch);
     }
     thread->watched_calls++;

@@ -1,7 +1,7 @@
 /* Slots: one for each wrapped function of each loaded copy of a library. Slot i is entered through thunk i. */
 #pragma once
 
-#define SLOT_COUNT 8192
+#define SLOT_COUNT 16384
 #define THUNK_SIZE 16
 #define SLOT_SIZE 128
 

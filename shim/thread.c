@@ -68,7 +68,7 @@ static struct thread *enrol(void) {
     thread->tid = (uint32_t)current_tid();
     thread->lane = lane_borrow();
     thread->shares_lane = thread->lane->shared;
-    thread->counts = lane_header(thread->lane)->counts;
+    thread->counts = thread->lane->header->counts;
     struct thread_slot *slot = free_slot();
     thread->open = slot ? slot : &thread->unseen;
     thread->open->depth = 0;

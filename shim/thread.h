@@ -27,7 +27,7 @@ struct watch {
     uint32_t variety; /* of the object that it failed on */
     uint64_t calls_before;
     uint64_t length;
-    uint32_t functions[SEQUEL_LENGTH];
+    uint32_t functions[MOST_LATER_SUCCESSES];
 };
 
 /* Parts of a thread's `state`. */

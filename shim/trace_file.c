@@ -27,6 +27,12 @@ struct trace_header layout;
 static char path[PATH_MAX + NAME_SIZE + 1], problem[256];
 static bool told_user;
 
+/* The API table as a trace holds it. A forked child has its parent's. */
+static struct {
+    uint8_t *bytes;
+    size_t size;
+} packed_table;
+
 const char *trace_file_path(void) {
     return path;
 }
@@ -108,9 +114,8 @@ static bool map_new_file(int folder) {
     int file = folder < 0 ? -1 : create_unused(folder, name);
     void *memory = MAP_FAILED;
     uint64_t size = file < 0 ? 0 : reserve(file);
-    if (size) {
+    if (size && trace_layout(&layout, size, (struct table_extent){api->count, packed_table.size})) {
         fchmod(file, 0600);
-        trace_layout(&layout, size);
         memory = mmap(NULL, layout.file_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     }
     int reason = errno;
@@ -148,21 +153,29 @@ static bool map_somewhere(void) {
     return mapped;
 }
 
+static bool pack_table(void) {
+    size_t size = strlen(api_builtin_text);
+    if (!packed_table.bytes && !(packed_table.bytes = map_private(API_MAX_TEXT)))
+        return false;
+    struct compressor *compressor = compressor_borrow(1);
+    if (!compressor)
+        return false;
+    packed_table.size =
+        compress_bytes(compressor, packed_table.bytes, API_MAX_TEXT, api_builtin_text, size, EFFORT_FULL);
+    compressor_return(compressor);
+    return packed_table.size != 0;
+}
+
 bool trace_file_create(void) {
     layout = (struct trace_header){.version = TRACE_VERSION, .pid = (uint32_t)getpid()};
     *problem = '\0';
-    if (!map_somewhere())
+    if ((!packed_table.size && !pack_table()) || !map_somewhere())
         return false;
     memcpy(layout.magic, TRACE_MAGIC, sizeof layout.magic);
     layout.start_ns = clock_start();
     layout.api_digest = hash_bytes(0, api_builtin_text, strlen(api_builtin_text));
     layout.checksum = trace_header_checksum(&layout);
-    struct compressor *compressor = compressor_borrow(1);
-    if (!compressor)
-        return false;
-    compress_bytes(compressor, region_start(REGION_API), layout.regions[REGION_API].size, api_builtin_text,
-                   strlen(api_builtin_text), EFFORT_FULL);
-    compressor_return(compressor);
+    memcpy(region_start(REGION_API), packed_table.bytes, packed_table.size);
     *trace = layout;
     return true;
 }

@@ -10,11 +10,9 @@ static int64_t version_number(int64_t major, int64_t minor, int64_t patch) {
     return major * 10000 + minor * 100 + patch;
 }
 
-int64_t version_stored_in(const struct elf_object *object) {
-    static const char *const names[] = {"cudnn_graph_version", "cudnn_ops_infer_version", "cudnn_ops_train_version",
-                                        "cudnn_cnn_infer_version", "cudnn_adv_infer_version"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const ElfW(Sym) *symbol = elf_definition(object, names[i]);
+int64_t version_stored_in(const struct elf_object *object, const struct api_library *spec) {
+    FOR_EACH_NAME (name, spec->version_data) {
+        const ElfW(Sym) *symbol = elf_definition(object, *name);
         if (symbol && symbol->st_size == 4) {
             const uint8_t *parts = (const uint8_t *)(object->base + symbol->st_value);
             return version_number(parts[2], parts[1], parts[0]);
@@ -27,42 +25,38 @@ int64_t cuda_version_number(int64_t cuda) {
     return version_number(cuda / 1000, cuda % 1000 / 10, 0);
 }
 
-bool version_is_forwarded(const struct elf_object *object) {
-    return starts_with(object->soname, "libcudnn.so") && elf_imports(object, "dlopen") &&
-           elf_mentions(object, "libcudnn_");
+bool version_is_forwarded(const struct elf_object *object, const struct api_library *spec) {
+    const char *front = spec->sonames[0], *sub_library = spec->sonames[1];
+    return sub_library && starts_with(object->soname, front) && elf_imports(object, "dlopen") &&
+           elf_mentions(object, sub_library);
 }
 
-uintptr_t runtime_getter_of(const struct elf_object *object) {
-    return elf_address(object, "cudnnGetCudartVersion");
-}
-
-bool version_question_is_logged(enum api_family family) {
-    static const char *const switches[] = {"CUBLAS_LOGINFO_DBG", "CUBLASLT_LOG_LEVEL", "CUBLASLT_LOG_MASK"};
-    for (size_t i = 0; i < COUNT_OF(switches) && (family == API_CUBLAS || family == API_CUBLASLT); i++) {
-        const char *value = getenv(switches[i]);
+bool version_question_is_logged(const struct api_library *spec) {
+    FOR_EACH_NAME (name, spec->log_variables) {
+        const char *value = getenv(*name);
         if (value && *value && !same_text(value, "0"))
             return true;
     }
     return false;
 }
 
-uintptr_t version_getter_of(const struct elf_object *object, enum api_family family) {
-    static const char *const getters[API_FAMILIES] = {"cuDriverGetVersion", "cudnnGetVersion", "cublasGetProperty",
-                                                      "cublasLtGetVersion"};
-    return elf_address(object, getters[family]);
+uintptr_t version_getter_of(const struct elf_object *object, const struct api_library *spec) {
+    const char *name = spec->cuda_version_getter ?: spec->version_getter ?: spec->property_getter;
+    return name ? elf_address(object, name) : 0;
 }
 
-int64_t version_ask(uintptr_t getter, enum api_family family) {
+int64_t version_ask(uintptr_t getter, const struct api_library *spec) {
     int parts[3] = {0};
-    if (family == API_CUDA)
+    if (spec->cuda_version_getter)
         return ((int (*)(int *))getter)(parts) ? 0 : cuda_version_number(parts[0]);
-    if (family == API_CUBLAS) {
-        for (int property = 0; property < 3; property++)
-            ((int (*)(int, int *))getter)(property, &parts[property]);
-        return version_number(parts[0], parts[1], parts[2]);
+    if (spec->version_getter) {
+        int64_t number = (int64_t)((size_t(*)(void))getter)();
+        bool has_short_minor = number < 10000;
+        return has_short_minor ? version_number(number / 1000, number % 1000 / 100, number % 100) : number;
     }
-    int64_t number = (int64_t)((size_t(*)(void))getter)();
-    return number < 10000 ? version_number(number / 1000, number % 1000 / 100, number % 100) : number; /* cuDNN 8 */
+    for (int property = 0; property < 3; property++)
+        ((int (*)(int, int *))getter)(property, &parts[property]);
+    return version_number(parts[0], parts[1], parts[2]);
 }
 
 static int64_t defined_number(const char *text, size_t size, const char *macro) {
@@ -74,19 +68,19 @@ static int64_t defined_number(const char *text, size_t size, const char *macro) 
     return strtol(digits, NULL, 10);
 }
 
-int64_t version_from_headers(const char *library_path, enum api_family family) {
-    static const char *const cudnn[] = {"cudnn_version.h", "CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL"};
-    static const char *const cublas[] = {"cublas_api.h", "CUBLAS_VER_MAJOR", "CUBLAS_VER_MINOR", "CUBLAS_VER_PATCH"};
-    const char *const *names = family == API_CUDNN ? cudnn : cublas;
+int64_t version_from_headers(const char *library_path, const struct api_library *spec) {
+    if (!spec->version_header)
+        return 0;
     char path[1024];
     size_t size;
-    snprintf(path, sizeof path, "%.*s../include/%s", (int)(file_name(library_path) - library_path), library_path,
-             names[0]);
-    const char *text = family == API_CUDA ? NULL : map_file(path, &size);
+    int folder_length = (int)(file_name(library_path) - library_path);
+    snprintf(path, sizeof path, "%.*s../include/%s", folder_length, library_path, spec->version_header);
+    const char *text = map_file(path, &size);
     if (!text)
         return 0;
-    int64_t version = version_number(defined_number(text, size, names[1]), defined_number(text, size, names[2]),
-                                     defined_number(text, size, names[3]));
+    int64_t version = 0;
+    FOR_EACH_NAME (macro, spec->version_macros)
+        version = version * 100 + defined_number(text, size, *macro);
     munmap((void *)text, size);
     return version;
 }

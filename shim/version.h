@@ -5,22 +5,20 @@
 #include "shim/elf.h"
 
 /* cuDNN's sub-libraries export their version as data, which can be read before their constructors run. */
-int64_t version_stored_in(const struct elf_object *object);
+int64_t version_stored_in(const struct elf_object *object, const struct api_library *spec);
 
 /* Whether asking would add lines to a log that the user has turned on. */
-bool version_question_is_logged(enum api_family family);
+bool version_question_is_logged(const struct api_library *spec);
 
 /* libcudnn itself answers by loading a sub-library, and cuDNN 8 aborts if it cannot. Use neither getter then. */
-bool version_is_forwarded(const struct elf_object *object);
+bool version_is_forwarded(const struct elf_object *object, const struct api_library *spec);
 
 /* The function that gives its version, or 0. Call this before the object's symbols are redirected. */
-uintptr_t version_getter_of(const struct elf_object *object, enum api_family family);
-int64_t version_ask(uintptr_t getter, enum api_family family);
+uintptr_t version_getter_of(const struct elf_object *object, const struct api_library *spec);
+int64_t version_ask(uintptr_t getter, const struct api_library *spec);
 
-/* cuDNN's function that gives the CUDA release it was built for, or 0. cuBLAS says that in its soname. */
-uintptr_t runtime_getter_of(const struct elf_object *object);
 /* From CUDA's own form, such as 12040. */
 int64_t cuda_version_number(int64_t cuda);
 
 /* The version of a library that is not loaded, from the header that NVIDIA's packages put beside it. */
-int64_t version_from_headers(const char *library_path, enum api_family family);
+int64_t version_from_headers(const char *library_path, const struct api_library *spec);

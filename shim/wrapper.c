@@ -18,7 +18,7 @@ void finish_call(struct thread *thread, const struct slot *slot, const uint64_t 
     uint64_t start = thread->levels[depth].start;
     uint64_t duration = is_timed(slot) ? max_u64(clock_ticks(), thread->last_start) - start : 0;
     int32_t status = function->flags & API_VERSION ? 0 : (int32_t)result;
-    bool logged = !(function->flags & API_QUIET) || settings.record_all || status_is_failure(function, status) ||
+    bool logged = policy_of(function) == POLICY_LOGGED || status_is_failure(function, status) ||
                   (depth == 0 && thread->inner_count);
     record->status = status;
     record = examine_call(thread, slot, frame, record, logged ? unread : 0);

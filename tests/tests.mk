@@ -32,10 +32,10 @@ unit-programs: $(UNIT_PROGRAMS)
 # To link more into one program, give it more prerequisites in a tests/*/*.mk file.
 $(BUILD)/tests/unit/test_%: tests/unit/test_%.c $(COMMON_OBJS) $(DECODER_OBJS)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Werror $(CFLAGS) -MMD -MP -MF $@.d -pthread -o $@ \
+	$(CC) -std=gnu11 -D_GNU_SOURCE -I. -I$(BUILD) -Wall -Wextra -Werror $(CFLAGS) -MMD -MP -MF $@.d -pthread -o $@ \
 		$(filter %.c %.o %.a,$^) $(LDFLAGS) $(DECODER_LIBS) -lcmocka
 
-lint:
+lint: $(LIBRARIES_HEADER)
 	@BUILD=$(BUILD) scripts/lint $(FILES)
 	@+$(if $(FILES),,$(MAKE_AFTER_SETUP) lint-layers)
 

@@ -1,18 +1,18 @@
 /* The API table: one description of each wrapped function. docs/api-table.md gives its text form. */
 #pragma once
 
-#include "common/base/util.h"
+#include "common/api/library.h"
+#include "common/api/policy.h"
 
 enum {
-    API_MAX_FUNCTIONS = 2048,
-    API_MAX_PARAMS = 36,        /* of one function */
-    API_MAX_ALL_PARAMS = 20480, /* of the whole table */
-    API_MAX_TEXT = 512 * 1024,
-    API_RECORD_HEAD = 16, /* the bytes of a record before its first value */
-    API_NONE = 255,       /* in place of a parameter's index */
+    API_MAX_FUNCTIONS = 8192,
+    API_MAX_TEXT = 2 * 1024 * 1024,
+    API_MAX_PARAMS = 36,      /* of one function */
+    API_MAX_FIXED_SIZE = 320, /* of a record before its blobs */
+    API_SMALL_STRUCT = 16,    /* the largest that is passed in registers, and recorded whole */
+    API_RECORD_HEAD = 16,     /* the bytes of a record before its first value */
+    API_NONE = 255,           /* in place of a parameter's index */
 };
-
-enum api_family { API_CUDA, API_CUDNN, API_CUBLAS, API_CUBLASLT, API_FAMILIES };
 
 enum api_base {
     API_INT,
@@ -49,24 +49,23 @@ enum api_param_flag {
 };
 
 enum api_function_flag {
-    API_QUIET = 1 << 0,
-    API_INSTANT = 1 << 1,
-    API_LOOKUP = 1 << 2,
-    API_VERSION = 1 << 3,
-    API_POLLS = 1 << 4,
-    API_LAUNCH = 1 << 5,
-    API_WAIT = 1 << 6,
-    API_ALLOCATES = 1 << 7,
-    API_FREES = 1 << 8,
-    API_LANDMARK = 1 << 9,
-    API_BOUND = 1 << 10,
-    API_COMPUTES = 1 << 11,
+    API_INSTANT = 1 << 0,
+    API_LOOKUP = 1 << 1,
+    API_VERSION = 1 << 2,
+    API_POLLS = 1 << 3,
+    API_LAUNCH = 1 << 4,
+    API_WAIT = 1 << 5,
+    API_ALLOCATES = 1 << 6,
+    API_FREES = 1 << 7,
+    API_LANDMARK = 1 << 8,
+    API_BOUND = 1 << 9,
+    API_COMPUTES = 1 << 10,
 };
 
 struct api_param {
     uint16_t offset; /* of its value in a record */
     uint8_t word;    /* its place in this machine's call frame (common/api/abi.h) */
-    uint8_t width;   /* of its value in a record: 4 or 8 */
+    uint8_t width;   /* of its value in a record: 4, 8 or, for a small struct, 16 */
     uint8_t base;    /* enum api_base */
     uint8_t shape;   /* enum api_shape */
     uint8_t length_param;
@@ -89,22 +88,29 @@ struct api_function {
     uint8_t param_count;
     uint8_t stack_words;
     uint8_t family;                          /* enum api_family */
+    uint8_t policies[RECORD_LEVELS];         /* enum call_policy */
     uint8_t key, results, element, capacity; /* the parameter with that flag, or API_NONE */
     const char *name;
 };
 
-/* Large, but only the part in use is ever touched. */
+struct api_fault {
+    const char *text; /* NULL if there is none */
+    unsigned line;
+};
+
 struct api_table {
-    unsigned count, param_count;
-    struct api_function functions[API_MAX_FUNCTIONS]; /* sorted by name */
-    struct api_param params[API_MAX_ALL_PARAMS];
-    char text[API_MAX_TEXT];
+    unsigned count;
+    struct api_fault error;   /* why api_parse() refused it */
+    struct api_fault unknown; /* the first word that this build does not know, which a later one may have added */
+    struct api_function functions[]; /* sorted by name */
 };
 
 /* The table that this build wraps. A trace carries the table that wrote it. */
 extern const char api_builtin_text[];
 
-/* Fills `table` without allocating. Returns false if the text is malformed or beyond a limit. */
+/* The room for a table whose text has this size. Only the part that is used is ever touched. */
+size_t api_table_size(size_t text_size);
+/* Fills that much zeroed memory at `table`. Returns false if the text is malformed or beyond a limit. */
 bool api_parse(struct api_table *table, const char *text, size_t size);
 /* Reads a type such as "i32" or "enum.cudnnDataType_t" into `param`, cutting `text` up in place. */
 bool api_parse_type(struct api_param *param, char *text);
@@ -113,6 +119,11 @@ const struct api_function *api_find(const struct api_table *table, const char *n
 /* Returns the index of the named parameter, or API_NONE. */
 unsigned api_param_index(const struct api_function *function, const char *name);
 uint32_t api_kind(const char *type_name);
+
+/* A getter, a poll or the like, which jobs call too often to log by default. */
+static inline bool api_is_query(const struct api_function *function) {
+    return function->policies[LEVEL_DEFAULT] <= POLICY_COUNTED;
+}
 
 enum { CUDNN_HEURISTIC_RESULTS = 202 /* CUDNN_ATTR_ENGINEHEUR_RESULTS */ };
 enum { CUDNN_ATTRIBUTE_HANDLE = 0, CUDNN_ATTRIBUTE_DESCRIPTOR = 15 };

@@ -13,7 +13,6 @@ enum {
     TRACE_MAX_CHUNK = 256 * 1024,
     TRACE_MAX_RECORD = 32 * 1024,
     TRACE_MAX_NOTES = 64 * 1024, /* bytes of notes in one ring entry */
-    TRACE_COUNTERS = 2048,       /* one for each function */
 };
 
 enum ring_id { RING_ENVIRONMENT, RING_FIRST, RING_RECENT, RING_FRAMES, RINGS };
@@ -84,7 +83,7 @@ static inline uint64_t trace_header_checksum(const struct trace_header *header) 
 enum record_flag {
     RECORD_TIMED = 1 << 0,      /* a duration follows its start in the chunk's times */
     RECORD_UNRETURNED = 1 << 1, /* `status` means nothing */
-    RECORD_WORDS = 1 << 2,      /* an open quiet call: each value takes 8 bytes, and there are no blobs */
+    RECORD_WORDS = 1 << 2,      /* an open counted call: each value takes 8 bytes, and there are no blobs */
 };
 
 /* Followed by each parameter's value, then by blobs. */
@@ -126,15 +125,25 @@ struct lane_header {
     uint64_t serial;     /* chunks sealed so far */
     uint64_t base_ticks; /* what the first start time is counted from */
     uint64_t reserved[5];
-    uint64_t counts[TRACE_COUNTERS];
+    uint64_t counts[];
 };
+
+/* The bytes of a lane's counters, and of the failure counts: one for each function of the trace's table, and spares. */
+static inline size_t counters_size(size_t function_count) {
+    enum { FEWEST_COUNTERS = 2048, COUNTERS_A_PAGE = 512 };
+    return max_u64(FEWEST_COUNTERS, round_up(function_count, COUNTERS_A_PAGE)) * sizeof(uint64_t);
+}
+
+static inline size_t lane_records_offset(size_t function_count) {
+    return sizeof(struct lane_header) + counters_size(function_count);
+}
 
 static inline size_t lane_times_size(size_t chunk_size) {
     return chunk_size / 8;
 }
 
-static inline size_t lane_size(size_t chunk_size) {
-    return sizeof(struct lane_header) + chunk_size + lane_times_size(chunk_size);
+static inline size_t lane_size(size_t chunk_size, size_t function_count) {
+    return lane_records_offset(function_count) + chunk_size + lane_times_size(chunk_size);
 }
 
 /* ---- Calls in flight ---- */
@@ -174,10 +183,10 @@ struct frame {
     uint64_t first_ticks, last_ticks; /* the earliest and the latest start of any of its calls */
 };
 
-enum { SEQUEL_LENGTH = 12 };
+enum { MOST_LATER_SUCCESSES = 12 };
 
 /* The first success of one function on the failing thread, after a failure. */
-struct sequel_step {
+struct later_success {
     uint32_t function;
     uint32_t calls_between;
     uint64_t ticks;
@@ -188,8 +197,8 @@ struct sequel_step {
 struct incident_head {
     uint64_t count;
     uint64_t last_ticks;
-    uint64_t sequel_length;
-    struct sequel_step sequel[SEQUEL_LENGTH];
+    uint64_t later_count;
+    struct later_success later[MOST_LATER_SUCCESSES];
 };
 
 static inline size_t ring_unchecked_size(enum ring_id ring) {

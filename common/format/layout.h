@@ -6,5 +6,13 @@
 /* Smaller than GPUSHIM_SIZE may ask for; used when a disk or a limit leaves no more. */
 #define SMALLEST_LAYOUT MIB
 
-/* Fills in the header's size, lane and region fields. `size` is at least SMALLEST_LAYOUT. */
-void trace_layout(struct trace_header *header, uint64_t size);
+/* The API table comes first, so that it can be found without a header. */
+enum { TABLE_OFFSET = 4096 };
+
+struct table_extent {
+    size_t function_count, packed_size;
+};
+
+/* Fills in the header's size, lane and region fields. `size` is at least SMALLEST_LAYOUT. Returns false if the table
+ * leaves no room for calls. */
+bool trace_layout(struct trace_header *header, uint64_t size, struct table_extent table);

@@ -74,14 +74,6 @@ HOT struct handle_list record_handles(const struct record *record, const struct 
     return blob ? (struct handle_list){blob_bytes(blob), blob->size / 8U, kind} : (struct handle_list){0};
 }
 
-bool cuda_status_is_sticky(int32_t status) {
-    static const int32_t sticky[] = {214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
-    for (size_t i = 0; i < COUNT_OF(sticky); i++)
-        if (status == sticky[i])
-            return true;
-    return false;
-}
-
 bool record_found_nothing(const struct record *record, const struct api_function *function) {
     int64_t results;
     if (function->results == API_NONE || record->status != 0)
@@ -130,6 +122,8 @@ uint64_t record_digest(uint64_t seed, const struct record *record, const struct 
         uint64_t word = (uint64_t)record_word(record, param);
         bool address = param->shape != API_BY_VALUE || is_address(param);
         hash = hash_word(hash, address ? address_class(param, word) : word);
+        if (param->width > sizeof word)
+            hash = hash_bytes(hash, (const uint8_t *)record + param->offset, param->size);
         if (function->pointees >> i & 1)
             hash = digest_blob(hash, record_blob(record, function, i), record_element(record, function, i));
     }

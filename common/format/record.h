@@ -6,8 +6,6 @@
 
 _Static_assert(sizeof(struct record) == API_RECORD_HEAD, "the table places values after the head");
 
-enum { CUDA_NOT_READY = 600 };
-
 /* Whether `available` bytes begin with a well-formed record for this table. */
 bool record_is_valid(const struct api_table *table, const void *bytes, size_t available);
 
@@ -21,7 +19,7 @@ static inline int64_t api_widen(const struct api_param *type, uint64_t raw) {
 /* The value that was passed: a number, the bits of a float, or an address. */
 static inline int64_t record_word(const struct record *record, const struct api_param *param) {
     const uint8_t *at = (const uint8_t *)record + param->offset;
-    uint64_t raw = param->width == 8 ? load_unsigned(at, 8) : load_unsigned(at, 4);
+    uint64_t raw = param->width >= 8 ? load_unsigned(at, 8) : load_unsigned(at, 4);
     return param->shape == API_BY_VALUE ? api_widen(param, raw) : (int64_t)raw;
 }
 
@@ -62,11 +60,9 @@ static inline uint64_t handle_at(struct handle_list list, size_t i) {
 
 /* "Not ready yet" is an answer to a poll, not a failure. */
 static inline bool status_is_failure(const struct api_function *function, int32_t status) {
-    return status != 0 && !(status == CUDA_NOT_READY && (function->flags & API_POLLS));
+    return status != 0 &&
+           !((function->flags & API_POLLS) && status_in(api_libraries[function->family].not_ready, status));
 }
-
-/* Whether a driver status means that the context is dead for good. */
-bool cuda_status_is_sticky(int32_t status);
 
 /* Whether a search for algorithms or engines succeeded and found none. */
 bool record_found_nothing(const struct record *record, const struct api_function *function);
@@ -79,9 +75,10 @@ uint64_t record_digest(uint64_t seed, const struct record *record, const struct 
 
 enum { STEP_KEY_SHIFT = 12 };
 
-/* Which earlier call a successful one replaces in an object's state, given the value of its key parameter. */
+/* Which earlier call a successful one replaces in an object's state, given the value of its key parameter.
+ * Ids of over 12 bits overlap the key, but those that act on one object are too near each other to collide. */
 static inline uint32_t step_key(unsigned function_id, uint32_t key) {
-    return (key & 0x7ffff) << STEP_KEY_SHIFT | function_id;
+    return (key & 0x7ffff) << STEP_KEY_SHIFT ^ function_id;
 }
 
 /* The same for any call. A failed one replaces only another failed one. */

@@ -10,12 +10,12 @@ enum { MOST_FINDINGS = 200 };
 bool finding_was_outlived(const struct finding *finding) {
     const struct call *call = &finding->call;
     const struct api_table *api = finding->trace->file.api;
-    for (size_t i = 0; call->record && call->incident && i < call->incident->head.sequel_length; i++) {
-        uint32_t id = call->incident->head.sequel[i].function;
+    for (size_t i = 0; call->record && call->incident && i < call->incident->head.later_count; i++) {
+        uint32_t id = call->incident->head.later[i].function;
         const struct api_function *function = id < api->count ? &api->functions[id] : NULL;
         if (function && ((function->flags & API_LAUNCH) ||
-                         (function->family != API_CUDA && !function->changes &&
-                          !(function->flags & (API_INSTANT | API_QUIET)) && function->results == API_NONE)))
+                         (function->family != API_CUDA && !function->changes && !(function->flags & API_INSTANT) &&
+                          !api_is_query(function) && function->results == API_NONE)))
             return true;
     }
     return false;

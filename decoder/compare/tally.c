@@ -66,7 +66,7 @@ static void count_signature(struct tally *tally, struct function_tally *function
 }
 
 static uint64_t count_signatures(struct tally *tally, const struct trace *trace) {
-    struct function_tally **by_id = allocate(API_MAX_FUNCTIONS * sizeof *by_id);
+    struct function_tally **by_id = allocate(trace->file.api->count * sizeof *by_id);
     struct signature_memo *memo = allocate(sizeof *memo);
     struct stream *stream = stream_open(trace, STREAM_OBJECTS);
     struct arena mark = scratch;

@@ -49,7 +49,7 @@ static void add_incident(const struct ring_entry *entry, void *context) {
     }
     incident->id = incident_id(reading->ring, entry->sequence);
     incident->head.count = min_u64(max_u64(incident->head.count, 1), INT64_MAX / MOST_INCIDENTS / 4096);
-    incident->head.sequel_length = min_u64(incident->head.sequel_length, SEQUEL_LENGTH);
+    incident->head.later_count = min_u64(incident->head.later_count, MOST_LATER_SUCCESSES);
     read_calls(trace, incident, "inner", &incident->inner);
     read_calls(trace, incident, "launch", &incident->launches);
     read_calls(trace, incident, "computation", &incident->computations);
@@ -117,7 +117,8 @@ struct call_list call_inner_failures(const struct call *call) {
 
 static bool is_driver_failure(const struct call *call, const char *statuses) {
     return call->function->family == API_CUDA && call_failed(call) &&
-           (statuses ? call_status_is(call, statuses) : cuda_status_is_sticky(call->record->status));
+           (statuses ? call_status_is(call, statuses)
+                     : status_in(api_libraries[API_CUDA].sticky, call->record->status));
 }
 
 const struct call *call_driver_failure(const struct call *call, const char *statuses) {
@@ -216,11 +217,11 @@ const char *memory_place_text(enum memory_place place) {
     return names[place];
 }
 
-const struct sequel_step *call_sequel(const struct call *call, const char *functions,
-                                      const struct api_function **function) {
+const struct later_success *call_sequel(const struct call *call, const char *functions,
+                                        const struct api_function **function) {
     const struct api_table *api = call->trace->file.api;
-    for (size_t i = 0; call->incident && i < call->incident->head.sequel_length; i++) {
-        const struct sequel_step *step = &call->incident->head.sequel[i];
+    for (size_t i = 0; call->incident && i < call->incident->head.later_count; i++) {
+        const struct later_success *step = &call->incident->head.later[i];
         if (step->function < api->count && function_is(&api->functions[step->function], functions)) {
             if (function)
                 *function = &api->functions[step->function];

@@ -143,10 +143,10 @@ static uint64_t calls_lost_to_damage(const struct trace *trace) {
     const struct api_table *api = trace->file.api;
     const struct call_counts *counts = trace_counts(trace);
     const uint64_t *losses = trace->file.header.losses;
-    bool record_all = note_int(notes_first(&trace->environment, "system"), "record_all", 0);
+    enum record_level level = trace_level(trace);
     uint64_t logged = 0;
     for (size_t i = 0; i < api->count; i++)
-        logged += (api->functions[i].flags & API_QUIET) && !record_all ? counts->failures[i] : counts->calls[i];
+        logged += api->functions[i].policies[level] == POLICY_LOGGED ? counts->calls[i] : counts->failures[i];
     struct chunk_index index;
     chunk_index_read(&index, &trace->file);
     uint64_t known =

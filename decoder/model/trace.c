@@ -94,17 +94,23 @@ uint64_t trace_latest_ticks(const struct trace *trace) {
     return max_u64(header->end_ticks, header->clock[header->current_clock & 1].ticks);
 }
 
+enum record_level trace_level(const struct trace *trace) {
+    return note_int(notes_first(&trace->environment, "system"), "record_all", 0) ? LEVEL_ALL : LEVEL_DEFAULT;
+}
+
 const struct call_counts *trace_counts(const struct trace *trace) {
-    struct call_counts *counts = arena_allocate(&scratch, sizeof *counts);
     const struct trace_file *file = &trace->file;
+    size_t size = file->api->count * sizeof(uint64_t);
+    struct call_counts *counts = arena_allocate(&scratch, sizeof *counts);
+    uint64_t *own = arena_allocate(&scratch, size);
+    counts->calls = arena_allocate(&scratch, size);
+    counts->failures = arena_allocate(&scratch, size);
     for (uint32_t lane = 0; lane < file->header.lane_count; lane++) {
-        uint64_t own[TRACE_COUNTERS],
-            at = lane * lane_size(file->header.chunk_size) + offsetof(struct lane_header, counts);
-        trace_file_read(file, REGION_LANES, at, own, sizeof own);
+        trace_file_read(file, REGION_LANES, trace_file_lane(file, lane) + sizeof(struct lane_header), own, size);
         for (size_t i = 0; i < file->api->count; i++)
             counts->calls[i] += own[i];
     }
-    trace_file_read(file, REGION_FAILURE_COUNTS, 0, counts->failures, sizeof counts->failures);
+    trace_file_read(file, REGION_FAILURE_COUNTS, 0, counts->failures, size);
     for (size_t i = 0; i < file->api->count; i++) {
         counts->all_calls += counts->calls[i];
         counts->all_failures += counts->failures[i];

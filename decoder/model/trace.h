@@ -87,9 +87,12 @@ void trace_link_live_objects(const struct trace *trace, struct call *call);
 /* Reads the calls in flight again, for a job that is still running. */
 void trace_read_open_calls(struct trace *trace);
 
-/* Exact counts for every function in the trace's table, quiet ones too, whatever the ring has lost. */
+/* How much the shim was asked to record. */
+enum record_level trace_level(const struct trace *trace);
+
+/* Exact counts for every function in the trace's table, logged or not, whatever the ring has lost. */
 struct call_counts {
-    uint64_t calls[TRACE_COUNTERS], failures[TRACE_COUNTERS];
+    uint64_t *calls, *failures; /* by function id */
     uint64_t all_calls, all_failures;
 };
 

@@ -64,7 +64,8 @@ struct value call_value(const struct call *call, unsigned index) {
     if (param->shape != API_BY_VALUE || param->base == API_STR || param->base == API_IMAGE)
         return pointee_value(call, index);
     /* Only the first word of a large struct is recorded. */
-    return (struct value){.type = param, .bytes = param->size <= 8 ? bytes : NULL, .count = param->size <= 8};
+    bool recorded = param->size <= API_SMALL_STRUCT;
+    return (struct value){.type = param, .bytes = recorded ? bytes : NULL, .count = recorded};
 }
 
 struct value value_field(struct value value, size_t i, const char *field) {

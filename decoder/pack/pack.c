@@ -2,9 +2,9 @@
 
 #include "decoder/model/process.h"
 #include "decoder/model/stack.h"
+#include "decoder/read/table.h"
 
 #include <time.h>
-#include <zstd.h>
 
 void pack_entry(struct packing *packing, enum ring_id ring, uint64_t sequence, const void *payload, size_t size) {
     struct ring_state *state = &packing->header.rings[ring];
@@ -102,21 +102,13 @@ static void pack_notes(struct packing *packing) {
 
 /* ---- The rest ---- */
 
-static void pack_api_table(struct packing *packing) {
-    const struct trace_file *file = &packing->trace->file;
-    size_t size = min_u64(file->header.regions[REGION_API].size, API_MAX_TEXT);
-    struct buffer *region = &packing->regions[REGION_API];
-    trace_file_read(file, REGION_API, 0, buffer_extend(region, size), size);
-    size = ZSTD_findFrameCompressedSize(region->bytes, size);
-    region->size = ZSTD_isError(size) ? 0 : size;
-}
-
 /* One lane, which holds the counters and no call. */
 static void pack_counts(struct packing *packing) {
     const struct call_counts *counts = trace_counts(packing->trace);
-    struct lane_header *lane = buffer_extend(&packing->regions[REGION_LANES], sizeof *lane);
-    memcpy(lane->counts, counts->calls, sizeof lane->counts);
-    buffer_append(&packing->regions[REGION_FAILURE_COUNTS], counts->failures, sizeof counts->failures);
+    size_t size = packing->trace->file.api->count * sizeof *counts->calls;
+    buffer_extend(&packing->regions[REGION_LANES], sizeof(struct lane_header));
+    buffer_append(&packing->regions[REGION_LANES], counts->calls, size);
+    buffer_append(&packing->regions[REGION_FAILURE_COUNTS], counts->failures, size);
     packing->header.lane_count = 1;
 }
 
@@ -148,7 +140,7 @@ struct buffer pack_trace(const struct trace *trace, const struct pack_options *o
                               .scrubber = {trace->file.api, options->redactor},
                               .header = trace->file.header};
     memset(packing.header.rings, 0, sizeof packing.header.rings);
-    pack_api_table(&packing);
+    packing.regions[REGION_API] = trace_file_packed_table(&trace->file);
     pack_counts(&packing);
     trim_counters(&packing.regions[REGION_LANES]);
     trim_counters(&packing.regions[REGION_FAILURE_COUNTS]);

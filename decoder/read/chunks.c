@@ -104,11 +104,11 @@ struct lane_state {
 };
 
 /* A lane that was never used is all zeros. A thread publishes its first record before it writes a second. */
-static bool lost_its_header(const struct trace_file *file, uint64_t at) {
+static bool lost_its_header(const struct trace_file *file, uint64_t at, uint64_t records_at) {
     struct record first, second;
     struct lane_state state;
-    trace_file_read(file, REGION_LANES, at + sizeof(struct lane_header), &first, sizeof first);
-    trace_file_read(file, REGION_LANES, at + sizeof(struct lane_header) + first.size, &second, sizeof second);
+    trace_file_read(file, REGION_LANES, records_at, &first, sizeof first);
+    trace_file_read(file, REGION_LANES, records_at + first.size, &second, sizeof second);
     trace_file_read(file, REGION_LANES, at, &state, sizeof state);
     return second.size && !state.used && !state.serial && !state.base_ticks;
 }
@@ -116,13 +116,14 @@ static bool lost_its_header(const struct trace_file *file, uint64_t at) {
 static void read_lane(struct chunk_index *index, const struct trace_file *file, uint32_t lane) {
     struct lane_state before, after;
     size_t chunk_size = file->header.chunk_size;
-    uint64_t at = lane * lane_size(chunk_size), records_at = at + sizeof(struct lane_header);
+    uint64_t at = trace_file_lane(file, lane);
+    uint64_t records_at = at + lane_records_offset(file->api->count);
     bool readable = trace_file_read(file, REGION_LANES, at, &before, sizeof before);
     struct chunk chunk = {.frame = {.lane = lane, .serial = before.serial, .base_ticks = before.base_ticks},
                           .records_size = (uint32_t)min_u64((uint32_t)before.used, chunk_size),
                           .times_size = (uint32_t)min_u64(before.used >> 32, lane_times_size(chunk_size))};
     if (!before.used) {
-        bool wiped = lost_its_header(file, at);
+        bool wiped = lost_its_header(file, at, records_at);
         index->damaged += wiped;
         index->complete_until = wiped || !readable ? 0 : index->complete_until;
         return;

@@ -52,13 +52,17 @@ static bool is_newer_format(const struct trace_header *header) {
            header->version <= UINT8_MAX;
 }
 
-/* The layout follows from the file's size. A table of functions in the place that it gives confirms the guess. */
+/* The layout follows from the file's size and the table of functions, whose presence confirms the guess. */
 static bool rebuild_header(struct trace_file *file) {
     if (file->size < SMALLEST_LAYOUT || file->size > LARGEST_TRACE_SIZE)
         return false;
-    trace_layout(&file->header, file->size);
+    file->header.regions[REGION_API] = (struct region){TABLE_OFFSET, file->size - TABLE_OFFSET};
     file->header_rebuilt = true;
-    return !trace_file_load_table(file);
+    if (trace_file_load_table(file))
+        return false;
+    struct buffer packed = trace_file_packed_table(file);
+    free(packed.bytes);
+    return trace_layout(&file->header, file->size, (struct table_extent){file->api->count, packed.size});
 }
 
 static const char *why_unreadable(const struct trace_file *file) {

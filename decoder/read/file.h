@@ -20,6 +20,11 @@ void trace_file_close(struct trace_file *file);
 /* Reads from a region. What lies beyond the region or the file reads as zeros, and makes the result false. */
 bool trace_file_read(const struct trace_file *file, unsigned region, uint64_t offset, void *into, size_t size);
 
+/* Where a lane starts in its region. */
+static inline uint64_t trace_file_lane(const struct trace_file *file, uint32_t lane) {
+    return lane * lane_size(file->header.chunk_size, file->api->count);
+}
+
 /* False once the header has seen the process end. */
 bool trace_file_may_change(const struct trace_file *file);
 

@@ -52,7 +52,7 @@ static const char *use_text(struct trace_file *file, const char *table_text, siz
         return NULL;
     if (known_count == MOST_TABLES)
         return text("the traces come from more than %d builds of gpushim; read fewer at once", MOST_TABLES);
-    struct api_table *table = allocate(sizeof *table);
+    struct api_table *table = allocate(api_table_size(size));
     if (!parse_checked(table, table_text, size)) {
         free(table);
         return "the trace's table of functions is malformed, or beyond the format's limits";
@@ -62,15 +62,30 @@ static const char *use_text(struct trace_file *file, const char *table_text, siz
     return NULL;
 }
 
+const struct api_table *builtin_api(void) {
+    static struct api_table *table;
+    if (!table) {
+        size_t size = strlen(api_builtin_text);
+        table = allocate(api_table_size(size));
+        api_parse(table, api_builtin_text, size); /* the build has checked it */
+    }
+    return table;
+}
+
+struct buffer trace_file_packed_table(const struct trace_file *file) {
+    struct buffer packed = {0};
+    size_t room = min_u64(file->header.regions[REGION_API].size, API_MAX_TEXT);
+    trace_file_read(file, REGION_API, 0, buffer_extend(&packed, room), room);
+    size_t size = ZSTD_findFrameCompressedSize(packed.bytes, room);
+    packed.size = ZSTD_isError(size) ? 0 : size;
+    return packed;
+}
+
 /* Returns the size of the text, or 0. */
 static size_t unpack_text(const struct trace_file *file, char table_text[API_MAX_TEXT]) {
-    size_t room = min_u64(file->header.regions[REGION_API].size, API_MAX_TEXT);
-    uint8_t *packed = allocate(room);
-    trace_file_read(file, REGION_API, 0, packed, room);
-    size_t size = ZSTD_findFrameCompressedSize(packed, room);
-    if (!ZSTD_isError(size))
-        size = ZSTD_decompress(table_text, API_MAX_TEXT, packed, size);
-    free(packed);
+    struct buffer packed = trace_file_packed_table(file);
+    size_t size = ZSTD_decompress(table_text, API_MAX_TEXT, packed.bytes, packed.size);
+    free(packed.bytes);
     return ZSTD_isError(size) ? 0 : size;
 }
 
@@ -78,8 +93,10 @@ const char *trace_file_load_table(struct trace_file *file) {
     if ((file->api = known_table(file->header.api_digest)))
         return NULL;
     /* Then the trace's own copy is not needed, and may be damaged. */
-    if (hash_bytes(0, api_builtin_text, strlen(api_builtin_text)) == file->header.api_digest)
-        return use_text(file, api_builtin_text, strlen(api_builtin_text));
+    if (hash_bytes(0, api_builtin_text, strlen(api_builtin_text)) == file->header.api_digest) {
+        file->api = builtin_api();
+        return NULL;
+    }
     char *table_text = allocate(API_MAX_TEXT);
     size_t size = unpack_text(file, table_text);
     bool intact = size && (file->header_rebuilt || hash_bytes(0, table_text, size) == file->header.api_digest);

@@ -3,18 +3,18 @@
  * stretch of calls that has a function not seen before. The traces may come from a build with another table. */
 #include "common/base/varint.h"
 #include "common/format/fold.h"
+#include "decoder/base/buffer.h"
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
-#include "decoder/model/stream.h"
 #include "decoder/job/paths.h"
+#include "decoder/model/stream.h"
+#include "decoder/read/table.h"
 #include "decoder/rules/judge.h"
-#include "decoder/base/buffer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/sketch.h"
 
 enum { STRETCH = 48, MOST_FRAMES = 3, MOST_VARIABLES = 6, MOST_OBJECTS = 8 };
 
-static struct api_table own_table;
 static const char *folder;
 
 struct source {
@@ -45,7 +45,7 @@ static void write_sketch(const struct source *source, struct buffer parts) {
 static uint16_t own_number(const struct trace *trace, unsigned number) {
     const struct api_table *table = trace->file.api;
     const struct api_function *function =
-        number < table->count ? api_find(&own_table, table->functions[number].name) : NULL;
+        number < table->count ? api_find(builtin_api(), table->functions[number].name) : NULL;
     return function ? function->id : 0;
 }
 
@@ -84,8 +84,8 @@ static void add_incident(struct buffer *sketch, const struct incident *incident)
     const struct trace *trace = incident->call.trace;
     struct incident_head head = incident->head;
     struct buffer payload = {0};
-    for (size_t i = 0; i < head.sequel_length; i++)
-        head.sequel[i].function = own_number(trace, head.sequel[i].function);
+    for (size_t i = 0; i < head.later_count; i++)
+        head.later[i].function = own_number(trace, head.later[i].function);
     buffer_append(&payload, &head, sizeof head);
     add_notes(&payload, trace, &incident->notes);
     add_part(sketch, PART_FIRST, payload.bytes, payload.size);
@@ -202,7 +202,7 @@ static bool sketch_stretch(const struct source *source, struct stream *stream) {
 }
 
 int main(int count, char **words) {
-    REQUIRE(count > 2 && api_parse(&own_table, api_builtin_text, strlen(api_builtin_text)));
+    REQUIRE(count > 2);
     folder = words[1];
     struct path_list paths = find_traces(count - 2, words + 2);
     for (size_t i = 0; i < paths.count; i++) {

@@ -1,6 +1,7 @@
 #include "tests/fuzz/sketch.h"
 
 #include "decoder/base/buffer.h"
+#include "decoder/read/table.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/tables.h"
 
@@ -68,7 +69,7 @@ static void add_sealed(struct draft *draft, struct part part) {
 }
 
 static struct lane_header *lane_at(struct draft *draft, unsigned index) {
-    return (void *)(draft->regions[REGION_LANES].bytes + index % LANES * lane_size(CHUNK_SIZE));
+    return (void *)(draft->regions[REGION_LANES].bytes + index % LANES * lane_size(CHUNK_SIZE, builtin_api()->count));
 }
 
 static void add_lane(struct draft *draft, struct part part) {
@@ -76,9 +77,10 @@ static void add_lane(struct draft *draft, struct part part) {
     struct frame frame;
     take(&part, &frame, sizeof frame);
     size_t records = min_u64(min_u64(frame.packed_records, part.size), CHUNK_SIZE);
-    take(&part, lane + 1, records);
+    uint8_t *chunk = (uint8_t *)lane + lane_records_offset(builtin_api()->count);
+    take(&part, chunk, records);
     size_t times = min_u64(part.size, lane_times_size(CHUNK_SIZE));
-    take(&part, (uint8_t *)(lane + 1) + CHUNK_SIZE, times);
+    take(&part, chunk + CHUNK_SIZE, times);
     lane->used = times << 32 | records;
     lane->serial = frame.serial;
     lane->base_ticks = frame.base_ticks;
@@ -87,8 +89,8 @@ static void add_lane(struct draft *draft, struct part part) {
 static void add_count(struct draft *draft, struct part part) {
     struct sketch_count count;
     take(&part, &count, sizeof count);
-    lane_at(draft, 0)->counts[count.function % TRACE_COUNTERS] = count.calls;
-    ((uint64_t *)draft->regions[REGION_FAILURE_COUNTS].bytes)[count.function % TRACE_COUNTERS] = count.failures;
+    lane_at(draft, 0)->counts[count.function % builtin_api()->count] = count.calls;
+    ((uint64_t *)draft->regions[REGION_FAILURE_COUNTS].bytes)[count.function % builtin_api()->count] = count.failures;
 }
 
 static void add_object(struct draft *draft, struct part part) {
@@ -156,8 +158,8 @@ int sketch_to_file(const uint8_t *sketch, size_t size) {
                                      .chunk_size = CHUNK_SIZE}};
     memcpy(draft.header.magic, TRACE_MAGIC, sizeof draft.header.magic);
     buffer_append(&draft.regions[REGION_API], table->bytes, table->size);
-    buffer_extend(&draft.regions[REGION_LANES], LANES * lane_size(CHUNK_SIZE));
-    buffer_extend(&draft.regions[REGION_FAILURE_COUNTS], TRACE_COUNTERS * sizeof(uint64_t));
+    buffer_extend(&draft.regions[REGION_LANES], LANES * lane_size(CHUNK_SIZE, builtin_api()->count));
+    buffer_extend(&draft.regions[REGION_FAILURE_COUNTS], counters_size(builtin_api()->count));
     for (struct part rest = parts; next_part(&rest, &part);)
         add_part(&draft, part);
     assemble(&draft);

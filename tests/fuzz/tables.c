@@ -1,7 +1,7 @@
 #include "tests/fuzz/tables.h"
 
-#include "common/api/api.h"
 #include "decoder/base/text.h"
+#include "decoder/read/table.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <zstd.h>
@@ -58,14 +58,12 @@ static void write_params(FILE *out, const struct api_function *function, char *w
 
 static char *lying_text(unsigned seed) {
     static const char *const roles[] = {"quiet", "lookup", "version", "launch", "wait", "allocates", "frees", "bound"};
-    static struct api_table truth;
     struct arena mark = scratch;
     char *result, *rest = text("%s", api_builtin_text);
     size_t size;
     FILE *out = open_memstream(&result, &size);
-    REQUIRE(truth.count || api_parse(&truth, api_builtin_text, strlen(api_builtin_text)));
     random_state = seed;
-    for (const struct api_function *function = truth.functions; rest;) {
+    for (const struct api_function *function = builtin_api()->functions; rest;) {
         char *line = strsep(&rest, "\n");
         if (!*line || *line == '#')
             continue;
@@ -86,8 +84,9 @@ const struct packed_table *fuzz_table(unsigned choice) {
     if (!table->bytes) {
         char *source = table == tables ? copy_text(api_builtin_text) : lying_text(choice);
         size_t size = strlen(source), room = ZSTD_compressBound(size);
-        static struct api_table parsed;
-        REQUIRE(api_parse(&parsed, source, size)); /* or the reader would refuse it, and nothing would be tested */
+        struct api_table *parsed = allocate(api_table_size(size));
+        REQUIRE(api_parse(parsed, source, size)); /* or the reader would refuse it, and nothing would be tested */
+        free(parsed);
         table->digest = hash_bytes(0, source, size);
         table->size = ZSTD_compress(table->bytes = allocate(room), room, source, size, 1);
         free(source);

@@ -14,7 +14,7 @@ from support.paths import BUILD, ROOT, TESTS
 
 CC = shlex.split(os.environ.get("GPUSHIM_TEST_CC", "gcc"))
 CXX = shlex.split(os.environ.get("GPUSHIM_TEST_CXX", "g++"))
-FLAGS = ["-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", f"-I{ROOT}", "-pthread"]
+FLAGS = ["-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", f"-I{ROOT}", f"-I{BUILD}", "-pthread"]
 LINK_FLAGS = ["-ldl"]
 
 

@@ -2,8 +2,8 @@
 #include "tests/unit/unit.h"
 
 #include "decoder/base/text.h"
-#include "decoder/model/stream.h"
 #include "decoder/job/paths.h"
+#include "decoder/model/stream.h"
 #include "tests/unit/random_calls.h"
 
 #include <sys/wait.h>
@@ -80,14 +80,14 @@ static void compare(const struct call *read, const struct random_call *made) {
 }
 
 static bool is_logged(const struct random_call *made, const char *what) {
-    return same_text(what, "all") || !(made->function->flags & API_QUIET) ||
-           status_is_failure(made->function, made->status);
+    return same_text(what, "all") || !api_is_query(made->function) || status_is_failure(made->function, made->status);
 }
 
 /* Returns how many calls the ring overwrote. */
 static uint64_t round_trip(uint64_t count, const char *what) {
     struct trace *trace = record(count, what);
-    struct call_counts *counts = allocate(sizeof *counts);
+    size_t counts_size = trace->file.api->count * sizeof(uint64_t);
+    uint64_t *calls = allocate(counts_size), *failures = allocate(counts_size);
     struct stream *stream = stream_open(trace, 0);
     uint64_t overwritten = trace->file.header.losses[LOSS_OVERWRITTEN_CALLS], logged = 0, pinned = 0;
     while (stream_next(stream))
@@ -98,15 +98,17 @@ static uint64_t round_trip(uint64_t count, const char *what) {
         assert_non_null(stream_next(stream)->incident);
     for (uint64_t number = 0; number < count; number++, arena_free(&scratch)) {
         struct random_call made = random_call(trace->file.api, number);
-        counts->calls[made.function->id]++;
-        counts->failures[made.function->id] += status_is_failure(made.function, made.status);
+        calls[made.function->id]++;
+        failures[made.function->id] += status_is_failure(made.function, made.status);
         if (is_logged(&made, what) && logged++ >= overwritten)
             compare(stream_next(stream), &made);
     }
     assert_null(stream_next(stream));
     assert_int_equal(stream_damage(stream) + trace->damaged_entries, 0);
-    assert_memory_equal(trace_counts(trace), counts, offsetof(struct call_counts, all_calls));
-    free(counts);
+    assert_memory_equal(trace_counts(trace)->calls, calls, counts_size);
+    assert_memory_equal(trace_counts(trace)->failures, failures, counts_size);
+    free(calls);
+    free(failures);
     stream_close(stream);
     trace_release(trace);
     return overwritten;

@@ -2,13 +2,6 @@
 
 #include "decoder/base/output.h"
 
-const struct api_table *builtin_api(void) {
-    static struct api_table *table;
-    if (!table && !api_parse(table = allocate(sizeof *table), api_builtin_text, strlen(api_builtin_text)))
-        fail("this build's API table is damaged");
-    return table;
-}
-
 void plan_add_caveat(struct plan *plan, const char *caveat) {
     if (!plan->caveats || !strstr(plan->caveats, caveat))
         plan->caveats = joined(plan->caveats, "; ", caveat);

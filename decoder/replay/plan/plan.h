@@ -5,6 +5,7 @@
 
 #include "decoder/base/text.h"
 #include "decoder/model/object.h"
+#include "decoder/read/table.h"
 
 enum { NO_OBJECT = -1, MOST_AXES = 16, FULL_ALIGNMENT = 256, OUTPUT_BYTES = 65536 };
 
@@ -63,8 +64,6 @@ struct plan {
     int device;
     const char *caveats; /* how it differs from what the job did, or NULL */
 };
-
-const struct api_table *builtin_api(void);
 
 /* Returns NULL and sets `*reason` if the call cannot be rebuilt from what was recorded. */
 struct plan *plan_rebuild(const struct call *call, const char **reason);

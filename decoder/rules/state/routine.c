@@ -70,9 +70,9 @@ RULE(inner_failure, .id = "routine.inner", .title = "a failure inside a call tha
 
 /* ---- Retries and fallbacks ---- */
 
-static const struct sequel_step *soon_after(const struct call *call, const char *functions, double seconds,
-                                            const struct api_function **function) {
-    const struct sequel_step *step = call_sequel(call, functions, function);
+static const struct later_success *soon_after(const struct call *call, const char *functions, double seconds,
+                                              const struct api_function **function) {
+    const struct later_success *step = call_sequel(call, functions, function);
     return step && trace_seconds(call->trace, step->ticks - min_u64(step->ticks, call->incident->head.last_ticks)) <=
                        seconds
                ? step
@@ -84,7 +84,8 @@ static bool check_retry(struct finding *finding, const struct call *call) {
     enum { SMALLEST_SHARE = 4 };
     const struct api_function *next;
     bool allocates = call_is(call, ALLOCATORS);
-    const struct sequel_step *step = soon_after(call, allocates ? ALLOCATORS : call_name(call), AT_ONCE_SECONDS, &next);
+    const struct later_success *step =
+        soon_after(call, allocates ? ALLOCATORS : call_name(call), AT_ONCE_SECONDS, &next);
     if (!step)
         return false;
     if (allocates)
@@ -115,7 +116,7 @@ static unsigned algorithms_tried(const struct call *call) {
 }
 
 /* A later GEMM of another size is the job's next piece of work, unless this one was one of a series of algorithms. */
-static bool is_gemm_fallback(const struct call *call, const struct sequel_step *step) {
+static bool is_gemm_fallback(const struct call *call, const struct later_success *step) {
     uint64_t amount = record_amount(call->record, call->function);
     if (!amount || !step->amount) /* cuBLASLt keeps its sizes in descriptors */
         return call_is(call, "cublasLt*");
@@ -142,9 +143,9 @@ static bool check_fallback(struct finding *finding, const struct call *call) {
         return false;
     for (size_t i = 0; i < COUNT_OF(fallbacks); i++) {
         const struct api_function *next;
-        const struct sequel_step *step = call_is(call, fallbacks[i].failed)
-                                             ? soon_after(call, fallbacks[i].succeeded, fallbacks[i].seconds, &next)
-                                             : NULL;
+        const struct later_success *step = call_is(call, fallbacks[i].failed)
+                                               ? soon_after(call, fallbacks[i].succeeded, fallbacks[i].seconds, &next)
+                                               : NULL;
         if (step && (call->function->family != API_CUBLAS || is_gemm_fallback(call, step)) &&
             (!call_is(call, "cudnnBackendFinalize") ||
              matches("ENGINE* EXECUTION_PLAN OPERATIONGRAPH", object_backend_type(call_object(call, "descriptor")))))
