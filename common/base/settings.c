@@ -22,6 +22,15 @@ bool is_word(const char *text, const char *word) {
     return text[strspn(text, BLANKS)] == '\0';
 }
 
+bool variable_is_on(const char *name) {
+    static const char *const off[] = {"", "0", "false", "no", "off"};
+    const char *value = getenv(name);
+    for (size_t i = 0; value && i < COUNT_OF(off); i++)
+        if (is_word(value, off[i]))
+            return false;
+    return value != NULL;
+}
+
 /* As in "16,777,216". The comma of "1,5G" is not one. */
 static bool is_thousands_mark(const char *at) {
     return (*at == ',' || *at == '_') && strspn(at + 1, "0123456789") == 3;

@@ -14,6 +14,9 @@ bool parse_size(const char *text, uint64_t *bytes);
 /* Whether `text` is `word`, apart from case and surrounding blanks. */
 bool is_word(const char *text, const char *word);
 
+/* Whether a switch such as GPUSHIM_QUIET is set to anything but nothing, 0, false, no or off. */
+bool variable_is_on(const char *name);
+
 /* This user's folder for traces that cannot go where they were asked to. */
 void fallback_trace_folder(char *path, size_t size);
 

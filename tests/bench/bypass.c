@@ -1,6 +1,6 @@
 // Takes the shim out of a running job and puts it back, so that one process can be timed both ways. Every word of the
 // job's memory that holds a wrapper's address is given the real function's instead, as if the shim had never loaded.
-#include "shim/slots.h"
+#include "shim/call/entries.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,10 +64,10 @@ long bypass_prepare(const struct slot *slots_of_shim, uintptr_t thunks_of_shim) 
 }
 
 // A word that the job has since used for something else is left alone.
-void bypass_set(bool wrap_quiet, bool wrap_logged) {
+void bypass_set(bool wrap_counted, bool wrap_logged) {
     for (const struct place *place = places; place < places + place_count; place++) {
         uintptr_t wrapper = shim_thunks + (size_t)(place->slot - shim_slots) * THUNK_SIZE, real = place->slot->real;
-        bool wrapped = place->slot->path == PATH_QUIET ? wrap_quiet : wrap_logged;
+        bool wrapped = place->slot->path == PATH_COUNTED ? wrap_counted : wrap_logged;
         if (*place->word == wrapper || *place->word == real)
             *place->word = wrapped ? wrapper : real;
     }

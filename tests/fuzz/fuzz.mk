@@ -4,7 +4,7 @@ FUZZ_TARGET ?= trace
 FUZZ_SECONDS ?= 1200
 FUZZ_OBJS := $(call objects_in,tests/fuzz)
 
-$(BUILD)/fuzz/image: $(addprefix $(BUILD)/obj/,tests/fuzz/image.o shim/image.o shim/peek.o shim/system.o common/base/utf8.o)
+$(BUILD)/fuzz/image: $(addprefix $(BUILD)/obj/,tests/fuzz/image.o shim/track/image.o shim/os/peek.o shim/os/system.o)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^
 

@@ -1,5 +1,5 @@
 /* Fuzzes the shim's reading of cubins, fatbins and PTX. The input is the image. */
-#include "shim/image.h"
+#include "shim/track/image.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The job waits while an image is read, and each read may be a system call. */

@@ -36,7 +36,7 @@ def built(target):
 def test_threads_share_the_ring_without_a_race(sim_job):
     shim = built("thread-sanitized") / "libgpushim.so"
     crowd = sim_job.folder / "crowd"
-    flags = ["-fsanitize=thread", "-g", f"-I{ROOT}", "-o", crowd]
+    flags = ["-fsanitize=thread", "-g", f"-I{ROOT}", f"-I{BUILD}", "-o", crowd]
     sim_job.run("clang", *flags, PROGRAMS / "crowd.c", *sim.link(), shim=False)
     # The simulated libraries are not instrumented, so what they do through libc would be misjudged.
     env = SMALLEST | {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}

@@ -1,8 +1,10 @@
 #include "tests/unit/random_calls.h"
 
-#include "shim/library.h"
-#include "shim/process.h"
-#include "shim/slots.h"
+#include "shim/attach/route.h"
+#include "shim/attach/start_up.h"
+#include "shim/call/entries.h"
+#include "shim/library/library.h"
+#include "shim/os/process.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
@@ -98,10 +100,12 @@ static bool passes_through(uintptr_t wrapper) {
 void record_random_calls(uint64_t count) {
     static struct library library = {.id = 1};
     static uintptr_t wrappers[API_MAX_FUNCTIONS];
-    if (!process_prepare())
+    if (!start_up_prepare())
         _exit(2);
-    for (unsigned i = 0; i < api->count; i++)
-        wrappers[i] = slot_wrapper(slot_claim(&library, &api->functions[i], (uintptr_t)receive));
+    for (unsigned i = 0; i < api->count; i++) {
+        struct slot described = route_describe(&library, &api->functions[i], (uintptr_t)receive);
+        wrappers[i] = thunk_of(slot_claim(&described));
+    }
     for (uint64_t number = 0; number < count; number++) {
         current = random_call(api, number);
         if (!passes_through(wrappers[current.function->id])) {

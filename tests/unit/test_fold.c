@@ -14,13 +14,13 @@ struct chunk {
     size_t size, count;
 };
 
-// A byte takes one of `variety` values, so a small variety makes repeats and near repeats.
-static struct chunk fill(unsigned seed, size_t smallest, size_t largest, unsigned variety) {
+// A byte takes one of `subtype` values, so a small subtype makes repeats and near repeats.
+static struct chunk fill(unsigned seed, size_t smallest, size_t largest, unsigned subtype) {
     struct chunk chunk = {0};
     for (size_t size; (size = smallest + rand_r(&seed) % (largest - smallest + 1)) <= sizeof records - chunk.size;) {
         uint8_t *record = memset(records + chunk.size, 0, size);
-        for (size_t i = variety < 256 ? sizeof(struct record) : 0; i < size; i += variety < 256 ? 5 : 1)
-            record[i] = rand_r(&seed) % variety;
+        for (size_t i = subtype < 256 ? sizeof(struct record) : 0; i < size; i += subtype < 256 ? 5 : 1)
+            record[i] = rand_r(&seed) % subtype;
         ((struct record *)record)->size = size;
         chunk.size += size;
         chunk.count++;
@@ -42,8 +42,8 @@ static void every_mix_of_sizes_comes_back_whole(void **state) {
     static const unsigned varieties[] = {1, 2, 7, 255, 256};
     for (unsigned seed = 0; seed < 3; seed++)
         for (size_t range = 0; range < COUNT_OF(ranges); range++)
-            for (size_t variety = 0; variety < COUNT_OF(varieties); variety++)
-                round_trip(fill(seed, ranges[range][0], ranges[range][1], varieties[variety]));
+            for (size_t subtype = 0; subtype < COUNT_OF(varieties); subtype++)
+                round_trip(fill(seed, ranges[range][0], ranges[range][1], varieties[subtype]));
 }
 
 static void a_repeated_record_takes_one_byte(void **state) {

@@ -1,0 +1,4 @@
+/* What the shim does when the job calls exit(). */
+#pragma once
+
+void exit_watch(void);

@@ -1,0 +1,117 @@
+#include "shim/attach/redirect.h"
+
+#include "shim/attach/route.h"
+#include "shim/call/entries.h"
+#include "shim/os/loaded.h"
+#include "shim/os/process.h"
+#include "shim/os/settings.h"
+
+#include <dlfcn.h>
+
+static int (*real_dladdr)(const void *address, Dl_info *info);
+
+static bool is_defined_function(const ElfW(Sym) * symbol) {
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
+}
+
+static void set_value(const struct elf_object *object, ElfW(Sym) * symbol, uintptr_t target) {
+    __atomic_store_n(&symbol->st_value, target - object->base, __ATOMIC_RELEASE);
+}
+
+void redirect_library(const struct elf_object *object, struct library *library) {
+    size_t count = elf_symbol_count(object), size = count * sizeof *object->symbols;
+    if (count && !elf_unprotect(object, object->symbols, size)) {
+        library->blind_spot = "the system refused the change to its symbol table (PR_SET_MDWE or SELinux)";
+        return;
+    }
+    for (ElfW(Sym) *symbol = object->symbols; symbol < object->symbols + count; symbol++) {
+        const char *name = object->strings + symbol->st_name;
+        const struct api_function *function = is_defined_function(symbol) ? api_find(api, name) : NULL;
+        if (!function || policy_of(function) == POLICY_UNWRAPPED)
+            continue;
+        struct slot described = route_describe(library, function, object->base + symbol->st_value);
+        const struct slot *slot = slot_claim(&described);
+        if (!slot) {
+            library->blind_spot = "too many copies of the GPU libraries are loaded to wrap all of this one";
+            break;
+        }
+        set_value(object, symbol, thunk_of(slot));
+        library->marked_symbol = (size_t)(symbol - object->symbols);
+        library->marked_value = symbol->st_value;
+    }
+    if (count)
+        elf_protect(object, object->symbols, size);
+}
+
+bool redirect_symbol(const struct elf_object *object, ElfW(Sym) * symbol, uintptr_t target) {
+    if (!elf_unprotect(object, symbol, sizeof *symbol))
+        return false;
+    set_value(object, symbol, target);
+    elf_protect(object, symbol, sizeof *symbol);
+    return true;
+}
+
+/* Programs find a library's folder by asking where one of its functions lives. */
+static int dladdr_through_wrappers(const void *address, Dl_info *info) {
+    const struct slot *slot = slot_of_thunk((uintptr_t)address);
+    int found = real_dladdr(slot ? (const void *)slot->real : address, info);
+    if (found && slot) {
+        info->dli_sname = slot->function->name;
+        info->dli_saddr = (void *)thunk_of(slot);
+    }
+    return found;
+}
+
+static bool redirect_dladdr_in(const struct elf_object *object, void *context) {
+    (void)context;
+    bool in_glibc =
+        object->soname && (starts_with(object->soname, "libc.so") || starts_with(object->soname, "libdl.so"));
+    const ElfW(Sym) *first = in_glibc ? elf_definition(object, "dladdr") : NULL;
+    if (!first)
+        return false;
+    ElfW(Addr) value = first->st_value;
+    real_dladdr = (int (*)(const void *, Dl_info *))(object->base + value);
+    /* It is defined once for each symbol version. */
+    for (ElfW(Sym) *symbol = object->symbols, *end = symbol + elf_symbol_count(object); symbol < end; symbol++)
+        if (symbol->st_value == value && same_text(object->strings + symbol->st_name, "dladdr"))
+            redirect_symbol(object, symbol, (uintptr_t)dladdr_through_wrappers);
+    return true;
+}
+
+void redirect_dladdr(void) {
+    loaded_for_each(redirect_dladdr_in, NULL);
+}
+
+static bool holds_plain_address(const ElfW(Rela) * relocation) {
+    unsigned type = ELF64_R_TYPE(relocation->r_info);
+#if defined(__x86_64__)
+    bool plain = type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+#else
+    bool plain = type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_ABS64;
+#endif
+    return plain && relocation->r_addend == 0;
+}
+
+static uintptr_t replacement_for(uintptr_t address, const char *name) {
+    if (address == (uintptr_t)real_dladdr)
+        return address ? (uintptr_t)dladdr_through_wrappers : 0;
+    const struct slot *slot = slot_of_real(address, name);
+    return slot && same_text(slot->function->name, name) ? thunk_of(slot) : 0;
+}
+
+static void redirect_reference(const struct elf_object *object, const ElfW(Rela) * relocation) {
+    void *place = (void *)(object->base + relocation->r_offset);
+    const char *name = object->strings + object->symbols[ELF64_R_SYM(relocation->r_info)].st_name;
+    uintptr_t replacement = replacement_for(load_unsigned(place, sizeof replacement), name);
+    if (replacement && elf_unprotect(object, place, sizeof replacement)) {
+        memcpy(place, &replacement, sizeof replacement);
+        elf_protect(object, place, sizeof replacement);
+    }
+}
+
+void redirect_bound_references(const struct elf_object *object) {
+    for (size_t table = 0; table < COUNT_OF(object->relocations); table++)
+        for (size_t i = 0; i < object->relocations[table].count; i++)
+            if (holds_plain_address(&object->relocations[table].entries[i]))
+                redirect_reference(object, &object->relocations[table].entries[i]);
+}

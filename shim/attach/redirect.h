@@ -1,0 +1,17 @@
+/* Points a library's own symbol table at the wrappers, so that the loader hands them out by every route. */
+#pragma once
+
+#include "shim/library/library.h"
+#include "shim/os/elf.h"
+
+/* Sets `library->blind_spot` if some or all of its functions stay unwrapped. */
+void redirect_library(const struct elf_object *object, struct library *library);
+
+/* Makes dladdr() name the real library for a wrapper's address. A sweep of every object must follow. */
+void redirect_dladdr(void);
+
+/* Replaces the real addresses that the loader has already stored in `object`. */
+void redirect_bound_references(const struct elf_object *object);
+
+/* Points one definition somewhere else. */
+bool redirect_symbol(const struct elf_object *object, ElfW(Sym) * symbol, uintptr_t target);

@@ -1,0 +1,12 @@
+/* Every call takes enter_wrapper on this machine. */
+#include "shim/call/entries.h"
+
+entry_point counted_entry(unsigned param_count) {
+    (void)param_count;
+    return NULL;
+}
+
+entry_point quick_entry(enum quick_kind kind, unsigned param_count) {
+    (void)kind, (void)param_count;
+    return NULL;
+}

@@ -1,0 +1,52 @@
+#include "shim/call/effects.h"
+
+#include "shim/call/entries.h"
+#include "shim/failure/driver.h"
+#include "shim/failure/driver_start.h"
+#include "shim/track/allocations.h"
+
+/* The address is translated, never the name: one name has several signatures, by version and stream flag. */
+static void hand_out_thunk(const struct ended_call *call) {
+    const struct api_param *params = call->slot->function->params;
+    const char *name = (const char *)record_word(call->record, &params[0]);
+    uintptr_t *result = (uintptr_t *)record_word(call->record, &params[1]);
+    const struct slot *slot = name && result && *result ? slot_of_real(*result, name) : NULL;
+    /* This one is the door to the driver's private interface, which NVIDIA's own libraries get untouched. */
+    if (slot && !same_text(slot->function->name, "cuGetExportTable"))
+        *result = thunk_of(slot);
+}
+
+static void effect_allocation(const struct ended_call *call) {
+    const struct api_function *function = call->slot->function;
+    int device = allocation_is_tracked(call->record, function) ? driver_current_device() : NO_DEVICE;
+    allocations_update(call->thread, call->record, function, device);
+}
+
+HOT void effect_object_changes(const struct ended_call *call) {
+    const struct api_function *function = call->slot->function;
+    if (objects_apply_in_place(call->record, function, call->start))
+        return;
+    bool bound = (function->flags & API_BOUND) && call->record->status == 0;
+    objects_apply(call->record, function, call->start, bound ? driver_current_device() : NO_DEVICE);
+}
+
+static void apply_success(const struct ended_call *call) {
+    unsigned flags = call->slot->function_flags;
+    if (flags & API_LAUNCH)
+        effect_launch(call, recent_key(call->record, call->slot));
+    else if (flags & (API_COMPUTES | API_WAIT))
+        effect_computation(call);
+    else if (flags & (API_ALLOCATES | API_FREES))
+        effect_allocation(call);
+    else if (flags & API_LOOKUP)
+        hand_out_thunk(call);
+    else if (driver_is_init(call->slot))
+        driver_after_init();
+}
+
+HOT void apply_effects(const struct ended_call *call) {
+    if (call->record->status == 0)
+        apply_success(call);
+    if (call->slot->function->changes)
+        effect_object_changes(call);
+}

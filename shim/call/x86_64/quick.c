@@ -1,0 +1,228 @@
+/* Quick entries for logged calls. Each does what call_logged() would, for one kind of function. */
+#include "shim/call/effects.h"
+#include "shim/call/x86_64/entry.h"
+#include "shim/track/arguments.h"
+
+enum { LARGEST_INPUT = 128 };
+
+_Static_assert(sizeof(struct record) + 8 * SLOT_MOST_WORDS <= UINT8_MAX, "a slot keeps places as bytes");
+_Static_assert(sizeof(struct record) + 8 * ABI_INT_WORDS + sizeof(struct blob) + LARGEST_INPUT <= OPEN_RECORD_ROOM,
+               "an input is read into the open call");
+
+/* Lives in registers: every function that takes it is inlined into an entry, where `kind` and `count` are constants. */
+struct quick_call {
+    enum quick_kind kind;
+    size_t count; /* of words */
+    struct thread *thread;
+    const struct slot *slot;
+    const uint64_t *frame;
+    struct record *record;
+    unsigned depth;
+    size_t unread_size;    /* of an input outside the stack */
+    struct object *object; /* that a setter sets */
+    uint64_t recent_key;
+};
+
+/* ---- Before the real call ---- */
+
+/* In bytes; beyond LARGEST_INPUT if its elements are objects, or of a type that we do not know. */
+ALWAYS_INLINE size_t input_size(const struct quick_call *call) {
+    const struct slot_pointee *input = &call->slot->pointee;
+    size_t element_size = input->element_size;
+    if (call->kind == QUICK_CONFIGURED_LAUNCH)
+        return element_size;
+    if (input->type_place) {
+        const struct api_param *element =
+            api_attribute_element((int32_t)record_raw_word(call->record, input->type_place));
+        if (UNLIKELY(!element || element->base == API_OBJ))
+            return SIZE_MAX;
+        element_size = element->size;
+    }
+    return min_u64(record_raw_word(call->record, input->count_place), UINT32_MAX) * element_size;
+}
+
+ALWAYS_INLINE void read_pointee(const struct quick_call *call, size_t size) {
+    const struct slot_pointee *pointee = &call->slot->pointee;
+    copy_from_job(next_blob_bytes(call->record), record_raw_word(call->record, pointee->place), size);
+    commit_blob(call->record, pointee->param, size, false);
+}
+
+/* Reads the input if it lies in the stack. Returns false unless it does, or a success will show it to be readable. */
+ALWAYS_INLINE bool prepare_input(struct quick_call *call) {
+    uintptr_t address = record_raw_word(call->record, call->slot->pointee.place);
+    size_t size = input_size(call);
+    if (UNLIKELY(!address || !size || size > LARGEST_INPUT))
+        return false;
+    if (in_live_stack(address, size, call->frame, call->thread)) {
+        read_pointee(call, size);
+        return true;
+    }
+    call->unread_size = size;
+    return size <= bytes_left_in_page(address);
+}
+
+ALWAYS_INLINE bool take_start_quickly(const struct quick_call *call, uint64_t *start) {
+    const struct thread *thread = call->thread;
+    if (UNLIKELY(!clock_ticks_quickly(start)))
+        return false;
+    *start = max_u64(*start, thread->last_start);
+    if (!call->depth)
+        return true;
+    uint64_t outer_start = thread->levels[call->depth - 1].start;
+    *start = max_u64(*start, outer_start + 1);
+    return LIKELY(outer_start) && can_nest(thread, call->slot, call->frame);
+}
+
+/* Returns false, with nothing changed, if the call must take the general way. */
+ALWAYS_INLINE bool open_quickly(struct quick_call *call, const word *words) {
+    struct thread *thread = call->thread;
+    const struct slot *slot = call->slot;
+    uint64_t start;
+    if (!is_ready(thread))
+        return false;
+    uint64_t state = thread->state;
+    unsigned depth = call->depth = (unsigned)(state >> STATE_DEPTH_SHIFT);
+    if (!take_start_quickly(call, &start))
+        return false;
+    struct record *record = call->record = open_record(thread, depth);
+    set_whole_state(thread, state | STATE_BUSY);
+    record_begin_for(record, slot, thread, depth);
+#pragma GCC unroll 24
+    for (size_t i = 0; i < call->count; i++)
+        pack_word(record, slot->places[i], words[i]);
+    if ((call->kind == QUICK_CONFIGURED_LAUNCH || call->kind == QUICK_ATTRIBUTE_SETTER) && !prepare_input(call)) {
+        set_whole_state(thread, state);
+        return false;
+    }
+    if (call->kind == QUICK_LAUNCH || call->kind == QUICK_CONFIGURED_LAUNCH)
+        call->recent_key = recent_prefetch(record, slot);
+    if (call->kind == QUICK_SETTER || call->kind == QUICK_ATTRIBUTE_SETTER || call->kind == QUICK_LINKER)
+        call->object = objects_prefetch(words[0], record, slot);
+    lane_prefetch(thread->lane);
+    thread->counts[slot->function_id]++;
+    describe_level(thread, slot, call->frame, depth, thread->last_start = start);
+    set_state(thread, state + STATE_ONE_DEEPER, depth + 1);
+    return true;
+}
+
+/* ---- After it ---- */
+
+COLD static uint64_t finish_slowly(struct thread *thread, const uint64_t *frame, unsigned depth, uint64_t result) {
+    if (!resume(thread, frame, depth))
+        return result;
+    set_busy(thread, true);
+    const struct slot *slot = thread->levels[depth].slot;
+    const struct record *record = open_record(thread, depth);
+    uint64_t arguments[ABI_FIRST_STACK + SLOT_MOST_WORDS - ABI_INT_WORDS] = {0};
+    arguments_unpack(arguments, record, slot->function);
+    finish_call(thread, slot, arguments, depth, arguments_unread(record, slot->function), result);
+    set_busy(thread, false);
+    return result;
+}
+
+ALWAYS_INLINE bool writes_handle(enum quick_kind kind) {
+    return kind == QUICK_CREATOR || kind == QUICK_DERIVER;
+}
+
+ALWAYS_INLINE void apply_effect(const struct quick_call *call, uint64_t start) {
+    struct record *record = call->record;
+    const struct slot *slot = call->slot;
+    if (call->unread_size || writes_handle(call->kind))
+        read_pointee(call, writes_handle(call->kind) ? sizeof(uint64_t) : call->unread_size);
+    struct ended_call ended = {call->thread, slot, record, start};
+    switch (call->kind) {
+    case QUICK_LAUNCH:
+    case QUICK_CONFIGURED_LAUNCH:
+        effect_launch(&ended, call->unread_size ? recent_key(record, slot) : call->recent_key);
+        break;
+    case QUICK_COMPUTATION:
+        effect_computation(&ended);
+        break;
+    case QUICK_SETTER:
+    case QUICK_ATTRIBUTE_SETTER:
+        objects_set(call->object, record, slot, start);
+        break;
+    case QUICK_CREATOR:
+        objects_create(record_raw_word(record, record->size - sizeof(uint64_t)), record, slot, start);
+        break;
+    case QUICK_DESTROYER:
+        objects_destroy(record, slot);
+        break;
+    case QUICK_LINKER:
+        if (record_raw_word(record, slot->places[1]))
+            effect_object_changes(&ended);
+        else
+            objects_set(call->object, record, slot, start);
+        break;
+    case QUICK_DERIVER:
+        objects_derive(record_raw_word(record, record->size - sizeof(uint64_t)), record, slot, start);
+        break;
+    default:
+        break;
+    }
+}
+
+/* One copy serves all the entries, since calls of several kinds come in bursts. `end` is 0 unless the call is timed. */
+HOT OUT_OF_LINE static uint64_t log_and_close(struct thread *thread, const struct record *record, unsigned depth,
+                                              uint64_t end, uint64_t result) {
+    uint64_t state = thread->state - STATE_ONE_DEEPER, start = thread->levels[depth].start;
+    struct lane *lane = thread->lane;
+    uint64_t used = lane_write(lane, record, start, max_u64(end, thread->last_start) - start, end != 0);
+    set_state(thread, state, depth);
+    lane_publish(lane, used);
+    set_whole_state(thread, state & ~STATE_BUSY);
+    return result;
+}
+
+ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t result) {
+    struct thread *thread = call->thread;
+    const struct slot *slot = call->slot;
+    unsigned depth = call->depth;
+    if (!went_smoothly(thread, call->frame, depth, result) ||
+        (writes_handle(call->kind) && UNLIKELY(!record_raw_word(call->record, slot->pointee.place))))
+        return finish_slowly(thread, call->frame, depth, result);
+    uint64_t end = 0;
+    set_whole_state(thread, thread->state | STATE_BUSY);
+    bool timed = call->kind == QUICK_LAUNCH || call->kind == QUICK_CONFIGURED_LAUNCH || is_timed(slot);
+    if (timed && UNLIKELY(!clock_ticks_quickly(&end)))
+        end = clock_ticks();
+    apply_effect(call, thread->levels[depth].start);
+    return log_and_close(thread, call->record, depth, end, result);
+}
+
+/* ---- The entries: one for each kind and width that a training step makes often ---- */
+
+#define EACH_ENTRY(DO)                                                                                                 \
+    DO(launch, QUICK_LAUNCH, 11)                                                                                       \
+    DO(configured_launch, QUICK_CONFIGURED_LAUNCH, 4)                                                                  \
+    DO(plain, QUICK_PLAIN, 6)                                                                                          \
+    DO(setter, QUICK_SETTER, 6)                                                                                        \
+    DO(setter, QUICK_SETTER, 7)                                                                                        \
+    DO(attribute_setter, QUICK_ATTRIBUTE_SETTER, 6)                                                                    \
+    DO(linker, QUICK_LINKER, 4)                                                                                        \
+    DO(creator, QUICK_CREATOR, 6)                                                                                      \
+    DO(deriver, QUICK_DERIVER, 4)                                                                                      \
+    DO(destroyer, QUICK_DESTROYER, 4)                                                                                  \
+    DO(computation, QUICK_COMPUTATION, 16)                                                                             \
+    DO(computation, QUICK_COMPUTATION, 19)                                                                             \
+    DO(computation, QUICK_COMPUTATION, 23)
+
+#define QUICK_ENTRY(name, its_kind, its_count)                                                                         \
+    HOT static ENTRY(quick_##name##_##its_count, its_count) {                                                          \
+        BEGIN_ENTRY(its_count);                                                                                        \
+        struct quick_call call = {                                                                                     \
+            .kind = (its_kind), .count = (its_count), .thread = thread, .slot = slot, .frame = frame};                 \
+        if (UNLIKELY(!open_quickly(&call, words)))                                                                     \
+            return PASS_ON(its_count);                                                                                 \
+        return close_quickly(&call, CALL_REAL(its_count));                                                             \
+    }
+EACH_ENTRY(QUICK_ENTRY)
+
+/* Spare registers can be passed on blindly. Words on the stack cannot: they may lie past its end. */
+entry_point quick_entry(enum quick_kind kind, unsigned param_count) {
+#define TAKE_IF_IT_FITS(name, its_kind, count)                                                                         \
+    if (kind == (its_kind) && ((count) <= ABI_INT_WORDS ? param_count <= (count) : param_count == (count)))            \
+        return (entry_point)quick_##name##_##count;
+    EACH_ENTRY(TAKE_IF_IT_FITS)
+    return NULL;
+}

@@ -1,0 +1,13 @@
+/* What the shim notes around the job's cuInit, so that it is known before anything fails. */
+#pragma once
+
+#include "shim/library/library.h"
+#include "shim/library/slots.h"
+
+static inline bool driver_is_init(const struct slot *slot) {
+    return UNLIKELY(slot->function_flags & API_LANDMARK) && same_text(slot->function->name, "cuInit");
+}
+
+void driver_before_init(struct library *library);
+/* After a cuInit that succeeded. */
+void driver_after_init(void);

@@ -1,0 +1,231 @@
+#include "shim/failure/environment.h"
+
+#include "common/base/version.h"
+#include "common/format/note.h"
+#include "shim/os/loaded.h"
+#include "shim/os/process.h"
+#include "shim/os/procfs.h"
+#include "shim/os/settings.h"
+#include "shim/os/system.h"
+#include "shim/trace/file.h"
+#include "shim/trace/ring.h"
+
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* Whole names only: a prefix would sooner or later take in somebody's token. */
+static const char *const allowed_variables[] = {
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "CONDA_PREFIX",
+    "VIRTUAL_ENV",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CUDA_VISIBLE_DEVICES",
+    "NVIDIA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_MODULE_LOADING",
+    "CUDA_FORCE_PTX_JIT",
+    "CUDA_DISABLE_PTX_JIT",
+    "CUDA_CACHE_DISABLE",
+    "CUDA_MPS_PIPE_DIRECTORY",
+    "CUBLAS_WORKSPACE_CONFIG",
+    "NVIDIA_TF32_OVERRIDE",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_ALLOC_CONF",
+    "TORCH_CUDA_ARCH_LIST",
+    "TORCH_CUDNN_V8_API_DISABLED",
+    "XLA_FLAGS",
+    "JAX_PLATFORMS",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
+    "JULIA_CUDA_MEMORY_POOL",
+    /* Which job and rank this is. */
+    "GPUSHIM_RUN",
+    "RANK",
+    "LOCAL_RANK",
+    "WORLD_SIZE",
+    "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "OMPI_COMM_WORLD_SIZE",
+    "PMIX_NAMESPACE",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "PMI_SIZE",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_PROCID",
+    "SLURM_LOCALID",
+    "SLURM_NTASKS",
+};
+
+enum { LONGEST_VALUE = 4096 };
+
+/* Under the variables lock, or before any other thread can record. */
+static uint64_t noted_values[COUNT_OF(allowed_variables)];
+static uint8_t note_buffer[32 * 1024];
+static char text[LONGEST_VALUE];
+static bool ptxas_described;
+
+static void add_variable(struct note_writer *notes, size_t index, const char *value, const char *when) {
+    uint64_t digest = value ? hash_bytes(1, value, strlen(value)) : 0;
+    if (digest == noted_values[index])
+        return;
+    noted_values[index] = digest;
+    snprintf(text, sizeof text, "%s", value ? value : "");
+    note_begin(notes, "variable");
+    note_add_text(notes, "name", allowed_variables[index]);
+    note_add_text(notes, "value", value ? text : NULL);
+    note_add_text(notes, "when", when);
+}
+
+void environment_describe_variables(const char *when) {
+    if (!lock_take(&process->variables_lock))
+        return;
+    struct note_writer notes = note_writer_for(note_buffer, sizeof note_buffer);
+    for (size_t i = 0; i < COUNT_OF(allowed_variables); i++)
+        add_variable(&notes, i, getenv(allowed_variables[i]), when);
+    environment_append(notes.bytes, notes.size);
+    lock_release(&process->variables_lock);
+}
+
+/* The loader goes by the values that the program started with, whatever it has set since. */
+static void describe_first_variables(struct note_writer *notes) {
+    struct first_environment first;
+    memset(noted_values, 0, sizeof noted_values);
+    if (!first_environment_read(&first, getpid()))
+        return;
+    for (size_t i = 0; i < COUNT_OF(allowed_variables); i++)
+        add_variable(notes, i, first_environment_get(&first, allowed_variables[i]), "launch");
+    first_environment_free(&first);
+}
+
+/* Leaves its path in `text`. */
+static bool find_ptxas(void) {
+    for (const char *entry = getenv("PATH"); entry && *entry;) {
+        size_t length = strcspn(entry, ":");
+        snprintf(text, sizeof text, "%.*s/ptxas", (int)length, entry);
+        if (length && access(text, X_OK) == 0)
+            return true;
+        entry += length + (entry[length] == ':');
+    }
+    return false;
+}
+
+/* It is never run: the job would see a child that it did not start. */
+static void add_ptxas_release(struct note_writer *notes) {
+    static const char banner[] = "Cuda compilation tools, release ";
+    size_t size;
+    const char *program = map_file(text, &size), *end = program ? program + size : NULL;
+    for (const char *at = program; at && (at = memmem(at, (size_t)(end - at), banner, strlen(banner)));) {
+        char release[8] = "";
+        at += strlen(banner);
+        memcpy(release, at, min_u64(sizeof release - 1, (size_t)(end - at)));
+        release[strspn(release, "0123456789.")] = '\0';
+        if (*release) {
+            note_add_text(notes, "release", release);
+            break;
+        }
+    }
+    if (program)
+        munmap((void *)program, size);
+}
+
+void environment_describe_ptxas(void) {
+    if (!lock_take(&process->variables_lock))
+        return;
+    if (!ptxas_described && find_ptxas()) {
+        struct note_writer notes = note_writer_for(note_buffer, sizeof note_buffer);
+        note_begin(&notes, "ptxas");
+        note_add_text(&notes, "path", text);
+        add_ptxas_release(&notes);
+        environment_append(notes.bytes, notes.size);
+    }
+    ptxas_described = true;
+    lock_release(&process->variables_lock);
+}
+
+static void add_first_line(struct note_writer *notes, const char *key, const char *path) {
+    if (read_small_file(path, text, sizeof text)) {
+        text[strcspn(text, "\n")] = '\0';
+        note_add_text(notes, key, text);
+    }
+}
+
+static void describe_identity(struct note_writer *notes, bool forked) {
+    struct utsname system = {0};
+    struct process_status self = {0}, root = {0};
+    struct stat space = {0};
+    uname(&system);
+    process_status_read(&self, getpid());
+    process_find_job_root(&root);
+    stat("/proc/self/ns/pid", &space);
+    note_begin(notes, "process");
+    note_add_text(notes, "name", program_invocation_short_name);
+    note_add_text(notes, "program", origin.program);
+    note_add_bytes(notes, "arguments", text, read_small_file("/proc/self/cmdline", text, sizeof text));
+    note_add_text(notes, "folder", origin.folder);
+    note_add_text(notes, "host", system.nodename);
+    note_add_int(notes, "parent", getppid());
+    note_add_int(notes, "started", (int64_t)self.started);
+    note_add_int(notes, "root", root.pid);
+    note_add_int(notes, "root_started", (int64_t)root.started);
+    note_add_int(notes, "pid_space", (int64_t)space.st_ino);
+    add_first_line(notes, "boot", "/proc/sys/kernel/random/boot_id");
+    note_add_int(notes, "forked", forked);
+    note_add_int(notes, "cuda_started_by", cuda_started_by());
+    note_begin(notes, "system");
+    note_add_text(notes, "gpushim", GPUSHIM_VERSION);
+    note_add_text(notes, "machine", system.machine);
+    note_add_text(notes, "kernel", system.release);
+    note_add_text(notes, "glibc", gnu_get_libc_version());
+    add_first_line(notes, "kernel_module", "/proc/driver/nvidia/version");
+    note_add_int(notes, "device_nodes", access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
+    note_add_int(notes, "record_all", settings.level == LEVEL_ALL);
+    note_add_text(notes, "trace_problem", trace_file_problem());
+}
+
+void environment_describe_process(bool forked) {
+    struct note_writer notes = note_writer_for(note_buffer, sizeof note_buffer);
+    describe_identity(&notes, forked);
+    describe_first_variables(&notes);
+    if (find_ptxas()) {
+        note_begin(&notes, "ptxas");
+        note_add_text(&notes, "path", text);
+    }
+    environment_append(notes.bytes, notes.size);
+    ptxas_described = false;
+    environment_describe_variables("first call");
+}
+
+static bool note_if_framework(const struct elf_object *object, void *context) {
+    static const char *const names[] = {"xla_cuda_plugin", "libtensorflow_framework", "libtorch_cuda.so",
+                                        "libonnxruntime_providers_cuda"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (starts_with(file_name(object->path), names[i])) {
+            note_begin(context, "framework");
+            note_add_text(context, "path", object->path);
+        }
+    }
+    return false;
+}
+
+void environment_describe_frameworks(void) {
+    if (!lock_take(&process->variables_lock))
+        return;
+    struct note_writer notes = note_writer_for(note_buffer, sizeof note_buffer);
+    loaded_for_each(note_if_framework, &notes);
+    environment_append(notes.bytes, notes.size);
+    lock_release(&process->variables_lock);
+}

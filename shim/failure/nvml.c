@@ -1,0 +1,112 @@
+#include "shim/failure/nvml.h"
+
+#include "shim/os/loader_lock.h"
+#include "shim/os/process.h"
+#include "shim/os/system.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+/* Starting NVML takes some 16 ms. */
+#define ANSWER_LIFETIME_NS (5 * SECOND_NS)
+enum { MOST_HOLDERS = 64 };
+
+struct nvml_memory {
+    uint64_t total, free, used;
+};
+
+struct nvml_process {
+    uint32_t pid;
+    uint64_t bytes;
+    uint32_t gpu_instance, compute_instance;
+};
+
+static struct {
+    int device;
+    uint64_t asked_ns;
+    size_t size;
+    uint8_t notes[8 * 1024];
+} answer;
+
+/* Calls an NVML function, all of which take integers and pointers. A missing one fails. */
+static int call(void *library, const char *name, uintptr_t a, uintptr_t b, uintptr_t c) {
+    int (*function)(uintptr_t, uintptr_t, uintptr_t) = (int (*)(uintptr_t, uintptr_t, uintptr_t))dlsym(library, name);
+    return function ? function(a, b, c) : -1;
+}
+
+static void describe_holder(void *library, const struct nvml_process *holder, struct note_writer *notes) {
+    char name[256] = "", path[32];
+    if (call(library, "nvmlSystemGetProcessName", holder->pid, (uintptr_t)name, sizeof name - 1) != 0) {
+        snprintf(path, sizeof path, "/proc/%u/comm", holder->pid);
+        read_small_file(path, name, sizeof name);
+        name[strcspn(name, "\n")] = '\0';
+    }
+    note_begin(notes, "holder");
+    note_add_int(notes, "pid", holder->pid);
+    note_add_int(notes, "bytes", (int64_t)holder->bytes); /* -1 where the driver does not say */
+    note_add_text(notes, "name", name);
+}
+
+static void describe_gpu(void *library, uintptr_t gpu, struct note_writer *notes) {
+    static const char *const listers[] = {"nvmlDeviceGetComputeRunningProcesses_v3",
+                                          "nvmlDeviceGetComputeRunningProcesses_v2"};
+    struct nvml_memory memory;
+    struct nvml_process holders[MOST_HOLDERS];
+    if (call(library, "nvmlDeviceGetMemoryInfo", gpu, (uintptr_t)&memory, 0) == 0) {
+        note_begin(notes, "usage");
+        note_add_int(notes, "free", (int64_t)memory.free);
+        note_add_int(notes, "total", (int64_t)memory.total);
+    }
+    for (size_t i = 0; i < COUNT_OF(listers); i++) {
+        unsigned count = MOST_HOLDERS;
+        if (call(library, listers[i], gpu, (uintptr_t)&count, (uintptr_t)holders) != 0)
+            continue;
+        for (unsigned holder = 0; holder < count && holder < MOST_HOLDERS; holder++)
+            describe_holder(library, &holders[holder], notes);
+        return;
+    }
+}
+
+/* NVML numbers all the GPUs and CUDA only the visible ones, so an index is trusted only where there is one GPU. */
+static uintptr_t find_gpu(void *library, const struct driver *driver, int device) {
+    char bus[32] = "";
+    uintptr_t gpu = 0;
+    unsigned count = 1;
+    if (driver->cuDeviceGetPCIBusId && driver->cuDeviceGetPCIBusId(bus, sizeof bus - 1, device) == 0 &&
+        call(library, "nvmlDeviceGetHandleByPciBusId_v2", (uintptr_t)bus, (uintptr_t)&gpu, 0) == 0)
+        return gpu;
+    call(library, "nvmlDeviceGetCount_v2", (uintptr_t)&count, 0, 0);
+    return count == 1 && call(library, "nvmlDeviceGetHandleByIndex_v2", 0, (uintptr_t)&gpu, 0) == 0 ? gpu : 0;
+}
+
+/* It stays loaded afterwards: unloading a library that may have started threads is not safe. */
+static void ask(const struct driver *driver, int device) {
+    struct note_writer notes = note_writer_for(answer.notes, sizeof answer.notes);
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (library && call(library, "nvmlInit_v2", 0, 0, 0) == 0) {
+        uintptr_t gpu = find_gpu(library, driver, device);
+        if (gpu)
+            describe_gpu(library, gpu, &notes);
+        call(library, "nvmlShutdown", 0, 0, 0);
+    }
+    dlerror(); /* leave no error of ours for the job to find */
+    answer.size = notes.size;
+    answer.device = device;
+    answer.asked_ns = monotonic_ns();
+}
+
+void nvml_describe(const struct driver *driver, int device, bool urgent, struct note_writer *notes) {
+    if (!lock_take(&process->nvml_lock))
+        return;
+    bool fresh = answer.asked_ns && answer.device == device && monotonic_ns() - answer.asked_ns < ANSWER_LIFETIME_NS;
+    if ((urgent || !fresh) && loader_lock_take()) {
+        ask(driver, device);
+        loader_lock_release();
+        fresh = true;
+    }
+    if (fresh)
+        note_append_all(notes, answer.notes, answer.size);
+    else
+        note_left_out(notes);
+    lock_release(&process->nvml_lock);
+}

@@ -1,0 +1,93 @@
+#include "shim/failure/questions.h"
+
+#include "shim/failure/driver.h"
+#include "shim/failure/environment.h"
+#include "shim/failure/nvml.h"
+#include "shim/failure/suspects.h"
+#include "shim/library/library.h"
+#include "shim/os/process.h"
+#include "shim/trace/clock.h"
+#include "shim/track/allocations.h"
+
+#define STACK_FOR_NVML (256 * KIB)
+#define NEARLY_FULL (512 * MIB)
+
+struct symptoms {
+    bool memory, dead_context, module;
+};
+
+static void add_symptoms(struct symptoms *symptoms, const struct record *record) {
+    const struct api_function *function = &api->functions[record->function];
+    const struct api_library *spec = &api_libraries[function->family];
+    int32_t status = record->status;
+    symptoms->memory |= status_in(spec->out_of_memory, status);
+    symptoms->dead_context |= status_in(spec->sticky, status) || status_in(spec->execution_failed, status);
+    symptoms->module |= status_in(spec->bad_module, status) && !(function->flags & API_LOOKUP);
+}
+
+static bool makes_context(const struct api_function *function) {
+    return function->changes && function->params[0].kind == api_kind("CUcontext") &&
+           (function->params[0].flags & API_CREATES);
+}
+
+static int device_concerned(const struct driver *driver, const struct record *record,
+                            const struct api_function *function, struct note_writer *notes) {
+    int current = driver_ask_device(driver);
+    unsigned param = function->family == API_CUDA ? api_param_index(function, "dev") : API_NONE;
+    note_begin(notes, "current");
+    note_add_int(notes, "device", current);
+    return param != API_NONE ? (int)record_word(record, &function->params[param]) : current < 0 ? 0 : current;
+}
+
+static void ask_driver(const struct thread *thread, const struct driver *driver, const struct record *record,
+                       struct symptoms symptoms, bool urgent, struct note_writer *notes) {
+    const struct api_function *function = &api->functions[record->function];
+    int device = device_concerned(driver, record, function, notes);
+    bool restricted = driver_describe_device(driver, device, notes);
+    if (function->family == API_CUDA && api_is_query(function) && !symptoms.memory)
+        return; /* mostly probes, and frequent */
+    driver_describe_pointers(driver, record, function, notes);
+    if (function->flags & API_LAUNCH)
+        driver_describe_kernel(driver, record, function, device, notes);
+    /* A library that cannot make its handle on a nearly full GPU rarely says that memory is why. */
+    bool makes_handle = function->family != API_CUDA && (function->flags & API_BOUND);
+    symptoms.memory |= driver_describe_memory(driver, notes) < NEARLY_FULL && makes_handle;
+    if (symptoms.memory)
+        allocations_describe(notes);
+    if (!symptoms.memory && !(restricted && (makes_context(function) || thread->inner_count)))
+        return;
+    if (stack_has_room(&thread->stack, STACK_FOR_NVML))
+        nvml_describe(driver, device, urgent, notes);
+    else
+        note_left_out(notes);
+}
+
+void ask_about_failure(const struct thread *thread, const struct record *record, bool urgent,
+                       struct snapshot *snapshot) {
+    const struct api_function *function = &api->functions[record->function];
+    struct symptoms symptoms = {0};
+    add_symptoms(&symptoms, record);
+    for (unsigned i = 0; i < thread->inner_count && record->depth == 0; i++)
+        add_symptoms(&symptoms, (const struct record *)thread->inner[i].record);
+    bool fruitless = record->status || record_found_nothing(record, function);
+    bool shutting_down = status_in(api_libraries[function->family].shutting_down, record->status);
+    if ((!fruitless && !symptoms.dead_context) || shutting_down)
+        return;
+    clock_calibrate();
+    struct driver driver = {0};
+    if (stack_has_room(&thread->stack, STACK_FOR_LIBRARY_CALL)) {
+        libraries_learn_versions();
+        if (driver_find(&driver))
+            ask_driver(thread, &driver, record, symptoms, urgent, snapshot->notes);
+        if (symptoms.module) {
+            snapshot_images(snapshot);
+            environment_describe_ptxas();
+        }
+    } else {
+        note_left_out(snapshot->notes);
+    }
+    if (makes_context(function) || thread->inner_count)
+        snapshot_contexts(snapshot);
+    if (symptoms.dead_context)
+        suspects_describe(snapshot, &driver);
+}

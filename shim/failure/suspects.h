@@ -1,0 +1,8 @@
+/* What was under way when a context died. */
+#pragma once
+
+#include "shim/failure/driver.h"
+#include "shim/failure/snapshot.h"
+
+/* Writes "wait", "launch" and "computation" notes, newest first. */
+void suspects_describe(struct snapshot *snapshot, const struct driver *driver);

@@ -1,0 +1,51 @@
+/* The shim's state for one process. It is set up when the first GPU library loads. */
+#pragma once
+
+#include "common/api/api.h"
+#include "shim/os/lock.h"
+
+#include <limits.h>
+#include <sys/types.h>
+
+enum { COMPRESSORS = 8 };
+
+/* Reads as zeros in a forked child, so no lock is inherited held and the child opens a trace of its own. */
+struct process {
+    uint32_t generation; /* 0 until the trace is open; never the same in a parent and its child */
+    bool cannot_record;
+    uint64_t unwaited_calls;
+    /* Apart from `generation`, which every call reads. */
+    _Alignas(64) struct lock attach_lock;
+    struct lock start_lock, threads_lock, clock_lock, pin_lock, environment_lock, frames_lock;
+    struct lock compressor_locks[COMPRESSORS], allocations_lock, nvml_lock, variables_lock;
+    _Alignas(64) struct lock objects_lock;
+    _Alignas(64) struct lock shared_lane_lock;
+    _Alignas(64) struct lock recent_lock;
+};
+
+/* How the process came to be. A forked child inherits it. */
+struct origin {
+    char folder[PATH_MAX];  /* the working directory when the program started */
+    char program[PATH_MAX]; /* known once the shim is set up */
+    pid_t set_up_by;
+    pid_t cuda_started_by; /* the process in which cuInit first succeeded, or 0 */
+};
+
+#pragma GCC visibility push(hidden)
+extern struct process *process;
+extern const struct api_table *api;
+extern struct origin origin;
+#pragma GCC visibility pop
+
+/* The loader gives the program itself an empty path. */
+static inline const char *path_or_program(const char *path) {
+    return *path ? path : origin.program;
+}
+
+static inline pid_t cuda_started_by(void) {
+    return __atomic_load_n(&origin.cuda_started_by, __ATOMIC_RELAXED);
+}
+
+static inline bool process_is_recording(void) {
+    return __atomic_load_n(&process->generation, __ATOMIC_ACQUIRE) != 0;
+}

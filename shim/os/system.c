@@ -1,0 +1,101 @@
+#include "shim/os/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static __thread const void *shim_frame __attribute__((tls_model("initial-exec")));
+
+struct job_state job_state_save(void) {
+    struct job_state saved = {.saved_errno = errno, .outer_frame = shim_frame};
+    shim_frame = __builtin_frame_address(0);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
+    return saved;
+}
+
+void job_state_restore(struct job_state saved) {
+    pthread_setcancelstate(saved.cancel_state, NULL);
+    shim_frame = saved.outer_frame;
+    errno = saved.saved_errno;
+}
+
+bool called_by_shim(const void *frame) {
+    return (uintptr_t)frame < (uintptr_t)shim_frame;
+}
+
+void *map_private(size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_NOHUGEPAGE); /* most of it is never touched */
+    return memory;
+}
+
+pid_t current_tid(void) {
+    return (pid_t)syscall(SYS_gettid);
+}
+
+static uint64_t read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+uint64_t monotonic_ns(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t wall_clock_ns(void) {
+    return read_clock(CLOCK_REALTIME);
+}
+
+uint64_t file_size_limit(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : 0;
+}
+
+int open_aside(int folder, const char *path, int flags, mode_t mode) {
+    int descriptor = openat(folder, path, flags | O_CLOEXEC | O_NOCTTY, mode);
+    if (descriptor < 0 || descriptor > STDERR_FILENO)
+        return descriptor;
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    return moved;
+}
+
+/* Looks before it opens: merely opening a FIFO or a device can change it. */
+static int open_regular(const char *path, struct stat *status) {
+    if (stat(path, status) != 0 || !S_ISREG(status->st_mode))
+        return -1;
+    return open_aside(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0);
+}
+
+size_t read_small_file(const char *path, char *text, size_t size) {
+    struct stat status;
+    size_t length = 0;
+    int file = open_regular(path, &status);
+    if (file >= 0) {
+        for (ssize_t got; length + 1 < size && (got = read(file, text + length, size - 1 - length)) > 0;)
+            length += (size_t)got;
+        close(file);
+    }
+    text[length] = '\0';
+    return length;
+}
+
+const void *map_file(const char *path, size_t *size) {
+    struct stat status;
+    int file = open_regular(path, &status);
+    if (file < 0)
+        return NULL;
+    *size = (size_t)status.st_size;
+    void *memory = mmap(NULL, *size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    return memory == MAP_FAILED ? NULL : memory;
+}

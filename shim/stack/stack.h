@@ -1,0 +1,15 @@
+/* Where in the job a call came from. */
+#pragma once
+
+#include "common/format/note.h"
+#include "shim/os/stack_room.h"
+#include "shim/stack/unwind.h"
+
+/* Writes the native, Python and Julia stacks, and returns a digest that tells call sites apart. */
+uint64_t stack_describe(const struct stack_bounds *bounds, struct note_writer *notes);
+
+/* Each writes a "source" note for every frame, innermost first, or nothing for a version that it does not know. */
+void python_describe_stack(struct note_writer *notes);
+/* Needs the loader's lock, because Julia calls dladdr(). */
+void julia_describe_stack(const struct stack_bounds *bounds, const struct native_stack *stack,
+                          struct note_writer *notes);

@@ -1,0 +1,111 @@
+#include "shim/stack/unwind.h"
+
+#include "shim/library/library.h"
+#include "shim/os/loaded.h"
+#include "shim/os/loader_lock.h"
+#include "shim/os/process.h"
+
+#include <stdio.h>
+#include <unwind.h>
+
+struct walk {
+    struct native_stack *stack;
+    size_t most_frames;
+    __typeof__(_Unwind_GetIP) *get_address;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data) {
+    struct walk *walk = data;
+    uintptr_t address = walk->get_address(context);
+    if (!address || walk->stack->count == walk->most_frames)
+        return _URC_END_OF_STACK;
+    walk->stack->addresses[walk->stack->count++] = address;
+    return _URC_NO_REASON;
+}
+
+/* The job's own libgcc knows the frames that a JIT has registered. Without one we use a private copy, because
+ * backtrace() would load the system's, and a program that brings a newer one would then get the wrong file. */
+void unwind_stack(struct native_stack *stack, size_t most_frames) {
+    uintptr_t backtrace = loaded_symbol("libgcc_s.so", "_Unwind_Backtrace");
+    uintptr_t get_address = backtrace ? loaded_symbol("libgcc_s.so", "_Unwind_GetIP") : 0;
+    struct walk walk = {stack, most_frames, get_address ? (__typeof__(_Unwind_GetIP) *)get_address : _Unwind_GetIP};
+    stack->count = 0;
+    if (!loader_list_take()) /* before glibc 2.35, the unwinder would wait for it without limit */
+        return;
+    (get_address ? (__typeof__(_Unwind_Backtrace) *)backtrace : _Unwind_Backtrace)(add_frame, &walk);
+    loader_list_release();
+}
+
+struct description {
+    const struct native_stack *stack;
+    struct note_writer *notes;
+    int16_t module_of[MAX_NATIVE_FRAMES]; /* counted from 1; 0 for generated code, -1 for the shim */
+    int16_t modules;
+};
+
+static bool describe_module(const struct elf_object *object, void *context) {
+    struct description *description = context;
+    bool is_shim = elf_contains(object, (uintptr_t)unwind_stack), used = false;
+    for (size_t i = 0; i < description->stack->count; i++) {
+        if (elf_contains(object, description->stack->addresses[i] - 1)) {
+            description->module_of[i] = (int16_t)(is_shim ? -1 : description->modules + 1);
+            used = !is_shim;
+        }
+    }
+    if (used) {
+        size_t size = 0;
+        const uint8_t *build_id = elf_build_id(object, &size);
+        note_begin(description->notes, "module");
+        note_add_int(description->notes, "id", ++description->modules);
+        note_add_text(description->notes, "path", path_or_program(object->path));
+        note_add_int(description->notes, "base", (int64_t)object->base);
+        note_add_bytes(description->notes, "build_id", build_id, size);
+    }
+    return false;
+}
+
+void unwind_describe(const struct native_stack *stack, struct note_writer *notes) {
+    struct description description = {.stack = stack, .notes = notes};
+    loaded_for_each(describe_module, &description);
+    for (size_t i = 0; i < stack->count; i++) {
+        if (description.module_of[i] >= 0) {
+            note_begin(notes, "native");
+            note_add_int(notes, "module", description.module_of[i]);
+            note_add_int(notes, "address", (int64_t)stack->addresses[i]);
+        }
+    }
+}
+
+struct owner_search {
+    uintptr_t address;
+    char *name;
+    size_t size;
+};
+
+static bool copy_owner_name(const struct elf_object *object, void *context) {
+    struct owner_search *search = context;
+    if (!elf_contains(object, search->address - 1))
+        return false;
+    if (!elf_contains(object, (uintptr_t)unwind_stack))
+        snprintf(search->name, search->size, "%s", file_name(path_or_program(object->path)));
+    return true;
+}
+
+/* "" for the shim and for generated code. */
+static void owner_name(uintptr_t address, char *name, size_t size) {
+    *name = '\0';
+    loaded_for_each(copy_owner_name, &(struct owner_search){address, name, size});
+}
+
+enum { NEARBY_FRAMES = 32 };
+
+void unwind_to_framework(char *name, size_t size) {
+    struct native_stack stack;
+    unwind_stack(&stack, NEARBY_FRAMES);
+    for (size_t i = 0; i < stack.count; i++) {
+        owner_name(stack.addresses[i], name, size);
+        if (*name && !library_is_gpu(name) && !starts_with(name, "libcudart"))
+            return;
+    }
+    *name = '\0';
+}
