@@ -63,5 +63,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(patsubst %.o,%.d,$(COMMON_OBJS) $(SHIM_OBJS) $(DECODER_MAIN) $(DECODER_OBJS))
+include scripts/prerequisites.mk
 -include packaging/packaging.mk
 -include tests/tests.mk
