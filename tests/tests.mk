@@ -9,12 +9,21 @@ UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 # Set-up must end before the build starts, so the recipes below run make again and have no prerequisites.
 MAKE_AFTER_SETUP = $(MAKE) --no-print-directory --silent $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: test test-stalled gpu-product test-gpu unit-programs lint lint-layers demo
+.PHONY: test test-quick test-stalled gpu-product test-gpu unit-programs lint lint-layers demo
 
 test:
 	@scripts/setup test
 	@+$(MAKE_AFTER_SETUP) $(PRODUCT) unit-programs
 	@GPUSHIM_BUILD=$(BUILD) $(GPUSHIM_DEPS)/venv/bin/python -m pytest -n 2 --dist worksteal --ignore tests/gpu $(ARGS)
+
+# What needs no download but pytest, and takes seconds: real traces, and jobs on the simulated machine.
+QUICK_TESTS := $(addprefix tests/,fixtures golden rules/driver rules/state rules/environment/test_reports.py \
+    commands/test_diff.py commands/test_env.py commands/test_stats.py shim/test_old_and_busy_gpus.py)
+
+test-quick:
+	@scripts/setup quick
+	@+$(MAKE_AFTER_SETUP) $(PRODUCT)
+	@GPUSHIM_BUILD=$(BUILD) $(GPUSHIM_DEPS)/venv/bin/python -m pytest -n 2 --dist worksteal $(QUICK_TESTS) $(ARGS)
 
 # More workers than cores, since many are waiting at any time. LeakSanitizer cannot run under ptrace.
 test-stalled:

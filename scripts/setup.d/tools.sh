@@ -10,6 +10,8 @@ package build uthash-dev has_header uthash.h
 
 venv venv pytest==9.0.2 pytest-xdist==3.8.0 ruff==0.17.8 mypy==1.19.1
 
+needs quick build venv
+
 needs unit build
 package unit libcmocka-dev has_header cmocka.h
 
