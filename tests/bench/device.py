@@ -6,6 +6,7 @@ out and put back. Many processes on each side, which take turns on the same core
 
 import collections
 import functools
+import itertools
 import json
 import math
 import os
@@ -18,9 +19,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import measure
-from bench.measure import environment, interleaved, mean_and_interval, median_and_interval, row, usage_of
+from bench.measure import BUILDS, OVER_PEER, environment, interleaved, mean_and_interval, peer_row, row, usage_of
 from support import build
-from support.paths import GPUSHIM, SHIM, TESTS
+from support.paths import ROOT, SHIM, TESTS
 
 PROCESSES = int(os.environ.get("BENCH_PROCESSES", "12"))  # on each side
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "8"))
@@ -29,11 +30,12 @@ STEPS_A_TURN, STEPS_A_BLOCK, IMPORT_PAIRS, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 2
 
 
 class Worker:
-    def __init__(self, model, preload=None, launcher=(), **variables):
-        self.traces = measure.new_folder()
+    def __init__(self, model, side=None, launcher=(), **variables):
+        """`side` is the `Build` whose shim is preloaded."""
+        self.side, self.traces = side, measure.new_folder()
         self.process = subprocess.Popen(
             [*launcher, sys.executable, "-m", "bench.worker", model],
-            env=environment(preload, self.traces, **variables),
+            env=environment(side and side.shim, self.traces, **variables),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -55,7 +57,7 @@ class Worker:
             os.sched_setaffinity(int(task), sorted(os.sched_getaffinity(0))[-4:])
 
     def calls(self):
-        stats = measure.output_of([GPUSHIM, "stats", "--json", self.traces])
+        stats = measure.output_of([self.side.gpushim, "stats", "--json", self.traces])
         return sum(json.loads(line)["calls"] for line in stats.splitlines())
 
     def turn(self):
@@ -74,23 +76,34 @@ def nvidia_logs(folder):
     }
 
 
-def report_between_processes(bare, shim):
-    workers = {
-        f"{side} {i}": worker for side, group in (("bare", bare), ("shim", shim)) for i, worker in enumerate(group)
-    }
-    turns = interleaved(ROUNDS, **{name: worker.turn for name, worker in workers.items()})
-    without, under = ([statistics.median(turns[name]) for name in turns if side in name] for side in ("bare", "shim"))
-    step = statistics.mean(without)
-    extra = statistics.mean(under) / step - 1
-    margin = 2.1 * math.sqrt((statistics.variance(without) + statistics.variance(under)) / PROCESSES) / step
-    row("  process against process", f"{extra:+.1%} ± {margin:.1%} (95%) of {step:.2f} ms")
+def excess_between(steps, baselines):
+    """By how much the steps of some processes exceed those of as many others."""
+    step = statistics.mean(baselines)
+    margin = 2.1 * math.sqrt((statistics.variance(baselines) + statistics.variance(steps)) / len(steps)) / step
+    return f"{statistics.mean(steps) / step - 1:+.1%} ± {margin:.1%} (95%) of {step:.2f} ms"
+
+
+def report_between_processes(groups):
+    turns = {f"{name} {i}": worker.turn for name, group in groups.items() for i, worker in enumerate(group)}
+    times = interleaved(ROUNDS, **turns)
+    medians = {name: [statistics.median(times[f"{name} {i}"]) for i in range(PROCESSES)] for name in groups}
+    row("  process against process", excess_between(medians["shim"], medians["bare"]))
+    if "peer" in groups:
+        row(f"  {OVER_PEER}", excess_between(medians["shim"], medians["peer"]))
+
+
+def bypass_for(side):
+    """It knows the shim's own structs, so a peer's is built from the peer's tree. None if that is not there."""
+    tree = ROOT if side is BUILDS["shim"] else side.folder.parent
+    source = tree / "tests/bench/bypass.c"
+    return build.plugin(source, "-O2", "-iquote", tree) if source.exists() else None
 
 
 def prepare_bypass(worker):
     """Returns the calls in a step."""
-    symbols = subprocess.run(["nm", SHIM], stdout=subprocess.PIPE, text=True, check=True).stdout
+    symbols = subprocess.run(["nm", worker.side.shim], stdout=subprocess.PIPE, text=True, check=True).stdout
     offsets = [int(re.search(rf"^(\w+) . {name}$", symbols, re.MULTILINE)[1], 16) for name in ("slots", "thunks")]
-    worker.ask("prepare", 0, build.plugin(TESTS / "bench" / "bypass.c", "-O2"), *offsets)
+    worker.ask("prepare", 0, bypass_for(worker.side), *offsets)
     counts = [worker.calls()]
     for way in ("bare", "shim"):
         worker.ask("compare", 1, way)
@@ -100,24 +113,45 @@ def prepare_bypass(worker):
     return calls
 
 
-def report_step_time(model, workers):
+def report_step_time(model, groups):
     """A block is long enough to hold its share of the seals, which a median of single steps would leave out."""
-    calls = min(prepare_bypass(worker) for worker in workers)
-    blocks = [worker.ask("compare", STEPS_A_BLOCK, "bare", "quiet", "shim") for worker in workers * BLOCKS]
-    step = statistics.mean(block["bare"] for block in blocks)
-    extra, result = mean_and_interval([block["shim"] / block["bare"] - 1 for block in blocks])
-    row(f"Step time, {model}", f"{result} of {step:.2f} ms, {calls:,} calls", "at most 2%", extra <= 0.02)
-    row("  of which quiet calls", mean_and_interval([block["quiet"] / block["bare"] - 1 for block in blocks])[1])
+    groups = {name: workers for name, workers in groups.items() if bypass_for(BUILDS[name])}
+    calls = {name: min(map(prepare_bypass, workers)) for name, workers in groups.items()}
+    blocks = {name: [] for name in groups}
+    for workers in list(zip(*groups.values(), strict=True)) * BLOCKS:
+        for name, worker in zip(groups, workers, strict=True):
+            blocks[name].append(worker.ask("compare", STEPS_A_BLOCK, "bare", "quiet", "shim"))
+
+    def slowdowns(name, way):
+        return [block[way] / block["bare"] - 1 for block in blocks[name]]
+
+    step = statistics.mean(block["bare"] for block in blocks["shim"])
+    extra, result = mean_and_interval(slowdowns("shim", "shim"))
+    row(f"Step time, {model}", f"{result} of {step:.2f} ms, {calls['shim']:,} calls", "at most 2%", extra <= 0.02)
+    row("  of which quiet calls", mean_and_interval(slowdowns("shim", "quiet"))[1])
+    if "peer" in groups:
+        row("  the peer build", mean_and_interval(slowdowns("peer", "shim"))[1])
+        peer_row({name: [1 + share for share in slowdowns(name, "shim")] for name in groups})
+    elif "peer" in BUILDS:
+        row("  the peer build", "not measured: its folder is not inside its source tree")
     return step
 
 
-def report_own_time(workers, step_ms):
+def sample_own_time(workers, step_ms):
+    """Microseconds a step inside the shim, by offset in its file, summed over the workers."""
     sampler, spent = build.plugin(TESTS / "bench" / "sampler.c", "-O2"), collections.Counter()
     for worker in workers:
         shares = worker.ask("sample", SAMPLED_STEPS, sampler)
         spent.update({offset: share * step_ms * 1e3 for offset, share in shares.items()})
+    return spent
+
+
+def report_own_time(groups, step_ms):
+    samples = {name: sample_own_time(workers, step_ms) for name, workers in groups.items()}
+    spent, workers = samples["shim"], groups["shim"]
     total = spent.total() / len(workers)
     row("  the shim's own CPU time", f"{total:.0f} us a step, {total / 1e3 / step_ms:.1%}")
+    peer_row({name: [counter.total()] for name, counter in samples.items()})
     if "BENCH_PROFILE" in os.environ:
         Path(os.environ["BENCH_PROFILE"]).write_text(json.dumps(spent))
     offsets = "\n".join(hex(int(offset)) for offset in spent)
@@ -136,26 +170,29 @@ def growth_a_step(worker, size, steps):
 
 
 def steps(model):
-    bare, shim = ([Worker(model, preload) for _ in range(PROCESSES)] for preload in (None, SHIM))
+    sides = {"bare": None, **BUILDS}
+    groups = {name: [Worker(model, side) for _ in range(PROCESSES)] for name, side in sides.items()}
+    shim, first_three = groups["shim"], {name: groups[name][:3] for name in BUILDS}
     logs = measure.new_folder()
-    peers = [Worker(model, **nvidia_logs(logs))]
+    tools = [Worker(model, **nvidia_logs(logs))]
     if shutil.which("compute-sanitizer"):
-        peers.append(Worker(model, launcher=["compute-sanitizer"]))
-    for worker in bare + shim + peers:
+        tools.append(Worker(model, launcher=["compute-sanitizer"]))
+    everyone = [*itertools.chain(*groups.values()), *tools]
+    for worker in everyone:
         worker.answer()
         worker.pin()
-    step = report_step_time(model, shim[:3])
-    report_between_processes(bare, shim)
-    report_own_time(shim[:3], step)
+    step = report_step_time(model, first_three)
+    report_between_processes(groups)
+    report_own_time(first_three, step)
     ours, _ = growth_a_step(shim[-1], lambda: measure.sealed_bytes(next(shim[-1].traces.glob("*.gpushim"))), 60)
-    theirs, logged = growth_a_step(peers[0], lambda: sum(path.stat().st_size for path in logs.iterdir()), 10)
-    row("  peer: NVIDIA's logs", f"{logged / step:.1f}x")
-    row("  peer: compute-sanitizer", f"{peers[1].ask('time', 5) / step:.1f}x" if peers[1:] else "not installed")
+    theirs, logged = growth_a_step(tools[0], lambda: sum(path.stat().st_size for path in logs.iterdir()), 10)
+    row("  with NVIDIA's logs instead", f"{logged / step:.1f}x")
+    row("  with compute-sanitizer instead", f"{tools[1].ask('time', 5) / step:.1f}x" if tools[1:] else "not installed")
     target = ("1/200", theirs / ours >= 200) if model == "resnet" else ()
     row("  trace bytes a step", f"{ours:,.0f}, 1/{theirs / ours:.0f} of the logs' {theirs:,.0f}", *target)
-    for worker in bare + shim + peers:
+    for worker in everyone:
         worker.process.stdin.close()
-    for worker in bare + shim + peers:
+    for worker in everyone:
         worker.process.wait()
 
 
@@ -169,16 +206,18 @@ def start_up():
         times = interleaved(1, bare=lambda: import_seconds(None), shim=lambda: import_seconds(SHIM))
         return times["shim"][0] / times["bare"][0] - 1
 
-    def attach_seconds():
-        return sum(map(float, measure.output_of(command, f"{timer}:{SHIM}").split()))
+    def attach_seconds(side):
+        return sum(map(float, measure.output_of(command, f"{timer}:{side.shim}").split()))
 
     timer = build.plugin(TESTS / "bench" / "attach_timer.c", "-O2")
-    times = interleaved(3, bare=lambda: import_seconds(None), attach=attach_seconds)
-    attach, bare = statistics.median(times["attach"]), statistics.median(times["bare"])
+    times = interleaved(3, bare=lambda: import_seconds(None), **measure.for_each_build(attach_seconds))
+    attach, bare = statistics.median(times["shim"]), statistics.median(times["bare"])
     result = f"{attach / bare:.2%}: {attach * 1e3:.1f} ms attaching, of {bare:.2f} s"
     row("Start-up of `import torch`", result, "under 1%", attach / bare < 0.01)
+    peer_row(times)
     with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) // 2)) as pool:
-        row("  process against process", median_and_interval(pool.map(pair, range(IMPORT_PAIRS)))[1])
+        median, low, high = measure.median_and_bounds(pool.map(pair, range(IMPORT_PAIRS)))
+    row("  process against process", f"{median:+.1%} (95%: {low:+.1%} to {high:+.1%})")
 
 
 if __name__ == "__main__":

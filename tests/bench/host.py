@@ -8,11 +8,23 @@ import subprocess
 import sys
 
 from bench import measure
-from bench.measure import environment, interleaved, median_excess, median_ratio, output_of, row, usage_of
+from bench.measure import (
+    BUILDS,
+    environment,
+    for_each_build,
+    interleaved,
+    median_excess,
+    median_ratio,
+    output_of,
+    peer_row,
+    row,
+    usage_of,
+)
 from support import build, real
-from support.paths import GPUSHIM, SHIM, TESTS
+from support.paths import TESTS
 
-ROUNDS, CALLS = 21, 400_000
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "21"))
+CALLS, STARTS_A_ROUND, EXPLAIN_ROUNDS = 400_000, 100, 11
 
 
 @functools.cache
@@ -24,21 +36,29 @@ def call_ns(kind, threads=1, calls=CALLS, preload=None, launcher=(), **variables
     return float(output_of([*launcher, calls_program(), kind, threads, calls], preload, **variables).split()[-2])
 
 
+def under_each_build(kind, threads=1):
+    return for_each_build(lambda side: call_ns(kind, threads, preload=side.shim))
+
+
 def setter():
     for threads in (1, 8):
         timed = functools.partial(call_ns, "setter", threads)
-        times = interleaved(ROUNDS, bare=timed, shim=functools.partial(timed, preload=SHIM))
+        times = interleaved(ROUNDS, bare=timed, **under_each_build("setter", threads))
         ratio, bare = median_ratio(times["shim"], times["bare"]), statistics.median(times["bare"])
         row(f"Logged setter, {threads} thread(s)", f"{ratio:.2f}x of {bare:.0f} ns", "at most 1.6x", ratio <= 1.6)
+        peer_row(times)
     log = {"CUDNN_LOGLEVEL_DBG": 3, "CUDNN_LOGDEST_DBG": measure.new_folder() / "log"}
-    peers = {"cuDNN's own log": functools.partial(call_ns, "setter", calls=5000, **log)}
+    tools = {"cuDNN's own log": functools.partial(call_ns, "setter", calls=5000, **log)}
     if shutil.which("uftrace"):
         arguments = "cudnnSet@arg1,arg2,arg3,arg4,arg5,arg6,arg7"
         record = ["uftrace", "record", "--force", "-d", measure.new_folder() / "data", "-A", arguments]
-        peers["uftrace"] = functools.partial(call_ns, "setter", launcher=record)
-    times = interleaved(5, bare=functools.partial(call_ns, "setter"), **peers)
-    for peer in ("cuDNN's own log", "uftrace"):
-        row(f"  peer: {peer}", f"{median_ratio(times[peer], times['bare']):.1f}x" if peer in peers else "not installed")
+        tools["uftrace"] = functools.partial(call_ns, "setter", launcher=record)
+    times = interleaved(5, bare=functools.partial(call_ns, "setter"), **tools)
+    for tool in ("cuDNN's own log", "uftrace"):
+        row(
+            f"  with {tool} instead",
+            f"{median_ratio(times[tool], times['bare']):.1f}x" if tool in tools else "not installed",
+        )
 
 
 def quiet():
@@ -47,19 +67,23 @@ def quiet():
             ROUNDS,
             setter=functools.partial(call_ns, "setter"),
             bare=functools.partial(call_ns, kind),
-            shim=functools.partial(call_ns, kind, preload=SHIM),
+            **under_each_build(kind),
         )
         added = median_excess(times["shim"], times["bare"])
         share = added / statistics.median(times["setter"])
         row(label, f"adds {added:.1f} ns, {share:.1%} of a bare setter", "at most 8%", share <= 0.08)
+        peer_row(times)
 
 
 def start_up():
     empty, true = build.plugin("// An empty preload.\nint nothing;\n"), shutil.which("true")
-    runs = {"empty": environment(empty), "shim": environment(SHIM)}
-    times = interleaved(2000, **{name: lambda env=env: usage_of([true], env)[0] for name, env in runs.items()})
+    runs = {"empty": environment(empty), **{name: environment(side.shim) for name, side in BUILDS.items()}}
+    times = interleaved(
+        ROUNDS * STARTS_A_ROUND, **{name: lambda env=env: usage_of([true], env)[0] for name, env in runs.items()}
+    )
     extra = median_ratio(times["shim"], times["empty"]) - 1
     row("Start-up of `true`, over an empty preload", f"{extra:+.1%}", "under 10%", extra < 0.1)
+    peer_row(times)
 
 
 def memory():
@@ -68,19 +92,30 @@ def memory():
 
     for threads in (1, 8):
         bare = anonymous_mib(threads, 10**6, None)
-        early, late = (anonymous_mib(threads, calls, SHIM) - bare for calls in (10**6, 10**8))
+        early, late = (anonymous_mib(threads, calls, BUILDS["shim"].shim) - bare for calls in (10**6, 10**8))
         result = f"{early:.2f} MiB after 10^6 calls, {late:.2f} MiB after 10^8"
         row(f"Memory beyond the trace, {threads} thread(s)", result, "under 8 MiB", late < 8)
+        if peer := BUILDS.get("peer"):
+            peer_row({"shim": [late], "peer": [anonymous_mib(threads, 10**8, peer.shim) - bare]})
+
+
+def explain_of_full_trace(side, folder, size, calls):
+    """Records with a build, and returns a measure of that build's `explain`."""
+    command = [calls_program(), "setter", "1", str(calls)]
+    env = environment(side.shim, folder, GPUSHIM_SIZE=size)
+    subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
+    return functools.partial(usage_of, [side.gpushim, "explain", folder])
 
 
 def explain():
     for size, calls in (("16M", 10**7), ("160M", 12 * 10**7)):
         traces = measure.new_folder()
-        command = [calls_program(), "setter", "1", str(calls)]
-        subprocess.run(command, env=environment(SHIM, traces, GPUSHIM_SIZE=size), stdout=subprocess.DEVNULL, check=True)
-        seconds, megabytes = min(usage_of([GPUSHIM, "explain", traces]) for _ in range(3))
+        measures = {name: explain_of_full_trace(side, traces / name, size, calls) for name, side in BUILDS.items()}
+        usage = interleaved(EXPLAIN_ROUNDS, **measures)
+        seconds, megabytes = min(usage["shim"])
         target = ("1 s and 200 MB", seconds < 1 and megabytes < 200) if size == "16M" else ()
         row(f"`explain` on a full trace of {size}", f"{seconds:.3f} s, at most {megabytes:.0f} MB", *target)
+        peer_row({name: [seconds for seconds, _ in rounds] for name, rounds in usage.items()})
         shutil.rmtree(traces)
 
 

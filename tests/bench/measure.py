@@ -1,5 +1,6 @@
 """What the benchmarks share: commands with and without the shim, interleaved rounds, and the table of results."""
 
+import functools
 import math
 import os
 import random
@@ -8,9 +9,30 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from robustness import forge
-from support.paths import SHIM
+from support.paths import BUILD, GPUSHIM, SHIM
+
+
+class Build(NamedTuple):
+    folder: Path
+
+    @property
+    def shim(self):
+        return self.folder / SHIM.name
+
+    @property
+    def gpushim(self):
+        return self.folder / GPUSHIM.name
+
+
+# "shim" is this build. "peer" is another, which is measured in the same rounds.
+BUILDS = {"shim": Build(BUILD)}
+if os.environ.get("BENCH_PEER"):
+    BUILDS["peer"] = Build(Path(os.environ["BENCH_PEER"]).expanduser().resolve())
+ENOUGH_FOR_AN_INTERVAL = 10
+OVER_PEER = "  this build over the peer build"
 
 _scratch = tempfile.TemporaryDirectory(prefix="gpushim-bench-")
 
@@ -66,13 +88,25 @@ def mean_and_interval(shares):
     return mean, f"{mean:+.1%} ± {2.1 * statistics.stdev(shares) / math.sqrt(len(shares)):.1%} (95%)"
 
 
-def median_and_interval(shares):
-    """The median, and a text that adds its 95% confidence interval by the sign test."""
-    ranked = sorted(shares)
+def median_and_bounds(values):
+    """The median and its 95% confidence interval, by the sign test."""
+    ranked = sorted(values)
     middle, reach = len(ranked) // 2, math.ceil(0.98 * math.sqrt(len(ranked)))
-    return ranked[
-        middle
-    ], f"{ranked[middle]:+.1%} (95%: {ranked[middle - reach]:+.1%} to {ranked[middle + reach]:+.1%})"
+    return ranked[middle], ranked[max(middle - reach, 0)], ranked[min(middle + reach, len(ranked) - 1)]
+
+
+def for_each_build(measure):
+    """Measures for `interleaved`, by the names of BUILDS. `measure` is given the `Build`."""
+    return {name: functools.partial(measure, build) for name, build in BUILDS.items()}
+
+
+def peer_row(results):
+    """Compares the builds round by round, if there is a peer. Above 1, this build costs more."""
+    if "peer" in results:
+        ratios = [ours / theirs for ours, theirs in zip(results["shim"], results["peer"], strict=True)]
+        median, low, high = median_and_bounds(ratios)
+        interval = f" (95%: {low:.3f}x to {high:.3f}x)" if len(ratios) >= ENOUGH_FOR_AN_INTERVAL else ""
+        row(OVER_PEER, f"{median:.3f}x{interval}")
 
 
 def sealed_bytes(path):
@@ -90,7 +124,9 @@ def main(parts, arguments):
     unknown = set(arguments) - set(parts)
     if unknown:
         raise SystemExit(f"no benchmark is called {', '.join(unknown)}; there are: {', '.join(parts)}")
-    assert SHIM.exists(), f"{SHIM} is not built"
+    for build in BUILDS.values():
+        if not (build.shim.exists() and build.gpushim.exists()):
+            raise SystemExit(f"{build.folder} must hold {SHIM.name} and {GPUSHIM.name}: build it first")
     row("Measure", "Result", "Target")
     for name in arguments or parts:
         parts[name]()
