@@ -94,9 +94,11 @@ static bool can_group(const struct diagnosis *diagnosis, const struct finding *g
     const struct process_summary *a = &diagnosis->processes[group->processes[0]],
                                  *b = &diagnosis->processes[finding->processes[0]];
     bool related = a->pid == b->parent || b->pid == a->parent;
-    return group->processes[group->process_count - 1] != finding->processes[0] &&
-           group->processes[0] != finding->processes[0] && findings_are_alike(group, finding) &&
-           (finding->routine || !related || !same_text(a->host, b->host));
+    size_t process = finding->processes[0];
+    if (group->processes[0] == process || group->processes[group->process_count - 1] == process)
+        return false;
+    bool parent_and_child = related && same_text(a->host, b->host);
+    return findings_are_alike(group, finding) && (finding->routine || !parent_and_child);
 }
 
 /* The process that failed first speaks for the group. */

@@ -87,7 +87,8 @@ static const char *usual_value(const struct contrast *contrast, const char *what
         *holders = max_u64(*holders, run);
     }
     free(values);
-    return like_own < *holders && 2 * *holders >= count && (*holders > 1 || count == 1) ? usual : NULL;
+    bool is_majority = 2 * *holders >= count && (*holders > 1 || count == 1);
+    return is_majority && like_own < *holders ? usual : NULL;
 }
 
 static void compare_setting(struct contrast *contrast, const char *what) {

@@ -7,17 +7,22 @@ static const char *keep(struct arena *arena, const char *line) {
     return line ? arena_copy_text(arena, line) : NULL;
 }
 
+static const char *work_text(const struct trace *trace) {
+    uint64_t launches = trace_count_of(trace, "cuLaunch* cuGraphLaunch");
+    if (launches)
+        return text("launched %s", counted((int64_t)launches, "kernel"));
+    bool has_context = trace_count_of(trace, "cuCtxCreate cuDevicePrimaryCtxRetain");
+    return has_context ? "launched no kernel" : "made no context";
+}
+
 /* The CUDA runtime refuses some requests by itself, such as a device that is not there. This shows what it knew. */
 static const char *progress_text(const struct trace *trace) {
     int64_t devices = note_int(notes_first(&trace->environment, "devices"), "count", -1);
     const char *visible = trace_variable(trace, "CUDA_VISIBLE_DEVICES");
-    uint64_t launches = trace_count_of(trace, "cuLaunch* cuGraphLaunch");
     if (devices < 0)
         return trace_count_of(trace, "cuInit") ? NULL : "never started the driver";
-    return text("saw %s%s, and %s", counted(devices, "GPU"), visible ? text(" (CUDA_VISIBLE_DEVICES=%s)", visible) : "",
-                launches ? text("launched %s", counted((int64_t)launches, "kernel"))
-                : trace_count_of(trace, "cuCtxCreate cuDevicePrimaryCtxRetain") ? "launched no kernel"
-                                                                                : "made no context");
+    const char *why = visible ? text(" (CUDA_VISIBLE_DEVICES=%s)", visible) : "";
+    return text("saw %s%s, and %s", counted(devices, "GPU"), why, work_text(trace));
 }
 
 static json_t *describe_losses(struct process_summary *summary, const struct trace *trace, uint64_t damaged_chunks,
@@ -46,8 +51,26 @@ static json_t *describe_blind_spots(struct process_summary *summary, const struc
     return json;
 }
 
-struct process_summary summarise_process(const struct trace *trace, uint64_t damaged_chunks, struct arena *arena) {
+static json_t *json_summary(const struct process_summary *summary, const struct trace *trace) {
     static const char *const states[] = {"exited", "signalled", "vanished", "running", "unknown"};
+    enum fate fate = trace_fate(trace);
+    int end_code = trace->file.header.end_code;
+    json_t *json = json_object();
+    json_put(json, "pid", json_integer(summary->pid));
+    json_put(json, "name", json_text(trace_process_text(trace, "name")));
+    json_put(json, "host", json_text(summary->host));
+    json_put(json, "job", json_text(summary->job));
+    json_put(json, "rank", json_integer_if(summary->rank >= 0, summary->rank));
+    json_put(json, "path", json_text(trace->path));
+    json_put(json, "state", json_text(states[fate]));
+    json_put(json, "exit_status", json_integer_if(fate == FATE_EXITED, end_code));
+    json_put(json, "signal", json_integer_if(fate == FATE_SIGNALLED, end_code));
+    json_put(json, "calls", json_unsigned(summary->calls));
+    json_put(json, "failures", json_unsigned(summary->failures));
+    return json;
+}
+
+struct process_summary summarise_process(const struct trace *trace, uint64_t damaged_chunks, struct arena *arena) {
     const struct trace_header *header = &trace->file.header;
     const struct call_counts *counts = trace_counts(trace);
     enum fate fate = trace_fate(trace);
@@ -69,16 +92,9 @@ struct process_summary summarise_process(const struct trace *trace, uint64_t dam
         .failures = counts->all_failures,
         .ended_badly = trace_ended_badly(trace),
         .ended_well = fate == FATE_EXITED && header->end_code == 0};
-    json_t *losses = describe_losses(&summary, trace, damaged_chunks, arena),
-           *blind_spots = describe_blind_spots(&summary, trace, arena);
-    summary.json =
-        json_pack("{s:I, s:o, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "pid",
-                  (json_int_t)header->pid, "name", json_text(trace_process_text(trace, "name")), "host",
-                  json_text(summary.host), "job", json_text(summary.job), "rank",
-                  summary.rank < 0 ? json_null() : json_integer(summary.rank), "path", json_text(trace->path), "state",
-                  states[fate], "exit_status", fate == FATE_EXITED ? json_integer(header->end_code) : json_null(),
-                  "signal", fate == FATE_SIGNALLED ? json_integer(header->end_code) : json_null(), "calls",
-                  json_unsigned(summary.calls), "failures", json_unsigned(summary.failures), "losses", losses,
-                  "blind_spots", blind_spots, "trace_problem", json_text(summary.problem));
+    summary.json = json_summary(&summary, trace);
+    json_put(summary.json, "losses", describe_losses(&summary, trace, damaged_chunks, arena));
+    json_put(summary.json, "blind_spots", describe_blind_spots(&summary, trace, arena));
+    json_put(summary.json, "trace_problem", json_text(summary.problem));
     return summary;
 }

@@ -37,6 +37,10 @@ json_t *json_unsigned(uint64_t value) {
     return value <= INT64_MAX ? json_integer((json_int_t)value) : json_text(text("%" PRIu64, value));
 }
 
+json_t *json_integer_if(bool known, int64_t value) {
+    return known ? json_integer(value) : json_null();
+}
+
 static void print_json(FILE *out, json_t *value, size_t flags) {
     char *whole = json_dumps(value, flags | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
     fprintf(out, "%s\n", whole ? whole : "null");

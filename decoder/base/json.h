@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -9,6 +10,8 @@
 json_t *json_text(const char *raw);
 /* A number, or a string for what a 64-bit signed integer cannot hold. */
 json_t *json_unsigned(uint64_t value);
+/* The number if it is known, and else null. */
+json_t *json_integer_if(bool known, int64_t value);
 /* Takes over `value`. The key need not be UTF-8. */
 void json_put(json_t *object, const char *key, json_t *value);
 

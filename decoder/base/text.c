@@ -47,7 +47,11 @@ const char *duration_text(double seconds) {
 const char *version_text(int64_t version) {
     if (version <= 0)
         return "unknown";
-    return text("%" PRId64 ".%" PRId64 ".%" PRId64, version / 10000, version / 100 % 100, version % 100);
+    return text("%s.%" PRId64, short_version_text(version), version_patch(version));
+}
+
+const char *short_version_text(int64_t version) {
+    return text("%" PRId64 ".%" PRId64, version_major(version), version_minor(version));
 }
 
 const char *joined(const char *list, const char *separator, const char *item) {

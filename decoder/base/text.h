@@ -3,6 +3,7 @@
 
 #include "common/base/utf8.h"
 #include "decoder/base/memory.h"
+#include "decoder/base/version_number.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +20,8 @@ const char *size_text(uint64_t bytes);
 const char *duration_text(double seconds);
 /* "9.19.0" for 91900, and "unknown" for 0. */
 const char *version_text(int64_t version);
+/* "9.19" for the same. */
+const char *short_version_text(int64_t version);
 /* `list`, the separator and `item`; just `item` if the list is "" or NULL. */
 const char *joined(const char *list, const char *separator, const char *item);
 /* At most about `longest` bytes of it, with "..." where it was cut. */

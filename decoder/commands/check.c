@@ -10,14 +10,14 @@ enum { SHOWN_OF_EACH_RULE = 3, THREADS = 256 };
 static bool as_json, show_all;
 static struct text_list ignored;
 
-struct shown {
+struct shown_finding {
     const struct rule *rule;
     char *summary;
 };
 
 struct check {
     uint64_t calls, errors, warnings, routine, hidden, overwritten;
-    struct shown *shown;
+    struct shown_finding *shown;
     size_t shown_count;
     double largest_share;       /* of a limit, in any warning */
     char *nearest_hidden;       /* that warning, unless it was shown */
@@ -31,7 +31,7 @@ static bool is_news(struct check *check, const struct finding *finding) {
             (++of_its_rule == SHOWN_OF_EACH_RULE || same_text(check->shown[i].summary, finding->summary)))
             return false;
     }
-    APPEND(check->shown, check->shown_count) = (struct shown){finding->rule, copy_text(finding->summary)};
+    APPEND(check->shown, check->shown_count) = (struct shown_finding){finding->rule, copy_text(finding->summary)};
     return true;
 }
 

@@ -22,8 +22,10 @@ static const char *bare_id(const char *word) {
 
 static bool is_named_by(const struct rule *rule, const char *word) {
     const char *id = bare_id(word);
-    return fnmatch(id, rule->id, FNM_CASEFOLD) == 0 ||
-           (!rule_by_id(id) && fnmatch(text("%s%s*", id, ends_with(id, ".") ? "" : "."), rule->id, FNM_CASEFOLD) == 0);
+    if (fnmatch(id, rule->id, FNM_CASEFOLD) == 0)
+        return true;
+    const char *whole_group = text("%s%s*", id, ends_with(id, ".") ? "" : ".");
+    return !rule_by_id(id) && fnmatch(whole_group, rule->id, FNM_CASEFOLD) == 0;
 }
 
 static void require_known(const char *word) {

@@ -28,9 +28,12 @@ static json_t *json_signatures(const struct function_tally *function, uint64_t m
 }
 
 static void print_json(const struct function_tally *function, uint64_t most_signatures) {
-    json_t *json = json_pack("{s:o, s:o, s:o, s:o}", "function", json_text(function->name), "calls",
-                             json_unsigned(function->calls), "failures", json_unsigned(function->failures), "shapes",
-                             function->signatures ? json_unsigned(HASH_COUNT(function->signatures)) : json_null());
+    unsigned shapes = HASH_COUNT(function->signatures);
+    json_t *json = json_object();
+    json_put(json, "function", json_text(function->name));
+    json_put(json, "calls", json_unsigned(function->calls));
+    json_put(json, "failures", json_unsigned(function->failures));
+    json_put(json, "shapes", json_integer_if(shapes > 0, shapes));
     if (signatures_word)
         json_object_set_new(json, "top_shapes", json_signatures(function, most_signatures));
     print_json_line(stdout, json);

@@ -158,7 +158,11 @@ void find_nearest_good(const struct comparison *comparison, struct signature_cha
 static int weight_of(const struct signature_change *change) {
     const struct function_tally *function = change->function;
     bool computes = (function->flags & API_COMPUTES) || same_text(function->name, "cudnnBackendExecute");
-    return 8 * change->blamed + 4 * computes + 2 * change->bad->outermost + (function->family != API_CUDA);
+    enum { OF_A_LIBRARY = 1, OUTERMOST = 2, COMPUTES = 4, BLAMED = 8 };
+    int weight = function->family != API_CUDA ? OF_A_LIBRARY : 0;
+    weight += change->bad->outermost ? OUTERMOST : 0;
+    weight += computes ? COMPUTES : 0;
+    return weight + (change->blamed ? BLAMED : 0);
 }
 
 static int by_weight(const void *left, const void *right) {

@@ -125,27 +125,37 @@ void print_comparison(FILE *out, struct comparison *comparison, uint64_t most) {
 static json_t *json_signature_change(const struct signature_change *change) {
     struct signature bad = change->bad->signature,
                      good = change->good ? change->good->signature : (struct signature){0};
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "function", json_text(change->function->name), "calls",
-                     json_unsigned(change->bad->calls), "failure", json_text(change->bad->failure), "good",
-                     json_text(change->good ? signature_text(signature_filtered(good, bad, false)) : NULL), "bad",
-                     json_text(signature_text(signature_filtered(bad, good, false))), "both",
-                     json_text(signature_text(signature_filtered(bad, good, true))));
+    const char *only_good = signature_text(signature_filtered(good, bad, false));
+    json_t *json = json_object();
+    json_put(json, "function", json_text(change->function->name));
+    json_put(json, "calls", json_unsigned(change->bad->calls));
+    json_put(json, "failure", json_text(change->bad->failure));
+    json_put(json, "good", json_text(change->good ? only_good : NULL));
+    json_put(json, "bad", json_text(signature_text(signature_filtered(bad, good, false))));
+    json_put(json, "both", json_text(signature_text(signature_filtered(bad, good, true))));
+    return json;
 }
 
 void print_comparison_json(FILE *out, struct comparison *comparison, uint64_t most) {
     json_t *setup = json_array(), *signatures = json_array();
     for (size_t i = 0; i < comparison->setup_count; i++) {
         const struct setup_change *change = &comparison->setup[i];
-        json_array_append_new(setup, json_pack("{s:s, s:o, s:o, s:o}", "kind", change->kind, "name",
-                                               json_text(change->name), "good", json_text(change->values[GOOD]), "bad",
-                                               json_text(change->values[BAD])));
+        json_t *json = json_object();
+        json_put(json, "kind", json_text(change->kind));
+        json_put(json, "name", json_text(change->name));
+        json_put(json, "good", json_text(change->values[GOOD]));
+        json_put(json, "bad", json_text(change->values[BAD]));
+        json_array_append_new(setup, json);
     }
     for (size_t i = 0, chosen = choose_signatures(comparison, most); i < chosen; i++) {
         struct arena mark = scratch;
         json_array_append_new(signatures, json_signature_change(&comparison->signatures[i]));
         arena_rewind(&scratch, mark);
     }
-    print_json_document(out, json_pack("{s:o, s:o, s:o, s:o}", "setup", setup, "shapes", signatures, "changed_shapes",
-                                       json_unsigned(comparison->signature_count), "shapes_only_in_good",
-                                       json_unsigned(comparison->signatures_only_in_good)));
+    json_t *json = json_object();
+    json_put(json, "setup", setup);
+    json_put(json, "shapes", signatures);
+    json_put(json, "changed_shapes", json_unsigned(comparison->signature_count));
+    json_put(json, "shapes_only_in_good", json_unsigned(comparison->signatures_only_in_good));
+    print_json_document(out, json);
 }

@@ -7,7 +7,7 @@
 /* With more processes at work at once than this, the later ones wait their turn and the order is only approximate. */
 enum { MOST_OPEN_TRACES = 32 };
 
-struct waiting {
+struct unopened_trace {
     const char *path;
     uint64_t start_ns;
 };
@@ -20,10 +20,10 @@ struct source {
 };
 
 static int by_start(const void *left, const void *right) {
-    return COMPARE(((const struct waiting *)left)->start_ns, ((const struct waiting *)right)->start_ns);
+    return COMPARE(((const struct unopened_trace *)left)->start_ns, ((const struct unopened_trace *)right)->start_ns);
 }
 
-static size_t list_readable(const struct path_list *paths, struct waiting *waiting) {
+static size_t list_readable(const struct path_list *paths, struct unopened_trace *waiting) {
     size_t count = 0;
     for (size_t i = 0; i < paths->count; i++) {
         struct trace_file file;
@@ -31,7 +31,7 @@ static size_t list_readable(const struct path_list *paths, struct waiting *waiti
         if (problem) {
             warn_user("%s: %s", paths->paths[i], problem);
         } else {
-            waiting[count++] = (struct waiting){paths->paths[i], file.header.start_ns};
+            waiting[count++] = (struct unopened_trace){paths->paths[i], file.header.start_ns};
             trace_file_close(&file);
         }
     }
@@ -81,7 +81,7 @@ static bool open_source(struct source *source, const char *path, const struct me
 }
 
 bool merge_calls(const struct path_list *paths, const struct merge_options *options) {
-    struct waiting *waiting = allocate(paths->count * sizeof *waiting);
+    struct unopened_trace *waiting = allocate(paths->count * sizeof *waiting);
     struct source open[MOST_OPEN_TRACES];
     size_t count = list_readable(paths, waiting), next = 0, open_count = 0;
     if (!count)

@@ -30,9 +30,11 @@ bool function_is(const struct api_function *function, const char *patterns) {
 }
 
 bool call_is_same(const struct call *a, const struct call *b) {
-    return a->start == b->start && a->function == b->function && a->record->tid == b->record->tid &&
-           a->record->depth == b->record->depth && a->record->status == b->record->status &&
-           call_returned(a) == call_returned(b);
+    if (a->start != b->start || a->function != b->function)
+        return false;
+    if (a->record->tid != b->record->tid || a->record->depth != b->record->depth)
+        return false;
+    return a->record->status == b->record->status && call_returned(a) == call_returned(b);
 }
 
 const char *status_name(enum api_family family, unsigned major, int32_t status) {

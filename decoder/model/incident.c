@@ -179,7 +179,10 @@ const struct note *call_device(const struct call *call) {
 }
 
 int call_capability(const struct call *call) {
-    const struct note *device = call_device(call);
+    return device_capability(call_device(call));
+}
+
+int device_capability(const struct note *device) {
     return (int)((note_int(device, "major", 0) & 0xff) * 10 + (note_int(device, "minor", 0) & 0xff));
 }
 

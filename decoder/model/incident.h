@@ -27,6 +27,7 @@ int call_current_device(const struct call *call);
 const struct note *call_device(const struct call *call);
 /* Its compute capability, as 86 for 8.6; 0 if unknown. */
 int call_capability(const struct call *call);
+int device_capability(const struct note *device);
 /* "NVIDIA H100 (compute capability 9.0)" */
 const char *device_text(const struct note *device);
 /* How many devices the process could see, or -1. */

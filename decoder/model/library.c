@@ -25,9 +25,9 @@ static int64_t version_in_name(const struct library *library) {
     for (int part = 0; part < 3; part++, rest += *rest == '.') {
         if (!isdigit((unsigned char)*rest))
             return 0;
-        version = version * 100 + (int64_t)min_u64(strtoul(rest, &rest, 10), 99);
+        version = version * VERSION_PART_LIMIT + (int64_t)min_u64(strtoul(rest, &rest, 10), VERSION_PART_LIMIT - 1);
     }
-    return library->family != API_CUDA && version / 10000 == library->major ? version : 0;
+    return library->family != API_CUDA && version_major(version) == library->major ? version : 0;
 }
 
 static struct library library_from_note(const struct trace *trace, const struct note *note) {
@@ -44,7 +44,7 @@ static struct library library_from_note(const struct trace *trace, const struct 
     library.version = library.version > 0 ? library.version : version_in_name(&library);
     library.runtime = note_int(notes_find(&trace->environment, "runtime", "library", library.id), "number", 0);
     if (library.family == API_CUBLAS || library.family == API_CUBLASLT)
-        library.runtime = (int64_t)library.major * 10000;
+        library.runtime = VERSION((int64_t)library.major, 0, 0);
     library.version_is_own = library.version > 0;
     return library;
 }
@@ -132,7 +132,7 @@ const char *library_version_text(const struct library *library) {
     const char *name = joined("driver", " ", driver_release(library) ? driver_release(library) : "library");
     if (!library->version)
         return name;
-    return text("%s (CUDA %" PRId64 ".%" PRId64 ")", name, library->version / 10000, library->version / 100 % 100);
+    return text("%s (CUDA %s)", name, short_version_text(library->version));
 }
 
 /* ---- Why this copy ---- */

@@ -13,7 +13,7 @@ struct cursor {
 };
 
 /* A call from outside the ring. */
-struct extra {
+struct call_outside_ring {
     const struct call *call;
     bool in_ring; /* or otherwise already given */
 };
@@ -24,7 +24,7 @@ struct stream {
     size_t next_chunk;
     struct cursor open[MOST_OPEN_CHUNKS];
     size_t open_count;
-    struct extra *extras; /* by start */
+    struct call_outside_ring *extras; /* by start */
     size_t extra_count, next_extra;
     uint64_t next_seq, latest_start;
     bool numbering; /* calls must then compare equal to the trace's own */
@@ -33,7 +33,8 @@ struct stream {
 };
 
 static int by_start(const void *left, const void *right) {
-    const struct call *a = ((const struct extra *)left)->call, *b = ((const struct extra *)right)->call;
+    const struct call *a = ((const struct call_outside_ring *)left)->call,
+                      *b = ((const struct call_outside_ring *)right)->call;
     if (a->start != b->start)
         return COMPARE(a->start, b->start);
     return a->record->depth != b->record->depth ? COMPARE(a->record->depth, b->record->depth)
@@ -42,7 +43,7 @@ static int by_start(const void *left, const void *right) {
 
 static void add_extras(struct stream *stream, const struct call *calls, size_t count) {
     for (size_t i = 0; i < count; i++)
-        APPEND(stream->extras, stream->extra_count) = (struct extra){&calls[i], false};
+        APPEND(stream->extras, stream->extra_count) = (struct call_outside_ring){&calls[i], false};
 }
 
 struct stream *stream_open(const struct trace *trace, unsigned flags) {
@@ -133,7 +134,7 @@ static const struct call *claim_twins(struct stream *stream, const struct call *
     const struct call *first = NULL;
     size_t last = min_u64(stream->extra_count, stream->next_extra + MOST_IN_A_TICK);
     for (size_t i = stream->next_extra; stream->extras && i < last; i++) {
-        struct extra *extra = &stream->extras[i];
+        struct call_outside_ring *extra = &stream->extras[i];
         if (extra->call->start != call->start)
             break;
         if (!extra->in_ring && is_twin(extra->call, call) && !(first && call_returned(extra->call))) {
@@ -160,7 +161,7 @@ const struct call *stream_next(struct stream *stream) {
         tracker_apply(stream->tracker, &stream->call);
     for (;;) {
         struct cursor *cursor = earliest_in_ring(stream);
-        const struct extra *extra =
+        const struct call_outside_ring *extra =
             stream->next_extra < stream->extra_count ? &stream->extras[stream->next_extra] : NULL;
         if (extra && (!cursor || extra->call->start < next_start(cursor))) {
             stream->next_extra++;

@@ -145,9 +145,9 @@ static void add_object(struct lines *lines, const struct object *object, const c
         object = lines->shown[i] == object ? NULL : object;
     /* Handles, streams, modules and kernels are not descriptors; a report names them where they matter. */
     const struct call *creation = object_creation(object);
-    if (!object || lines->count == MOST_OBJECT_LINES || depth > DEEPEST_OBJECT ||
-        lines->visits++ >= MOST_OBJECT_VISITS ||
-        (creation && (creation->function->family == API_CUDA || (creation->function->flags & API_BOUND))))
+    bool is_handle = creation && (creation->function->family == API_CUDA || (creation->function->flags & API_BOUND));
+    bool has_room = lines->count != MOST_OBJECT_LINES && depth <= DEEPEST_OBJECT;
+    if (!object || !has_room || lines->visits++ >= MOST_OBJECT_VISITS || is_handle)
         return;
     size_t count;
     const struct object_field *fields = object_fields(object, &count);

@@ -26,20 +26,33 @@ static json_t *json_note(const struct note *note) {
     return json;
 }
 
+static json_t *json_shadowed(const struct note *shadowed) {
+    if (!shadowed)
+        return json_null();
+    json_t *json = json_object();
+    json_put(json, "path", json_field(shadowed, "path"));
+    json_put(json, "version", json_version(note_int(shadowed, "version", 0)));
+    json_put(json, "wanted_by", json_field(shadowed, "wanted_by"));
+    return json;
+}
+
 static json_t *json_library(const struct trace *trace, const struct library *library) {
-    const struct note *note = library->note, *shadowed = library->shadowed;
-    json_t *shadows = shadowed ? json_pack("{s:o, s:o, s:o}", "path", json_field(shadowed, "path"), "version",
-                                           json_version(note_int(shadowed, "version", 0)), "wanted_by",
-                                           json_field(shadowed, "wanted_by"))
-                               : json_null();
-    return json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:o, s:o}", "soname", json_text(library->soname), "path",
-        json_text(library->path), "real_path", json_text(library->real_path), "version", json_version(library->version),
-        "driver_release", json_text(library->family == API_CUDA ? driver_release(library) : NULL), "origin",
-        json_text(library_origin(trace, library)), "origin_variable",
-        json_text(library_origin_variable(trace, library)), "needed_by", json_field(note, "needed_by"), "at_start_up",
-        note_int(note, "at_start_up", 0) != 0, "after_first_call", note_int(note, "after_first_call", 0) != 0,
-        "shadows", shadows, "blind_spot", json_text(library->blind_spot));
+    const struct note *note = library->note;
+    const char *release = library->family == API_CUDA ? driver_release(library) : NULL;
+    json_t *json = json_object();
+    json_put(json, "soname", json_text(library->soname));
+    json_put(json, "path", json_text(library->path));
+    json_put(json, "real_path", json_text(library->real_path));
+    json_put(json, "version", json_version(library->version));
+    json_put(json, "driver_release", json_text(release));
+    json_put(json, "origin", json_text(library_origin(trace, library)));
+    json_put(json, "origin_variable", json_text(library_origin_variable(trace, library)));
+    json_put(json, "needed_by", json_field(note, "needed_by"));
+    json_put(json, "at_start_up", json_boolean(note_int(note, "at_start_up", 0)));
+    json_put(json, "after_first_call", json_boolean(note_int(note, "after_first_call", 0)));
+    json_put(json, "shadows", json_shadowed(library->shadowed));
+    json_put(json, "blind_spot", json_text(library->blind_spot));
+    return json;
 }
 
 static json_t *json_process(const struct trace *trace) {

@@ -108,6 +108,14 @@ static json_t *json_object_contents(const struct object *object, int depth, size
     return contents;
 }
 
+static json_t *json_pointer(struct pointer_facts pointer) {
+    json_t *json = json_object();
+    json_put(json, "memory", json_text(memory_place_text(pointer.place)));
+    json_put(json, "alignment", json_unsigned(pointer.alignment));
+    json_put(json, "device", json_integer_if(pointer.device >= 0, pointer.device));
+    return json;
+}
+
 static void add_context(json_t *result, const struct call *call) {
     json_t *objects = json_object(), *pointers = json_object();
     size_t budget = MOST_OBJECT_VALUES;
@@ -119,10 +127,7 @@ static void add_context(json_t *result, const struct call *call) {
         if (call_object_at(call, i, 0))
             json_put(objects, param->name, json_expanded(call, i, 0, &budget));
         if (pointer.alignment && param->shape == API_BY_VALUE && arg_address(call, param->name))
-            json_put(pointers, param->name,
-                     json_pack("{s:s, s:I, s:o}", "memory", memory_place_text(pointer.place), "alignment",
-                               (json_int_t)pointer.alignment, "device",
-                               pointer.device < 0 ? json_null() : json_integer(pointer.device)));
+            json_put(pointers, param->name, json_pointer(pointer));
     }
     json_put(result, "objects", objects);
     json_put(result, "pointers", pointers);
@@ -144,7 +149,7 @@ json_t *json_call(const struct call *call) {
     json_put(result, "depth", json_integer(record->depth));
     json_put(result, "function", json_text(call_name(call)));
     json_put(result, "args", arguments);
-    json_put(result, "status", call_returned(call) ? json_integer(record->status) : json_null());
+    json_put(result, "status", json_integer_if(call_returned(call), record->status));
     json_put(result, "status_name", json_text(call_status_name(call)));
     if (call->duration)
         json_put(result, "duration_ns",
@@ -160,8 +165,11 @@ json_t *json_call(const struct call *call) {
 }
 
 static json_t *json_frame(const struct stack_frame *frame) {
-    json_t *result = json_pack("{s:o, s:I, s:o, s:o}", "file", json_text(frame->file), "line", (json_int_t)frame->line,
-                               "function", json_text(frame->function), "language", json_text(frame->language));
+    json_t *result = json_object();
+    json_put(result, "file", json_text(frame->file));
+    json_put(result, "line", json_integer((json_int_t)frame->line));
+    json_put(result, "function", json_text(frame->function));
+    json_put(result, "language", json_text(frame->language));
     if (frame->offset)
         json_put(result, "offset", json_address(frame->offset));
     return result;
@@ -174,20 +182,33 @@ json_t *json_stack(struct stack stack) {
     return frames;
 }
 
+static json_t *json_detail(const struct detail *detail) {
+    json_t *json = json_object();
+    json_put(json, "label", json_text(detail->label));
+    json_put(json, "text", json_text(detail->text));
+    return json;
+}
+
 json_t *json_finding(const struct finding *finding, bool symbolize) {
     json_t *causes = json_array(), *details = json_array();
     struct stack stack = finding->call.record ? call_stack(&finding->call, symbolize) : (struct stack){0};
     for (size_t i = 0; i < finding->causes.count; i++)
         json_array_append_new(causes, json_call(&finding->causes.calls[i]));
     for (size_t i = 0; i < finding->detail_count; i++)
-        json_array_append_new(details, json_pack("{s:o, s:o}", "label", json_text(finding->details[i].label), "text",
-                                                 json_text(finding->details[i].text)));
-    json_t *result = json_pack(
-        "{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:I}", "rule", finding->rule->id, "grade",
-        grade_name(finding->grade), "summary", json_text(finding->summary), "fix", json_text(finding->fix), "source",
-        json_text(finding->source), "call", finding->call.record ? json_call(&finding->call) : json_null(), "causes",
-        causes, "stack", json_stack(stack), "at", stack.user ? json_frame(stack.user) : json_null(), "details", details,
-        "count", json_unsigned(finding->count), "pid", (json_int_t)finding->trace->file.header.pid);
+        json_array_append_new(details, json_detail(&finding->details[i]));
+    json_t *result = json_object();
+    json_put(result, "rule", json_text(finding->rule->id));
+    json_put(result, "grade", json_text(grade_name(finding->grade)));
+    json_put(result, "summary", json_text(finding->summary));
+    json_put(result, "fix", json_text(finding->fix));
+    json_put(result, "source", json_text(finding->source));
+    json_put(result, "call", finding->call.record ? json_call(&finding->call) : json_null());
+    json_put(result, "causes", causes);
+    json_put(result, "stack", json_stack(stack));
+    json_put(result, "at", stack.user ? json_frame(stack.user) : json_null());
+    json_put(result, "details", details);
+    json_put(result, "count", json_unsigned(finding->count));
+    json_put(result, "pid", json_integer(finding->trace->file.header.pid));
     if (stack.from_main_thread)
         json_put(result, "stack_is_main_thread", json_true());
     if (finding->routine) {

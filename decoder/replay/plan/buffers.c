@@ -51,7 +51,7 @@ static struct need tensor_need(const struct tensors *tensors, const struct step 
             before->kind == OPERAND_OBJECTS && before->count ? tensor_of(tensors, (int)before->values[0]) : NULL;
         if (tensor)
             return (struct need){tensor_bytes(tensor), .two_sided = tensor_runs_backwards(tensor),
-                                 .alignment = site_changed(tensor->type) ? WIDEST_ELEMENT : 0};
+                                 .alignment = cell_changed(tensor->type) ? WIDEST_ELEMENT : 0};
         if (before->kind == OPERAND_OBJECTS)
             break; /* a descriptor that was derived from another, or is NULL */
     }
@@ -70,12 +70,12 @@ static struct need matrix_need(const struct products *products, const struct ste
     struct need need = {0};
     for (const struct plan_product *product = products->list; product < products->list + products->count; product++) {
         const struct plan_matrix *matrix = &product->matrices[which];
-        int64_t bytes = element_room(site_or(matrix->type, function_data_type(step->function)));
+        int64_t bytes = element_room(cell_or(matrix->type, function_data_type(step->function)));
         need.size = larger(need.size, size_times(matrix_batch_span(product, which), bytes));
         need.pointers =
-            takes_pointer_arrays(step) ? size_plus(need.pointers, larger(site_or(product->batch, 1), 1)) : 0;
-        need.two_sided |= site_or(matrix->stride, 0) < 0;
-        need.alignment = site_changed(matrix->type) ? bytes : 0;
+            takes_pointer_arrays(step) ? size_plus(need.pointers, larger(cell_or(product->batch, 1), 1)) : 0;
+        need.two_sided |= cell_or(matrix->stride, 0) < 0;
+        need.alignment = cell_changed(matrix->type) ? bytes : 0;
     }
     return need;
 }
@@ -87,11 +87,11 @@ static struct need attachment_need(const struct problem *problem, const struct s
         const struct plan_product *product = &problem->products.list[i];
         for (unsigned which = 0; which < MATRIX_COUNT; which++)
             elements = larger(elements, matrix_batch_span(product, which));
-        int64_t pitch = site_or(object_site(problem->plan, step->object, "EPILOGUE_AUX_LD", 0), 0);
-        int64_t stride = site_or(object_site(problem->plan, step->object, "*_BATCH_STRIDE", 0), 0);
-        int64_t m = site_or(product->sizes[SIZE_M], 0), n = site_or(product->sizes[SIZE_N], 0);
+        int64_t pitch = cell_or(object_cell(problem->plan, step->object, "EPILOGUE_AUX_LD", 0), 0);
+        int64_t stride = cell_or(object_cell(problem->plan, step->object, "*_BATCH_STRIDE", 0), 0);
+        int64_t m = cell_or(product->sizes[SIZE_M], 0), n = cell_or(product->sizes[SIZE_N], 0);
         int64_t side = same_text(name, "EPILOGUE_AUX_POINTER") ? size_times(larger(pitch, m), n) : larger(m, n);
-        sides = size_plus(sides, size_times(larger(side, stride), larger(site_or(product->batch, 1), 1)));
+        sides = size_plus(sides, size_times(larger(side, stride), larger(cell_or(product->batch, 1), 1)));
     }
     int64_t blocks = strstr(name, "SCALE") ? elements / 4 + SCALE_TABLE_PADDING : 0;
     return (struct need){.size = size_plus(size_times(sides, WIDEST_ELEMENT), blocks)};

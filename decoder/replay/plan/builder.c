@@ -74,9 +74,14 @@ int declare_object(struct builder *builder, const struct object *source, const c
         refuse(builder, "it has too many descriptors");
         return NO_OBJECT;
     }
-    const char *variety = object_backend_type(source), *last_word = strrchr(name, '_');
-    name = *variety && (!same_text(variety, "TENSOR") || !last_word) ? variety : last_word ? last_word + 1 : name;
+    const char *backend_type = object_backend_type(source), *last_word = strrchr(name, '_');
+    bool is_tensor = same_text(backend_type, "TENSOR"); /* of which there are several, told apart by role */
+    if (last_word && (is_tensor || !*backend_type))
+        name = last_word + 1;
+    else if (*backend_type)
+        name = backend_type;
     builder->sources[plan->object_count] = source;
-    plan->objects[plan->object_count] = (struct plan_object){unique_name(plan, name), type, variety, builder->argument};
+    plan->objects[plan->object_count] =
+        (struct plan_object){unique_name(plan, name), type, backend_type, builder->argument};
     return (int)plan->object_count++;
 }

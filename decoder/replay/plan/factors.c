@@ -18,7 +18,7 @@ static const struct factor_type half = {{.base = API_UINT, .size = 2, .type_name
 /* As a cudaDataType's short name. cuDNN takes doubles for DOUBLE tensors, and otherwise floats. */
 static const char *scale_name(const struct problem *problem, const struct step *step) {
     if (step->function->family == API_CUDNN) {
-        int64_t type = problem->tensors.count ? site_or(problem->tensors.list[0].type, 0) : 0;
+        int64_t type = problem->tensors.count ? cell_or(problem->tensors.list[0].type, 0) : 0;
         return same_text(enum_short_name("cudnnDataType_t", type), "DOUBLE") ? "R_64F" : "R_32F";
     }
     const struct operand *stated = step_operand(step, "alphaType");
@@ -27,10 +27,11 @@ static const char *scale_name(const struct problem *problem, const struct step *
 }
 
 static const struct factor_type *factor_type(const char *scale) {
-    return ends_with(scale, "64F")   ? &wide
-           : ends_with(scale, "16F") ? &half
-           : ends_with(scale, "32I") ? &integer
-                                     : &single;
+    if (ends_with(scale, "64F"))
+        return &wide;
+    if (ends_with(scale, "16F"))
+        return &half;
+    return ends_with(scale, "32I") ? &integer : &single;
 }
 
 /* A factor that was not read is taken to be 1 if it scales the input, and otherwise 0. Only the first bytes of an

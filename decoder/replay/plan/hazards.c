@@ -44,15 +44,15 @@ static int64_t work_of(const struct problem *problem) {
     const struct window *window = &problem->tensors.window;
     int64_t work = 0;
     for (size_t i = 0; i < problem->products.count; i++) {
-        int64_t own = site_or(problem->products.list[i].batch, 1);
+        int64_t own = cell_or(problem->products.list[i].batch, 1);
         for (unsigned size = 0; size < SIZE_COUNT; size++)
-            own = size_times(own, site_or(problem->products.list[i].sizes[size], 0));
+            own = size_times(own, cell_or(problem->products.list[i].sizes[size], 0));
         work = size_plus(work, own);
     }
     if (window->output) {
         int64_t reach = window->filter ? *window->filter->dims[1].value : 1;
         for (size_t axis = 0; axis < MOST_SPATIAL_AXES; axis++)
-            reach = size_times(reach, site_or(window->extent[axis], 1));
+            reach = size_times(reach, cell_or(window->extent[axis], 1));
         work = size_times(tensor_elements(window->output), reach);
     }
     for (size_t i = 0; i < problem->tensors.count; i++) /* with strides of 0, a huge tensor needs no memory */

@@ -5,24 +5,24 @@
 #include "decoder/replay/plan/plan.h"
 
 struct plan_matrix {
-    struct site ld, stride, transpose, type; /* `ld` has no value if the call lacks this matrix */
-    struct site rows, columns, order, batch; /* of a cuBLASLt layout */
-    struct site ld_unit;                     /* if not 0, `ld` is raised to a legal multiple of it */
+    struct cell ld, stride, transpose, type; /* `ld` has no value if the call lacks this matrix */
+    struct cell rows, columns, order, batch; /* of a cuBLASLt layout */
+    struct cell ld_unit;                     /* if not 0, `ld` is raised to a legal multiple of it */
     struct operand *data;                    /* may be NULL */
 };
 
 /* A grouped call has one for each group. */
 struct plan_product {
-    struct site sizes[SIZE_COUNT], batch;
+    struct cell sizes[SIZE_COUNT], batch;
     struct plan_matrix matrices[MATRIX_COUNT];
 };
 
 struct products {
     struct plan_product *list;
     size_t count;
-    struct site compute, scale;
-    struct site type_set; /* an index for type_set_apply(); negative for the recorded types */
-    struct site conform;  /* if not 0, every layout gets the shape that m, n and k give it */
+    struct cell compute, scale;
+    struct cell type_set; /* an index for type_set_apply(); negative for the recorded types */
+    struct cell conform;  /* if not 0, every layout gets the shape that m, n and k give it */
 };
 
 struct products products_find(const struct plan *plan);

@@ -49,48 +49,48 @@ int step_object(const struct step *step, const char *names) {
     return operand && operand->kind == OPERAND_OBJECTS && operand->count ? (int)operand->values[0] : NO_OBJECT;
 }
 
-/* ---- Sites ---- */
+/* ---- Cells ---- */
 
-struct site site_at(const struct plan *plan, const struct step *step, unsigned index, size_t element) {
+struct cell cell_at(const struct plan *plan, const struct step *step, unsigned index, size_t element) {
     struct operand *operand = &step->operands[index];
     if (element >= operand->recorded_count || operand->was_absent)
-        return (struct site){0};
+        return (struct cell){0};
     const struct api_param *param = &step->function->params[index];
     const char *name = operand_name(step, index);
     if (step != plan_target(plan) && step->object != NO_OBJECT) {
         const struct plan_object *object = &plan->objects[step->object];
-        name += starts_with(name, text("%s_", object->variety)) ? strlen(object->variety) + 1 : 0;
+        name += starts_with(name, text("%s_", object->backend_type)) ? strlen(object->backend_type) + 1 : 0;
         name = text("%s.%s", object->name, name);
     }
     if (param->shape == API_ARRAY && (!step->attribute || operand->recorded_count > 1))
         name = text("%s[%zu]", name, element);
-    return (struct site){&operand->values[element], operand->recorded[element], operand->type, name, operand};
+    return (struct cell){&operand->values[element], operand->recorded[element], operand->type, name, operand};
 }
 
-struct site step_site(const struct plan *plan, const struct step *step, const char *names, size_t element) {
+struct cell step_cell(const struct plan *plan, const struct step *step, const char *names, size_t element) {
     const struct operand *operand = step_operand(step, names);
     if (!operand || operand->kind == OPERAND_OUTPUT)
-        return (struct site){0};
-    return site_at(plan, step, (unsigned)(operand - step->operands), element);
+        return (struct cell){0};
+    return cell_at(plan, step, (unsigned)(operand - step->operands), element);
 }
 
-struct site object_site(const struct plan *plan, int object, const char *names, size_t element) {
+struct cell object_cell(const struct plan *plan, int object, const char *names, size_t element) {
     for (size_t i = plan->step_count; object != NO_OBJECT && i-- > 0;)
         if (plan->steps[i].object == object && step_operand(&plan->steps[i], names))
-            return step_site(plan, &plan->steps[i], names, element);
-    return (struct site){0};
+            return step_cell(plan, &plan->steps[i], names, element);
+    return (struct cell){0};
 }
 
-struct site derived_site(const char *name, const char *enum_type, int64_t recorded) {
+struct cell derived_cell(const char *name, const char *enum_type, int64_t recorded) {
     struct api_param type = {.base = *enum_type ? API_ENUM : API_INT, .size = 8, .type_name = enum_type};
-    return (struct site){arena_copy(&scratch, &recorded, sizeof recorded), recorded,
+    return (struct cell){arena_copy(&scratch, &recorded, sizeof recorded), recorded,
                          arena_copy(&scratch, &type, sizeof type), name, NULL};
 }
 
-struct site modelled(struct site site) {
-    if (site.operand)
-        site.operand->modelled = true;
-    return site;
+struct cell modelled(struct cell cell) {
+    if (cell.operand)
+        cell.operand->modelled = true;
+    return cell;
 }
 
 /* ---- Sizes ---- */

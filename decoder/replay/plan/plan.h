@@ -37,10 +37,10 @@ struct step {
 };
 
 struct plan_object {
-    const char *name;      /* a C identifier, unique in the plan */
-    const char *type_name; /* "cudnnTensorDescriptor_t" */
-    const char *variety;   /* of a backend descriptor, such as "TENSOR"; else "" */
-    unsigned argument;     /* the parameter of the failing call through which it was first reached */
+    const char *name;         /* a C identifier, unique in the plan */
+    const char *type_name;    /* "cudnnTensorDescriptor_t" */
+    const char *backend_type; /* of a backend descriptor, such as "TENSOR"; else "" */
+    unsigned argument;        /* the parameter of the failing call through which it was first reached */
 };
 
 /* Zeroed device memory. */
@@ -84,8 +84,8 @@ int step_object(const struct step *step, const char *names);
 /* The parameter's name, or the attribute's for the value of an attribute. */
 const char *operand_name(const struct step *step, unsigned index);
 
-/* One value of a plan. `value` is NULL if there is no such value. */
-struct site {
+/* A cell holds one value of a plan, which the search may change. `value` is NULL if there is no such value. */
+struct cell {
     int64_t *value;
     int64_t recorded;
     const struct api_param *type;
@@ -93,31 +93,31 @@ struct site {
     struct operand *operand;
 };
 
-struct site site_at(const struct plan *plan, const struct step *step, unsigned index, size_t element);
+struct cell cell_at(const struct plan *plan, const struct step *step, unsigned index, size_t element);
 /* By the name of a parameter or attribute, as shell patterns. */
-struct site step_site(const struct plan *plan, const struct step *step, const char *names, size_t element);
+struct cell step_cell(const struct plan *plan, const struct step *step, const char *names, size_t element);
 /* The same in the last step of an object that has it. */
-struct site object_site(const struct plan *plan, int object, const char *names, size_t element);
+struct cell object_cell(const struct plan *plan, int object, const char *names, size_t element);
 /* A value that no call is given, but from which others are derived. `enum_type` is "" for a number. */
-struct site derived_site(const char *name, const char *enum_type, int64_t recorded);
-/* Marks the site's operand as modelled. */
-struct site modelled(struct site site);
+struct cell derived_cell(const char *name, const char *enum_type, int64_t recorded);
+/* Marks the cell's operand as modelled. */
+struct cell modelled(struct cell cell);
 
-static inline int64_t site_or(struct site site, int64_t missing) {
-    return site.value ? *site.value : missing;
+static inline int64_t cell_or(struct cell cell, int64_t missing) {
+    return cell.value ? *cell.value : missing;
 }
 
-static inline int64_t recorded_or(struct site site, int64_t missing) {
-    return site.value ? site.recorded : missing;
+static inline int64_t recorded_or(struct cell cell, int64_t missing) {
+    return cell.value ? cell.recorded : missing;
 }
 
-static inline bool site_changed(struct site site) {
-    return site.value && *site.value != site.recorded;
+static inline bool cell_changed(struct cell cell) {
+    return cell.value && *cell.value != cell.recorded;
 }
 
-static inline void site_set(struct site site, int64_t value) {
-    if (site.value)
-        *site.value = value;
+static inline void cell_set(struct cell cell, int64_t value) {
+    if (cell.value)
+        *cell.value = value;
 }
 
 /* Arithmetic on sizes from a trace. Results stop at BOUNDLESS, and what is negative counts as 0. */

@@ -6,21 +6,21 @@
 static const char *const extent_names[] = {"n k maxSeqLength", "c batchSize", "h vectorSize", "w"};
 static const char *const stride_names[] = {"nStride", "cStride", "hStride", "wStride"};
 
-static struct site axis_site(const struct plan *plan, int object, const char *arrays, const char *const *names,
+static struct cell axis_cell(const struct plan *plan, int object, const char *arrays, const char *const *names,
                              size_t axis) {
-    struct site site = object_site(plan, object, arrays, axis);
-    return modelled(site.value || axis >= COUNT_OF(extent_names) ? site : object_site(plan, object, names[axis], 0));
+    struct cell cell = object_cell(plan, object, arrays, axis);
+    return modelled(cell.value || axis >= COUNT_OF(extent_names) ? cell : object_cell(plan, object, names[axis], 0));
 }
 
 static struct tensor read_tensor(const struct plan *plan, int object) {
     struct tensor tensor = {.object = object,
-                            .type = modelled(object_site(plan, object, "dataType TENSOR_DATA_TYPE", 0)),
-                            .format = modelled(object_site(plan, object, "format", 0)),
-                            .lengths = object_site(plan, object, "seqLengthArray", 0).operand,
+                            .type = modelled(object_cell(plan, object, "dataType TENSOR_DATA_TYPE", 0)),
+                            .format = modelled(object_cell(plan, object, "format", 0)),
+                            .lengths = object_cell(plan, object, "seqLengthArray", 0).operand,
                             .is_filter = strstr(plan->objects[object].type_name, "Filter") != NULL};
     for (size_t axis = 0; axis < MOST_AXES; tensor.rank = ++axis) {
-        tensor.dims[axis] = axis_site(plan, object, "dimA filterDimA TENSOR_DIMENSIONS", extent_names, axis);
-        tensor.strides[axis] = axis_site(plan, object, "strideA TENSOR_STRIDES", stride_names, axis);
+        tensor.dims[axis] = axis_cell(plan, object, "dimA filterDimA TENSOR_DIMENSIONS", extent_names, axis);
+        tensor.strides[axis] = axis_cell(plan, object, "strideA TENSOR_STRIDES", stride_names, axis);
         if (!tensor.dims[axis].value)
             break;
     }
@@ -29,10 +29,10 @@ static struct tensor read_tensor(const struct plan *plan, int object) {
 
 struct tensors tensors_find(const struct plan *plan) {
     struct tensors tensors = {.list = arena_allocate(&scratch, plan->object_count * sizeof *tensors.list),
-                              .layout = derived_site("packed strides", "cudnnTensorFormat_t", LAYOUT_AS_RECORDED)};
+                              .layout = derived_cell("packed strides", "cudnnTensorFormat_t", LAYOUT_AS_RECORDED)};
     for (size_t i = 0; i < plan->object_count; i++) {
         const struct plan_object *object = &plan->objects[i];
-        if (same_text(object->variety, "TENSOR") ||
+        if (same_text(object->backend_type, "TENSOR") ||
             matches("cudnnTensorDescriptor_t cudnnFilter* cudnn*DataDescriptor_t cudnnSpatial*", object->type_name)) {
             tensors.list[tensors.count] = read_tensor(plan, (int)i);
             tensors.count += tensors.list[tensors.count].rank > 0;
@@ -40,7 +40,7 @@ struct tensors tensors_find(const struct plan *plan) {
     }
     tensors.precisions = arena_allocate(&scratch, plan->object_count * sizeof *tensors.precisions);
     for (size_t i = 0; i < plan->object_count && tensors.count; i++) {
-        struct site precision = object_site(plan, (int)i, "computeType *CompType mathPrec *_COMP_TYPE *_MATH_PREC", 0);
+        struct cell precision = object_cell(plan, (int)i, "computeType *CompType mathPrec *_COMP_TYPE *_MATH_PREC", 0);
         if (precision.value)
             tensors.precisions[tensors.precision_count++] = precision;
     }
@@ -73,7 +73,7 @@ static int64_t element_bytes(const struct tensor *tensor) {
                  {"HALF BFLOAT16", 2},
                  {"*INT[48] BOOLEAN FP[48]_*", 1},
                  {"DOUBLE INT64", 8}};
-    const char *name = enum_short_name("cudnnDataType_t", site_or(tensor->type, -1));
+    const char *name = enum_short_name("cudnnDataType_t", cell_or(tensor->type, -1));
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (matches(sizes[i].types, name))
             return sizes[i].bytes;
@@ -83,14 +83,14 @@ static int64_t element_bytes(const struct tensor *tensor) {
 int64_t tensor_bytes(const struct tensor *tensor) {
     int64_t span = tensor->strides[0].value ? 1 : tensor_elements(tensor);
     for (size_t axis = 0; axis < tensor->rank; axis++)
-        span = size_plus(span, size_times(size_magnitude(site_or(tensor->strides[axis], 0)),
+        span = size_plus(span, size_times(size_magnitude(cell_or(tensor->strides[axis], 0)),
                                           bounded(*tensor->dims[axis].value) - 1));
     return size_times(span, element_bytes(tensor));
 }
 
 bool tensor_runs_backwards(const struct tensor *tensor) {
     for (size_t axis = 0; axis < tensor->rank; axis++)
-        if (site_or(tensor->strides[axis], 0) < 0)
+        if (cell_or(tensor->strides[axis], 0) < 0)
             return true;
     return false;
 }
@@ -114,7 +114,7 @@ static void follow_extents(struct tensor *tensor) {
     }
     int64_t packed_before = 1, packed_now = 1;
     for (size_t i = 0; i < tensor->rank; i++) {
-        struct site stride = tensor->strides[order[i]], extent = tensor->dims[order[i]];
+        struct cell stride = tensor->strides[order[i]], extent = tensor->dims[order[i]];
         if (!stride.value || stride.recorded < packed_before)
             continue;
         *stride.value = stride.recorded == packed_before ? packed_now : larger(stride.recorded, packed_now);
@@ -128,21 +128,21 @@ static void repack(struct tensor *tensor, int64_t layout) {
     int64_t stride = channels_last ? larger(*tensor->dims[1].value, 1) : 1;
     for (size_t axis = tensor->rank; axis-- > 0;) {
         bool innermost = channels_last && axis == 1;
-        site_set(tensor->strides[axis], innermost ? 1 : stride);
+        cell_set(tensor->strides[axis], innermost ? 1 : stride);
         stride = innermost ? stride : size_times(stride, larger(*tensor->dims[axis].value, 1));
     }
 }
 
 static void follow_longest_sequence(struct tensor *tensor) {
-    struct site longest = tensor->dims[0];
-    for (size_t i = 0; tensor->lengths && site_changed(longest) && i < tensor->lengths->count; i++)
+    struct cell longest = tensor->dims[0];
+    for (size_t i = 0; tensor->lengths && cell_changed(longest) && i < tensor->lengths->count; i++)
         if (tensor->lengths->values[i] > *longest.value || tensor->lengths->values[i] == longest.recorded)
             tensor->lengths->values[i] = *longest.value;
 }
 
 static bool was_reshaped(const struct tensor *tensor) {
     for (size_t axis = 0; axis < tensor->rank; axis++)
-        if (site_changed(tensor->dims[axis]))
+        if (cell_changed(tensor->dims[axis]))
             return true;
     return false;
 }
@@ -155,19 +155,19 @@ static bool packs_without_wrapping(const struct tensor *tensor) {
 
 /* Doubles and 32-bit integers are computed as they are, and all else in floats. */
 static void follow_data_type(const struct tensors *tensors) {
-    struct site type = tensors->count ? tensors->list[0].type : (struct site){0};
-    bool own = site_changed(type) && matches("DOUBLE INT32", enum_short_name("cudnnDataType_t", *type.value));
-    for (size_t i = 0; i < tensors->precision_count && site_changed(type); i++)
-        site_set(tensors->precisions[i], own ? *type.value : 0);
+    struct cell type = tensors->count ? tensors->list[0].type : (struct cell){0};
+    bool own = cell_changed(type) && matches("DOUBLE INT32", enum_short_name("cudnnDataType_t", *type.value));
+    for (size_t i = 0; i < tensors->precision_count && cell_changed(type); i++)
+        cell_set(tensors->precisions[i], own ? *type.value : 0);
 }
 
 bool tensors_settle(struct tensors *tensors) {
     bool possible = window_settle(tensors);
     follow_data_type(tensors);
     for (struct tensor *tensor = tensors->list; tensor < tensors->list + tensors->count; tensor++) {
-        if (site_changed(tensors->layout)) {
+        if (cell_changed(tensors->layout)) {
             repack(tensor, *tensors->layout.value);
-            site_set(tensor->format, *tensors->layout.value);
+            cell_set(tensor->format, *tensors->layout.value);
         } else if (was_reshaped(tensor)) {
             follow_extents(tensor);
         }

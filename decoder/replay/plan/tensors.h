@@ -8,8 +8,8 @@ enum { LAYOUT_AS_RECORDED = -1, LAYOUT_NCHW, LAYOUT_NHWC, MOST_SPATIAL_AXES = 3 
 struct tensor {
     int object;
     size_t rank;
-    struct site dims[MOST_AXES], strides[MOST_AXES]; /* there are no strides where the setter packs it */
-    struct site type, format;
+    struct cell dims[MOST_AXES], strides[MOST_AXES]; /* there are no strides where the setter packs it */
+    struct cell type, format;
     struct operand *lengths; /* of the sequences in a batch, or NULL */
     bool is_filter;
 };
@@ -17,8 +17,8 @@ struct tensor {
 /* A convolution or a pooling. */
 struct window {
     struct tensor *input, *output, *filter; /* `input` is NULL if the plan has none; a pooling has no filter */
-    struct site extent[MOST_SPATIAL_AXES], before[MOST_SPATIAL_AXES], after[MOST_SPATIAL_AXES];
-    struct site stride[MOST_SPATIAL_AXES], dilation[MOST_SPATIAL_AXES];
+    struct cell extent[MOST_SPATIAL_AXES], before[MOST_SPATIAL_AXES], after[MOST_SPATIAL_AXES];
+    struct cell stride[MOST_SPATIAL_AXES], dilation[MOST_SPATIAL_AXES];
     int64_t groups;
 };
 
@@ -26,8 +26,8 @@ struct tensors {
     struct tensor *list;
     size_t count;
     struct window window;
-    struct site layout;      /* repacks every tensor */
-    struct site *precisions; /* the types that its descriptors compute in */
+    struct cell layout;      /* repacks every tensor */
+    struct cell *precisions; /* the types that its descriptors compute in */
     size_t precision_count;
 };
 

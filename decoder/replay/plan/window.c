@@ -1,35 +1,35 @@
 /* A convolution or pooling ties the shapes of its filter and its result to that of its input. */
 #include "decoder/replay/plan/tensors.h"
 
-static struct site spatial_site(const struct plan *plan, int object, const char *arrays, const char *height,
+static struct cell spatial_cell(const struct plan *plan, int object, const char *arrays, const char *height,
                                 const char *width, size_t axis) {
-    struct site site = object_site(plan, object, arrays, axis);
-    return site.value || axis > 1 ? site : object_site(plan, object, axis ? width : height, 0);
+    struct cell cell = object_cell(plan, object, arrays, axis);
+    return cell.value || axis > 1 ? cell : object_cell(plan, object, axis ? width : height, 0);
 }
 
 static void read_geometry(struct window *window, const struct plan *plan, int object) {
     for (size_t axis = 0; axis < MOST_SPATIAL_AXES; axis++) {
         window->extent[axis] = window->filter
                                    ? window->filter->dims[axis + 2]
-                                   : spatial_site(plan, object, "windowDimA", "windowHeight", "windowWidth", axis);
-        window->before[axis] = spatial_site(plan, object, "padA paddingA *_PRE_PADDINGS", "pad_h verticalPadding",
+                                   : spatial_cell(plan, object, "windowDimA", "windowHeight", "windowWidth", axis);
+        window->before[axis] = spatial_cell(plan, object, "padA paddingA *_PRE_PADDINGS", "pad_h verticalPadding",
                                             "pad_w horizontalPadding", axis);
-        window->after[axis] = object_site(plan, object, "*_POST_PADDINGS", axis);
-        window->stride[axis] = spatial_site(plan, object, "filterStrideA strideA *_FILTER_STRIDES", "u verticalStride",
+        window->after[axis] = object_cell(plan, object, "*_POST_PADDINGS", axis);
+        window->stride[axis] = spatial_cell(plan, object, "filterStrideA strideA *_FILTER_STRIDES", "u verticalStride",
                                             "v horizontalStride", axis);
-        window->dilation[axis] = spatial_site(plan, object, "dilationA *_DILATIONS", "dilation_h", "dilation_w", axis);
+        window->dilation[axis] = spatial_cell(plan, object, "dilationA *_DILATIONS", "dilation_h", "dilation_w", axis);
     }
 }
 
 static int attribute_object(const struct plan *plan, int operation, const char *names) {
-    struct site site = object_site(plan, operation, names, 0);
-    return site.value && site.operand->kind == OPERAND_OBJECTS ? (int)site.recorded : NO_OBJECT;
+    struct cell cell = object_cell(plan, operation, names, 0);
+    return cell.value && cell.operand->kind == OPERAND_OBJECTS ? (int)cell.recorded : NO_OBJECT;
 }
 
 /* The backend has no group count: it is the ratio of the input's channels to the filter's. */
 static int backend_window(struct window *window, const struct plan *plan, const struct tensors *tensors) {
     for (int operation = 0; operation < (int)plan->object_count; operation++) {
-        if (!starts_with(plan->objects[operation].variety, "OPERATION_CONVOLUTION_"))
+        if (!starts_with(plan->objects[operation].backend_type, "OPERATION_CONVOLUTION_"))
             continue;
         window->input = tensor_of(tensors, attribute_object(plan, operation, "*_X *_DX"));
         window->output = tensor_of(tensors, attribute_object(plan, operation, "*_Y *_DY"));
@@ -51,7 +51,7 @@ static int legacy_window(struct window *window, const struct plan *plan, const s
     window->output = tensor_of(tensors, step_object(call, "yDesc dyDesc destDesc diffDesc"));
     for (size_t i = 0; i < tensors->count && !window->filter; i++)
         window->filter = tensors->list[i].is_filter ? &tensors->list[i] : NULL;
-    window->groups = site_or(object_site(plan, descriptor, "groupCount", 0), 1);
+    window->groups = cell_or(object_cell(plan, descriptor, "groupCount", 0), 1);
     return descriptor;
 }
 
@@ -73,9 +73,9 @@ int64_t window_output_extent(const struct window *window, size_t axis) {
     if (axis < 2)
         return axis && window->filter ? *window->filter->dims[0].value : *window->input->dims[axis].value;
     size_t at = axis - 2;
-    int64_t before = site_or(window->before[at], 0), stride = site_or(window->stride[at], 0);
-    int64_t padded = size_plus(*window->input->dims[axis].value, size_plus(before, site_or(window->after[at], before)));
-    int64_t reach = size_times(bounded(site_or(window->extent[at], 0)) - 1, site_or(window->dilation[at], 1)) + 1;
+    int64_t before = cell_or(window->before[at], 0), stride = cell_or(window->stride[at], 0);
+    int64_t padded = size_plus(*window->input->dims[axis].value, size_plus(before, cell_or(window->after[at], before)));
+    int64_t reach = size_times(bounded(cell_or(window->extent[at], 0)) - 1, cell_or(window->dilation[at], 1)) + 1;
     return stride > 0 && padded >= reach ? (padded - reach) / stride + 1 : 0;
 }
 
@@ -93,19 +93,19 @@ bool window_is_result(const struct window *window, const struct tensor *tensor) 
 
 static bool axis_was_changed(const struct window *window, size_t axis) {
     if (axis < 2)
-        return !window->filter && site_changed(window->input->dims[axis]);
+        return !window->filter && cell_changed(window->input->dims[axis]);
     size_t at = axis - 2;
-    return site_changed(window->input->dims[axis]) || site_changed(window->before[at]) ||
-           site_changed(window->after[at]) || site_changed(window->stride[at]) || site_changed(window->dilation[at]);
+    return cell_changed(window->input->dims[axis]) || cell_changed(window->before[at]) ||
+           cell_changed(window->after[at]) || cell_changed(window->stride[at]) || cell_changed(window->dilation[at]);
 }
 
 static bool settle_filter(const struct window *window) {
-    struct site channels = window->input->dims[1];
-    if (window->output && site_changed(window->output->dims[1]))
-        site_set(window->filter->dims[0], *window->output->dims[1].value);
-    if (site_changed(channels))
-        site_set(window->filter->dims[1], *channels.value / window->groups);
-    return !site_changed(channels) || *channels.value % window->groups == 0;
+    struct cell channels = window->input->dims[1];
+    if (window->output && cell_changed(window->output->dims[1]))
+        cell_set(window->filter->dims[0], *window->output->dims[1].value);
+    if (cell_changed(channels))
+        cell_set(window->filter->dims[1], *channels.value / window->groups);
+    return !cell_changed(channels) || *channels.value % window->groups == 0;
 }
 
 bool window_settle(const struct tensors *tensors) {
@@ -120,7 +120,7 @@ bool window_settle(const struct tensors *tensors) {
         possible &= extent > 0 && (window->output != window->input || extent == *window->input->dims[axis].value);
         for (struct tensor *tensor = tensors->list; tensor < tensors->list + tensors->count; tensor++)
             if (window_is_result(window, tensor) && had_same_shape(tensor, window->output))
-                site_set(tensor->dims[axis], extent);
+                cell_set(tensor->dims[axis], extent);
     }
     return possible;
 }

@@ -10,36 +10,36 @@ const char *change_kind_name(enum change_kind kind) {
     return names[kind];
 }
 
-struct adjustment *add_adjustment(struct adjustments *adjustments, enum change_kind kind, struct site site) {
-    struct adjustment *adjustment = site.value && adjustments->count < MOST_ADJUSTMENTS
+struct adjustment *add_adjustment(struct adjustments *adjustments, enum change_kind kind, struct cell cell) {
+    struct adjustment *adjustment = cell.value && adjustments->count < MOST_ADJUSTMENTS
                                         ? &adjustments->list[adjustments->count++]
                                         : arena_allocate(&scratch, sizeof *adjustment);
-    *adjustment = (struct adjustment){.kind = kind, .site = site, .cautious = site.recorded};
+    *adjustment = (struct adjustment){.kind = kind, .cell = cell, .cautious = cell.recorded};
     return adjustment;
 }
 
 void add_option(struct adjustment *adjustment, int64_t value) {
-    bool known = value == adjustment->site.recorded;
+    bool known = value == adjustment->cell.recorded;
     for (size_t i = 0; i < adjustment->option_count; i++)
         known |= adjustment->options[i] == value;
     if (!known && adjustment->option_count < MOST_OPTIONS)
         adjustment->options[adjustment->option_count++] = value;
 }
 
-void add_site(struct sites *sites, struct site site) {
-    for (size_t i = 0; i < sites->count; i++)
-        if (sites->list[i].value == site.value)
+void add_cell(struct cells *cells, struct cell cell) {
+    for (size_t i = 0; i < cells->count; i++)
+        if (cells->list[i].value == cell.value)
             return;
-    if (!site.value)
+    if (!cell.value)
         return;
-    if ((sites->count & (sites->count - 1)) == 0) {
-        struct site *list = arena_allocate(&scratch, (2 * sites->count + 1) * sizeof *list);
-        sites->list = sites->count ? memcpy(list, sites->list, sites->count * sizeof *list) : list;
+    if ((cells->count & (cells->count - 1)) == 0) {
+        struct cell *list = arena_allocate(&scratch, (2 * cells->count + 1) * sizeof *list);
+        cells->list = cells->count ? memcpy(list, cells->list, cells->count * sizeof *list) : list;
     }
-    sites->list[sites->count++] = site;
+    cells->list[cells->count++] = cell;
 }
 
-struct adjustment *add_padding_adjustment(struct adjustments *adjustments, struct site size, int64_t unit) {
+struct adjustment *add_padding_adjustment(struct adjustments *adjustments, struct cell size, int64_t unit) {
     struct adjustment *adjustment =
         add_adjustment(adjustments, size.recorded > 0 ? CHANGE_PADDING : CHANGE_VALUE, size);
     for (int64_t multiple = 1; multiple <= LARGEST_MULTIPLE; multiple *= 2)
@@ -48,7 +48,7 @@ struct adjustment *add_padding_adjustment(struct adjustments *adjustments, struc
     return adjustment;
 }
 
-struct adjustment *add_shrinking_adjustment(struct adjustments *adjustments, struct site size, int64_t least,
+struct adjustment *add_shrinking_adjustment(struct adjustments *adjustments, struct cell size, int64_t least,
                                             bool is_large) {
     struct adjustment *adjustment = add_adjustment(adjustments, is_large ? CHANGE_SIZE : CHANGE_SMALL_SIZE, size);
     adjustment->ordered = true;
@@ -64,9 +64,9 @@ struct adjustment *add_shrinking_adjustment(struct adjustments *adjustments, str
 static void add_alignment_adjustments(struct adjustments *adjustments, const struct plan *plan) {
     static const struct api_param bytes = {.base = API_INT, .size = 8, .type_name = ""};
     for (struct plan_buffer *buffer = plan->buffers; buffer < plan->buffers + plan->buffer_count; buffer++) {
-        struct site site = {&buffer->alignment, buffer->recorded_alignment, &bytes, buffer->name, NULL};
-        struct adjustment *adjustment = add_adjustment(adjustments, CHANGE_ALIGNMENT, site);
-        for (int64_t alignment = 2 * site.recorded; alignment <= FULL_ALIGNMENT; alignment *= 2)
+        struct cell cell = {&buffer->alignment, buffer->recorded_alignment, &bytes, buffer->name, NULL};
+        struct adjustment *adjustment = add_adjustment(adjustments, CHANGE_ALIGNMENT, cell);
+        for (int64_t alignment = 2 * cell.recorded; alignment <= FULL_ALIGNMENT; alignment *= 2)
             add_option(adjustment, adjustment->cautious = alignment);
     }
 }

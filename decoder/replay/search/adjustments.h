@@ -22,16 +22,16 @@ enum change_kind {
 
 enum { MOST_OPTIONS = 64, MOST_ADJUSTMENTS = 512 };
 
-struct sites {
-    struct site *list;
+struct cells {
+    struct cell *list;
     size_t count;
 };
 
 struct adjustment {
     enum change_kind kind;
-    struct site site;
-    struct sites tied;             /* take the same value */
-    struct sites shown;            /* what a report names in place of `site`, where it has changed */
+    struct cell cell;
+    struct cells tied;             /* take the same value */
+    struct cells shown;            /* what a report names in place of `cell`, where it has changed */
     const char *wording;           /* or else this, for an adjustment that is only on or off */
     int64_t options[MOST_OPTIONS]; /* the smallest change first */
     size_t option_count;
@@ -49,15 +49,15 @@ const char *change_kind_name(enum change_kind kind);
 
 /* ---- For the files that find them ---- */
 
-/* Always returns an adjustment to fill in; one without a site or options is dropped. */
-struct adjustment *add_adjustment(struct adjustments *adjustments, enum change_kind kind, struct site site);
+/* Always returns an adjustment to fill in; one without a cell or options is dropped. */
+struct adjustment *add_adjustment(struct adjustments *adjustments, enum change_kind kind, struct cell cell);
 /* Ignores the recorded value, and repeats. */
 void add_option(struct adjustment *adjustment, int64_t value);
-void add_site(struct sites *sites, struct site site);
+void add_cell(struct cells *cells, struct cell cell);
 /* An adjustment that rounds a size up to multiples of `unit` times a power of two. */
-struct adjustment *add_padding_adjustment(struct adjustments *adjustments, struct site size, int64_t unit);
+struct adjustment *add_padding_adjustment(struct adjustments *adjustments, struct cell size, int64_t unit);
 /* An adjustment that looks for the largest size that passes, down to `least`. */
-struct adjustment *add_shrinking_adjustment(struct adjustments *adjustments, struct site size, int64_t least,
+struct adjustment *add_shrinking_adjustment(struct adjustments *adjustments, struct cell size, int64_t least,
                                             bool is_large);
 
 void add_tensor_adjustments(struct adjustments *adjustments, const struct problem *problem);

@@ -10,27 +10,27 @@ static struct value value_of(const struct api_param *type, const int64_t *values
     return (struct value){.type = type, .bytes = bytes, .count = count, .is_array = is_array};
 }
 
-static const char *site_value_text(struct site site, int64_t value) {
-    return value_text(value_of(site.type, &value, 1, false));
+static const char *cell_value_text(struct cell cell, int64_t value) {
+    return value_text(value_of(cell.type, &value, 1, false));
 }
 
 /* ---- Words ---- */
 
 /* Those that get one value are named together, as in "Atype = Btype = R_32F". */
-static const char *shown_text(struct sites shown) {
+static const char *shown_text(struct cells shown) {
     const char *list = "";
-    struct site last = {0};
+    struct cell last = {0};
     for (size_t i = 0; i <= shown.count; i++) {
-        struct site site = i < shown.count ? shown.list[i] : (struct site){0};
-        if (i < shown.count && !site_changed(site))
+        struct cell cell = i < shown.count ? shown.list[i] : (struct cell){0};
+        if (i < shown.count && !cell_changed(cell))
             continue;
-        bool alike = last.value && site.value && *site.value == *last.value &&
-                     same_text(site.type->type_name, last.type->type_name);
+        bool alike = last.value && cell.value && *cell.value == *last.value &&
+                     same_text(cell.type->type_name, last.type->type_name);
         if (last.value && !alike)
-            list = text("%s = %s", list, site_value_text(last, *last.value));
-        if (site.value)
-            list = joined(list, alike ? " = " : ", ", site.name);
-        last = site;
+            list = text("%s = %s", list, cell_value_text(last, *last.value));
+        if (cell.value)
+            list = joined(list, alike ? " = " : ", ", cell.name);
+        last = cell;
     }
     return list;
 }
@@ -40,10 +40,10 @@ static const char *change_text(const struct adjustment *adjustment, struct setti
         return adjustment->wording;
     if (adjustment->shown.count)
         return shown_text(adjustment->shown);
-    if (adjustment->kind == CHANGE_ALIGNMENT && !adjustment->site.operand)
-        return text("%s aligned to %s", adjustment->site.name, counted(setting.value, "byte"));
-    const char *change = text("%s = %s", adjustment->site.name, site_value_text(adjustment->site, setting.value));
-    return setting.has_edge ? text("%s (%s still fails)", change, site_value_text(adjustment->site, setting.edge))
+    if (adjustment->kind == CHANGE_ALIGNMENT && !adjustment->cell.operand)
+        return text("%s aligned to %s", adjustment->cell.name, counted(setting.value, "byte"));
+    const char *change = text("%s = %s", adjustment->cell.name, cell_value_text(adjustment->cell, setting.value));
+    return setting.has_edge ? text("%s (%s still fails)", change, cell_value_text(adjustment->cell, setting.edge))
                             : change;
 }
 
@@ -115,7 +115,7 @@ struct fix describe_fix(const struct problem *problem, const struct adjustments 
                         const struct setting *settings) {
     struct fix fix = {"", 0, changed_arguments(problem->plan)};
     for (size_t i = 0; i < adjustments->count; i++) {
-        const char *change = settings[i].value == adjustments->list[i].site.recorded
+        const char *change = settings[i].value == adjustments->list[i].cell.recorded
                                  ? ""
                                  : change_text(&adjustments->list[i], settings[i]);
         if (*change) {

@@ -16,8 +16,8 @@ static void add_storage_adjustments(struct adjustments *adjustments, const struc
     struct adjustment *ld = add_adjustment(adjustments, CHANGE_LEADING_DIMENSION, matrix->ld_unit);
     for (int64_t unit = 1; unit <= USUAL_UNIT; unit *= 2)
         add_option(ld, ld->cautious = unit);
-    add_site(&ld->shown, matrix->ld);
-    add_site(&ld->shown, matrix->stride);
+    add_cell(&ld->shown, matrix->ld);
+    add_cell(&ld->shown, matrix->stride);
 
     bool legal = is_operation(matrix->transpose.recorded);
     struct adjustment *transpose =
@@ -37,18 +37,18 @@ static void add_type_adjustment(struct adjustments *adjustments, const struct pr
             if (type_set_distance(products, set) == distance)
                 add_option(adjustment, (int64_t)set);
     for (unsigned which = 0; which < MATRIX_COUNT; which++)
-        add_site(&adjustment->shown, products->list[0].matrices[which].type);
-    add_site(&adjustment->shown, products->compute);
-    add_site(&adjustment->shown, products->scale);
+        add_cell(&adjustment->shown, products->list[0].matrices[which].type);
+    add_cell(&adjustment->shown, products->compute);
+    add_cell(&adjustment->shown, products->scale);
 }
 
 static void add_conforming_adjustment(struct adjustments *adjustments, const struct products *products) {
     struct adjustment *adjustment = add_adjustment(adjustments, CHANGE_VALUE, products->conform);
     for (const struct plan_matrix *matrix = products->list[0].matrices;
          matrix < products->list[0].matrices + MATRIX_COUNT; matrix++) {
-        add_site(&adjustment->shown, matrix->rows);
-        add_site(&adjustment->shown, matrix->columns);
-        add_site(&adjustment->shown, matrix->batch);
+        add_cell(&adjustment->shown, matrix->rows);
+        add_cell(&adjustment->shown, matrix->columns);
+        add_cell(&adjustment->shown, matrix->batch);
     }
     if (adjustment->shown.count)
         add_option(adjustment, adjustment->cautious = 1);

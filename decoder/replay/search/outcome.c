@@ -101,13 +101,15 @@ static json_t *json_trial(const struct trial *trial) {
     json_t *log = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(log, json_text(lines[i]));
-    json_t *result =
-        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "status",
-                  attempt->end == ATTEMPT_RETURNED ? json_integer(attempt->status) : json_null(), "status_name",
-                  json_text(trial->status_name), "reproduced",
-                  trial->verdict == TRIAL_NOT_RUN ? json_null() : json_boolean(trial->verdict == TRIAL_REPRODUCED),
-                  "library", json_text(trial->library), "path", json_text(attempt->library_path), "device",
-                  json_text(attempt->device), "log", log);
+    json_t *reproduced = json_boolean(trial->verdict == TRIAL_REPRODUCED);
+    json_t *result = json_object();
+    json_put(result, "status", json_integer_if(attempt->end == ATTEMPT_RETURNED, attempt->status));
+    json_put(result, "status_name", json_text(trial->status_name));
+    json_put(result, "reproduced", trial->verdict == TRIAL_NOT_RUN ? json_null() : reproduced);
+    json_put(result, "library", json_text(trial->library));
+    json_put(result, "path", json_text(attempt->library_path));
+    json_put(result, "device", json_text(attempt->device));
+    json_put(result, "log", log);
     if (attempt->end != ATTEMPT_RETURNED || attempt->fault)
         json_object_set_new(result, "reason", json_text(ending_text(trial)));
     if (attempt->end == ATTEMPT_CRASHED)

@@ -6,7 +6,7 @@
 #include "decoder/replay/plan/targets.h"
 
 static unsigned major_of(const struct attempt *attempt) {
-    return (unsigned)(attempt->version / 10000);
+    return (unsigned)version_major(attempt->version);
 }
 
 /* cuDNN 8 and 9 number their statuses differently, and 9 has finer ones within each of 8's. */
@@ -18,14 +18,19 @@ static bool is_same_status(const struct call *call, const struct attempt *attemp
     return starts_with(recorded, replayed) || starts_with(replayed, recorded);
 }
 
+static bool ended_alike(const struct call *call, const struct attempt *attempt) {
+    bool returned = attempt->end == ATTEMPT_RETURNED;
+    if (!returned || !call_returned(call))
+        return returned == call_returned(call);
+    return call_succeeded(call) ? attempt->found_nothing : is_same_status(call, attempt);
+}
+
 static enum trial_verdict verdict_of(const struct call *call, const struct attempt *attempt) {
-    if (attempt->end == ATTEMPT_NOT_RUN || attempt_passed(attempt))
-        return attempt->end == ATTEMPT_NOT_RUN ? TRIAL_NOT_RUN : TRIAL_PASSES;
-    bool same = !call_returned(call)               ? attempt->end != ATTEMPT_RETURNED
-                : attempt->end != ATTEMPT_RETURNED ? false
-                : call_succeeded(call)             ? attempt->found_nothing
-                                                   : is_same_status(call, attempt);
-    return same ? TRIAL_REPRODUCED : TRIAL_FAILS_OTHERWISE;
+    if (attempt->end == ATTEMPT_NOT_RUN)
+        return TRIAL_NOT_RUN;
+    if (attempt_passed(attempt))
+        return TRIAL_PASSES;
+    return ended_alike(call, attempt) ? TRIAL_REPRODUCED : TRIAL_FAILS_OTHERWISE;
 }
 
 static const char *library_text(const struct library_choice *choice, const struct attempt *attempt) {

@@ -25,20 +25,20 @@ struct search {
 
 static void restore(struct search *search) {
     for (size_t i = 0; i < search->adjustments.count; i++)
-        search->settings[i] = (struct setting){.value = search->adjustments.list[i].site.recorded};
+        search->settings[i] = (struct setting){.value = search->adjustments.list[i].cell.recorded};
 }
 
 static bool apply_settings(const struct search *search) {
     plan_reset(search->problem->plan);
     for (size_t i = 0; i < search->adjustments.count; i++)
-        site_set(search->adjustments.list[i].site, search->adjustments.list[i].site.recorded);
+        cell_set(search->adjustments.list[i].cell, search->adjustments.list[i].cell.recorded);
     for (size_t i = 0; i < search->adjustments.count; i++) {
         const struct adjustment *adjustment = &search->adjustments.list[i];
-        if (search->settings[i].value == adjustment->site.recorded)
+        if (search->settings[i].value == adjustment->cell.recorded)
             continue;
-        site_set(adjustment->site, search->settings[i].value);
+        cell_set(adjustment->cell, search->settings[i].value);
         for (size_t tied = 0; tied < adjustment->tied.count; tied++)
-            site_set(adjustment->tied.list[tied], search->settings[i].value);
+            cell_set(adjustment->tied.list[tied], search->settings[i].value);
     }
     return problem_settle(search->problem);
 }
@@ -94,13 +94,13 @@ static enum verdict try_value(struct search *search, size_t adjustment, int64_t 
 /* Moves a value that passes as near to the recorded one as it can go. */
 static void bisect(struct search *search, size_t adjustment) {
     struct setting *setting = &search->settings[adjustment];
-    int64_t recorded = search->adjustments.list[adjustment].site.recorded, failing = recorded;
+    int64_t recorded = search->adjustments.list[adjustment].cell.recorded, failing = recorded;
     if (recorded < 0) /* the nearest may be 0, which empties the call */
         failing = setting->value - 1;
     for (int64_t middle; (middle = failing + (setting->value - failing) / 2) != failing;)
         failing = try_value(search, adjustment, middle) == PASSES ? failing : middle;
     setting->has_edge =
-        recorded >= 0 && failing != recorded && search->adjustments.list[adjustment].site.type->base != API_FLOAT;
+        recorded >= 0 && failing != recorded && search->adjustments.list[adjustment].cell.type->base != API_FLOAT;
     setting->edge = failing;
 }
 
@@ -148,11 +148,11 @@ static bool try_singly(struct search *search, enum change_kind first, enum chang
 static void take_back(struct search *search) {
     for (int round = 0; round < 2; round++)
         for (size_t i = search->adjustments.count; i-- > 0;)
-            if (search->settings[i].value != search->adjustments.list[i].site.recorded &&
-                try_value(search, i, search->adjustments.list[i].site.recorded) != PASSES && round == 1)
+            if (search->settings[i].value != search->adjustments.list[i].cell.recorded &&
+                try_value(search, i, search->adjustments.list[i].cell.recorded) != PASSES && round == 1)
                 turn(search, i);
     for (size_t i = search->adjustments.count; i-- > 0;)
-        try_value(search, i, search->adjustments.list[i].site.recorded);
+        try_value(search, i, search->adjustments.list[i].cell.recorded);
 }
 
 /* Sets the adjustments up to `last` to their cautious values. With `and_types`, each type is tried on top of that. */

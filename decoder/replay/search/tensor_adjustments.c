@@ -18,7 +18,7 @@ static void tie_extents(struct adjustment *adjustment, const struct tensors *ten
                         size_t axis) {
     for (const struct tensor *tensor = tensors->list; tensor < tensors->list + tensors->count; tensor++)
         if (are_tied(&tensors->window, first, tensor, axis))
-            add_site(&adjustment->tied, tensor->dims[axis]);
+            add_cell(&adjustment->tied, tensor->dims[axis]);
 }
 
 /* The extent that the rest of the call expects there. */
@@ -47,7 +47,7 @@ static void add_agreement(struct adjustments *adjustments, const struct tensors 
 static void add_extent_adjustments(struct adjustments *adjustments, const struct tensors *tensors,
                                    const struct tensor *tensor, size_t axis, bool in_graph) {
     const struct window *window = &tensors->window;
-    struct site extent = tensor->dims[axis];
+    struct cell extent = tensor->dims[axis];
     add_agreement(adjustments, tensors, tensor, axis);
     if (window_is_result(window, tensor) && (axis >= 2 || (axis == 1 && !window->filter)))
         return;
@@ -70,13 +70,13 @@ static bool leads_its_ties(const struct tensors *tensors, const struct tensor *t
 /* In a graph of matrix products, one size is the columns of one tensor and the rows of the next. */
 static void add_crossing_adjustments(struct adjustments *adjustments, const struct tensors *tensors,
                                      const struct tensor *tensor) {
-    struct site columns = tensor->dims[tensor->rank - 1];
-    struct sites tied = {0};
+    struct cell columns = tensor->dims[tensor->rank - 1];
+    struct cells tied = {0};
     bool crosses = false;
     for (const struct tensor *other = tensors->list; other < tensors->list + tensors->count; other++) {
         for (size_t axis = other->rank > 2 ? other->rank - 2 : 0; axis < other->rank; axis++) {
             if (other->dims[axis].recorded == columns.recorded) {
-                add_site(&tied, other->dims[axis]);
+                add_cell(&tied, other->dims[axis]);
                 crosses |= other != tensor && axis + 1 < other->rank;
             }
         }
@@ -96,7 +96,7 @@ static void add_layout_adjustment(struct adjustments *adjustments, const struct 
     for (size_t i = 0; i < tensors->count; i++)
         has_strides |= tensors->list[i].strides[0].value != NULL;
     for (size_t i = 0; i < tensors->count && !has_strides; i++)
-        add_site(&adjustment->shown, tensors->list[i].format);
+        add_cell(&adjustment->shown, tensors->list[i].format);
 }
 
 /* Tensors of one type change together. What is computed from them must then be computed in a type that fits. */
@@ -108,12 +108,12 @@ static void add_type_adjustment(struct adjustments *adjustments, const struct te
         if (tensor->type.value && tensor->type.recorded == first->type.recorded) {
             if (tensor < first)
                 return;
-            add_site(&adjustment->tied, tensor->type);
+            add_cell(&adjustment->tied, tensor->type);
         }
     }
     adjustment->shown = adjustment->tied;
     for (size_t i = 0; i < tensors->precision_count; i++)
-        add_site(&adjustment->shown, tensors->precisions[i]);
+        add_cell(&adjustment->shown, tensors->precisions[i]);
     int64_t type;
     if (matches("INT64 UINT32", enum_short_name("cudnnDataType_t", first->type.recorded)) &&
         enum_value("cudnnDataType_t", "INT32", &type))

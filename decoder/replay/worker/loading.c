@@ -52,11 +52,11 @@ int64_t worker_library_version(const struct worker *worker, enum api_family fami
     int part = 0;
     if (family == API_CUDA) {
         CALL(worker->library, "cuDriverGetVersion", (uintptr_t)&part);
-        return part / 1000 * 10000 + part % 1000 / 10 * 100;
+        return VERSION(part / 1000, part % 1000 / 10, 0); /* CUDA writes 12.4 as 12040 */
     }
     for (uint64_t property = 0; property < 3; property++) {
         CALL(worker->library, getters[family], property, (uintptr_t)&part);
-        version = version * 100 + part;
+        version = version * VERSION_PART_LIMIT + part;
     }
     return version;
 }

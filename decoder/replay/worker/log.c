@@ -14,9 +14,8 @@ static const char *without_prefix(const char *line) {
     while (*line == '[' && strchr(line, ']'))
         line = strchr(line, ']') + 1;
     line += strspn(line, " \t*");
-    return starts_with(line, "Warning: ") || starts_with(line, "Error: ") || starts_with(line, "Info: ")
-               ? strchr(line, ' ') + 1
-               : line;
+    bool has_severity = starts_with(line, "Warning: ") || starts_with(line, "Error: ") || starts_with(line, "Info: ");
+    return has_severity ? strchr(line, ' ') + 1 : line;
 }
 
 const char **log_lines(const char *output, size_t *count) {

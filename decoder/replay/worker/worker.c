@@ -170,7 +170,7 @@ static const char *serve(struct worker *worker, json_t *request, bool *reusable)
         tell(json_pack("{s:o, s:i}", "device", json_text(worker->device), "capability", worker->capability));
     worker->handles = arena_allocate(&scratch, json_array_size(objects) * sizeof *worker->handles);
     refusal = worker_allocate(worker, json_object_get(plan, "buffers"), (uint64_t)memory, needs_gpu)
-                  ?: run_steps(worker, plan, (unsigned)(version / 10000), reusable);
+                  ?: run_steps(worker, plan, (unsigned)version_major(version), reusable);
     if (*reusable) {
         destroy_objects(worker, objects);
         worker_free_buffers(worker);

@@ -15,14 +15,30 @@
 #define DOCUMENTED(section) "documented in the cuBLAS manual (" section "), and " MEASURED
 #define IN_LT_HEADER "documented in cublasLt.h, and " MEASURED
 
+/* Compute capabilities, as call_capability() gives them. */
+enum {
+    MAXWELL = 50,
+    XAVIER = 72,
+    TURING = 75,
+    AMPERE = 80,
+    HOPPER = 90,
+    BLACKWELL = 100,
+    BLACKWELL_RTX = 120,
+};
+
 /* Whether the release is no newer than those measured. A later one may accept more. */
 static inline bool is_known_release(const struct call *call) {
-    return call_version(call) < 130200;
+    return call_version(call) < VERSION(13, 2, 0);
 }
 
-/* The cuBLAS release on which the limits of its kernels were measured, and the GPU. Elsewhere they may differ. */
+/* The release on which the limits of the kernels were measured. In another they may differ. */
+static inline bool is_measured_release(const struct call *call) {
+    return without_patch(call_version(call)) == VERSION(13, 1, 0);
+}
+
+/* That release, on the GPU on which they were measured. */
 static inline bool is_measured_setup(const struct call *call) {
-    return call_capability(call) == 90 && call_version(call) / 100 == 1301;
+    return call_capability(call) == HOPPER && is_measured_release(call);
 }
 
 /* Whether all of a routine's sizes are positive. Some routines return early, before their checks, if one is not. */

@@ -2,7 +2,10 @@
 #include "decoder/model/types.h"
 #include "decoder/rules/cublas/product.h"
 
-enum { VECTOR_BYTES = 16, FIRST_CAPABILITY = 89, BLACKWELL = 100 };
+enum {
+    VECTOR_BYTES = 16,
+    FIRST_CAPABILITY = 89,
+};
 
 #define FP8_SOURCE DOCUMENTED("cublasLtMatmul")
 #define FP8_APPLIES "cuBLASLt from 11.11, on compute capability 8.9 and later"
@@ -11,7 +14,7 @@ enum { VECTOR_BYTES = 16, FIRST_CAPABILITY = 89, BLACKWELL = 100 };
 static bool is_narrow_product(const struct product *product) {
     int capability = call_capability(product->call),
         first = product->matrices[A].type == FP4 ? BLACKWELL : FIRST_CAPABILITY;
-    return is_narrow(product->matrices[A].type) && (!capability || capability >= first) && product_has_shape(product) &&
+    return is_narrow(product->matrices[A].type) && (!capability || capability >= first) && product_has_sizes(product) &&
            product_is_untiled(product) && !product_is_empty(product);
 }
 
@@ -21,7 +24,7 @@ static const char *family_text(const struct product *product) {
 
 static bool breaks_layout(const struct product *product) {
     int capability = call_capability(product->call);
-    bool any_layout = capability >= BLACKWELL && capability < 120 && product->matrices[A].type != FP4;
+    bool any_layout = capability >= BLACKWELL && capability < BLACKWELL_RTX && product->matrices[A].type != FP4;
     return !any_layout && !product_is_tn(product);
 }
 
@@ -120,7 +123,7 @@ static const char *scale_mode_fault(const struct product *product, int64_t a, in
         return "the two do not go together";
     if (a == VEC16 || a < 0 || a > BLOCK128)
         return "that is not a mode for fp8";
-    if (a == VEC32 ? capability && capability < BLACKWELL : capability && capability != 90)
+    if (a == VEC32 ? capability && capability < BLACKWELL : capability && capability != HOPPER)
         return a == VEC32 ? "that needs compute capability 10.0 or later" : "that needs compute capability 9.0";
     if (a != VEC32 && is_narrow(product->matrices[D].type))
         return "with those D cannot be fp8";

@@ -4,7 +4,7 @@
 #define GEMM_SOURCE DOCUMENTED("cublasGemmEx")
 
 static bool check_leading_dimension(struct finding *finding, const struct product *product) {
-    for (int i = A; i <= C && product_has_shape(product); i++) {
+    for (int i = A; i <= C && product_has_sizes(product); i++) {
         const struct matrix *matrix = &product->matrices[i];
         const char *size = matrix_run(product, i).name;
         if (matrix->rows < 0 || (matrix->ld >= matrix->rows && matrix->ld >= 1))
@@ -101,7 +101,8 @@ RULE(gemm_algorithm, .id = "cublas.gemm.algorithm", .title = "there is no such a
 
 static bool check_chosen_algorithm(struct finding *finding, const struct call *call) {
     int64_t algo = arg(call, "algo");
-    if (!has_arg(call, "algo") || algo == DEFAULT_ALGO || algo == DEFAULT_TENSOR_ALGO || call_capability(call) >= 80)
+    if (!has_arg(call, "algo") || algo == DEFAULT_ALGO || algo == DEFAULT_TENSOR_ALGO ||
+        call_capability(call) >= AMPERE)
         return false;
     return report(finding, "the call insists on algorithm %s, and not every algorithm can do every product",
                   number(algo));
@@ -115,7 +116,7 @@ RULE(gemm_chosen_algorithm, .id = "cublas.gemm.chosen-algorithm", .title = "the 
 
 static bool check_grouped_pointer_mode(struct finding *finding, const struct call *call) {
     const struct call *setter = object_step(call_object(call, "handle"), "cublasSetPointerMode");
-    if (!setter || arg(setter, "mode") != 1)
+    if (!setter || !same_text(arg_enum(setter, "mode"), "DEVICE"))
         return false;
     proven_only_if(finding, is_known_release(call) && arg(call, "group_count") > 0);
     report_cause(finding, setter);

@@ -22,7 +22,7 @@ static const struct {
 
 static bool check_old_gpu(struct finding *finding, const struct product *product) {
     int capability = call_capability(product->call);
-    if (capability && capability < 50 && call_status_is(product->call, "ARCH_MISMATCH")) {
+    if (capability && capability < MAXWELL && call_status_is(product->call, "ARCH_MISMATCH")) {
         finding->grade = call_is(product->call, "cublas*Ex") ? GRADE_PROVEN : GRADE_LIKELY;
         report_source(finding, "documented in the cuBLAS manual (cublasGemmEx)");
         report_fix(finding,

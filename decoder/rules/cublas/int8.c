@@ -7,7 +7,7 @@ enum { PACK = 4 };
 
 static bool is_int8(const struct product *product) {
     return product->matrices[A].type == I8 && product->matrices[B].type == I8 &&
-           plain_compute(product->compute) == COMPUTE_32I && product_has_shape(product) &&
+           plain_compute(product->compute) == COMPUTE_32I && product_has_sizes(product) &&
            product_is_untiled(product) && !product_is_empty(product);
 }
 

@@ -65,7 +65,7 @@ RULE(workspace_alignment, .id = "cublas.workspace.alignment", .title = "the work
 
 static bool check_null_workspace(struct finding *finding, const struct call *call) {
     int64_t size = arg(call, "workspaceSizeInBytes");
-    proven_only_if(finding, call_version(call) / 100 == 1301);
+    proven_only_if(finding, is_measured_release(call));
     return size && !arg_address(call, "workspace") &&
            report(finding, "the workspace is NULL, but workspaceSizeInBytes is %s", number(size));
 }
@@ -100,7 +100,7 @@ static bool check_operation(struct finding *finding, const struct product *produ
     if (transc != OP_N)
         return report(finding, "CUBLASLT_MATMUL_DESC_TRANSC is %s, but C cannot be transposed", number(transc));
     finding->grade = GRADE_LIKELY; /* 13.1 takes most other values as one of the three */
-    return !product_has_shape(product) &&
+    return !product_has_sizes(product) &&
            report(finding, "CUBLASLT_MATMUL_DESC_TRANSA is %s and TRANSB is %s, but each must be 0 to 2",
                   number(product->transa), number(product->transb));
 }

@@ -124,9 +124,10 @@ PRODUCT_RULE(lt_epilogue_layout, check_layout, .id = "cublas.lt.epilogue-layout"
 static bool check_types(struct finding *finding, const struct product *product) {
     int64_t input = product->matrices[A].type, output = product->matrices[D].type, epilogue = epilogue_of(product);
     bool from_operand = epilogue & (GRADIENT_FROM_A | GRADIENT_FROM_B);
-    if (!is_named(product) || epilogue == PLAIN ||
-        !(output == I32 || (is_complex(input) && element_size(input)) ||
-          (from_operand && (input == I8 || is_narrow(input)))))
+    bool takes_none = output == I32 || (is_complex(input) && element_size(input));
+    bool takes_no_gradient = input == I8 || is_narrow(input);
+    bool is_refused = takes_none || (from_operand && takes_no_gradient);
+    if (!is_named(product) || epilogue == PLAIN || !is_refused)
         return false;
     proven_only_if(finding, is_known_release(product->call));
     return report(finding, "%s cannot follow a product of %s into %s", epilogue_text(product), element_text(input),

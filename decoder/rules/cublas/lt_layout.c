@@ -10,29 +10,30 @@ static const char *order_text(const struct matrix *matrix) {
     return enum_short_name("cublasLtOrder_t", matrix->order);
 }
 
-static const char *shape_text(const struct matrix *matrix, int64_t transposed) {
-    return text("%s%s is %s by %s", matrix->name, transposed ? ", transposed," : "",
-                number(transposed ? matrix->columns : matrix->rows),
-                number(transposed ? matrix->rows : matrix->columns));
+static const char *matrix_size_text(const struct matrix *matrix, int64_t transposed) {
+    const char *rows = number(matrix->rows), *columns = number(matrix->columns);
+    if (transposed)
+        return text("%s, transposed, is %s by %s", matrix->name, columns, rows);
+    return text("%s is %s by %s", matrix->name, rows, columns);
 }
 
 static bool check_shape(struct finding *finding, const struct product *product) {
     const struct matrix *all = product->matrices;
-    if (!product_has_shape(product))
+    if (!product_has_sizes(product))
         return false;
     int64_t inner = product->transb ? all[B].columns : all[B].rows;
     if (inner != product->k)
         return report(finding, "the inner sizes %s and %s differ: %s, and %s", number(product->k), number(inner),
-                      shape_text(&all[A], product->transa), shape_text(&all[B], product->transb));
+                      matrix_size_text(&all[A], product->transa), matrix_size_text(&all[B], product->transb));
     for (int i = D; i >= C; i--) {
         if (all[i].rows == product->m && all[i].columns == product->n)
             continue;
         proven_only_if(finding, i == D || !operation_attribute(product, "TRANSC", OP_N));
-        return report(finding, "%s, but the product of A and B is %s by %s", shape_text(&all[i], OP_N),
+        return report(finding, "%s, but the product of A and B is %s by %s", matrix_size_text(&all[i], OP_N),
                       number(product->m), number(product->n));
     }
     return operation_attribute(product, "FILL_MODE", FILL_FULL) != FILL_FULL && product->m != product->n &&
-           report(finding, "%s, but filling one triangle needs a square", shape_text(&all[D], OP_N));
+           report(finding, "%s, but filling one triangle needs a square", matrix_size_text(&all[D], OP_N));
 }
 
 PRODUCT_RULE(lt_shape, check_shape, .id = "cublas.lt.shape", .title = "the matrices' sizes do not fit together",
@@ -54,9 +55,11 @@ static bool check_transform(struct finding *finding, const struct call *call) {
                       element_text(is_narrow(from.type) ? from.type : to.type));
     }
     proven_only_if(finding, !arg_address(call, "Bdesc") && is_operation(transposed)); /* with B, A may go unread */
-    return ((transposed ? from.columns : from.rows) != to.rows ||
-            (transposed ? from.rows : from.columns) != to.columns) &&
-           report(finding, "%s, but %s", shape_text(&from, transposed), shape_text(&to, OP_N));
+    int64_t rows = transposed ? from.columns : from.rows;
+    int64_t columns = transposed ? from.rows : from.columns;
+    if (rows == to.rows && columns == to.columns)
+        return false;
+    return report(finding, "%s, but %s", matrix_size_text(&from, transposed), matrix_size_text(&to, OP_N));
 }
 
 RULE(lt_transform, .id = "cublas.lt.transform", .title = "a transform's result has another shape, or a narrow type",
@@ -128,12 +131,14 @@ static bool check_output(struct finding *finding, const struct product *product)
     if (c->order != d->order)
         return report(finding, "the order of C is %s and that of D is %s, but they must be equal", order_text(c),
                       order_text(d));
-    const char *difference = c->type != d->type ? text("types, %s and %s", element_text(c->type), element_text(d->type))
-                             : c->ld != d->ld   ? text("leading dimensions, %s and %s", number(c->ld), number(d->ld))
-                             : c->stride != d->stride
-                                 ? text("batch strides, %s and %s", number(c->stride), number(d->stride))
-                                 : NULL;
-    proven_only_if(finding, call_version(product->call) / 100 == 1301);
+    const char *difference = NULL;
+    if (c->type != d->type)
+        difference = text("types, %s and %s", element_text(c->type), element_text(d->type));
+    else if (c->ld != d->ld)
+        difference = text("leading dimensions, %s and %s", number(c->ld), number(d->ld));
+    else if (c->stride != d->stride)
+        difference = text("batch strides, %s and %s", number(c->stride), number(d->stride));
+    proven_only_if(finding, is_measured_release(product->call));
     report_fix(finding, "Use one layout for both, or give D its own memory. With a beta of 0, C may be NULL.");
     return difference && c->address && c->address == d->address &&
            report(finding, "C and D are one matrix (0x%" PRIx64 "), but their layouts have different %s", c->address,
@@ -148,9 +153,10 @@ PRODUCT_RULE(lt_output, check_output, .id = "cublas.lt.output-layout", .title = 
 
 static bool is_imma_layout(const struct product *product, int capability) {
     const struct matrix *all = product->matrices;
-    return all[A].type == I8 && all[A].order == ORDER_COL32 && all[D].order == ORDER_COL32 && !product->transa &&
-           product->transb &&
-           (all[B].order == ORDER_COL4_4R2_8C || (all[B].order == ORDER_COL32_2R_4R4 && capability != 75));
+    bool is_nt = !product->transa && product->transb;
+    bool a_and_d_fit = all[A].order == ORDER_COL32 && all[D].order == ORDER_COL32;
+    bool b_fits = all[B].order == ORDER_COL4_4R2_8C || (all[B].order == ORDER_COL32_2R_4R4 && capability != TURING);
+    return all[A].type == I8 && is_nt && a_and_d_fit && b_fits;
 }
 
 static bool check_order(struct finding *finding, const struct product *product) {
@@ -162,8 +168,8 @@ static bool check_order(struct finding *finding, const struct product *product) 
         tiled++;
     if (!enum_name("cublasLtOrder_t", tiled->order))
         return report(finding, "the order of %s is %s, but must be 0 to 4", tiled->name, number(tiled->order));
-    proven_only_if(finding, capability == 90);
-    if (capability && (capability < 72 || capability >= 90))
+    proven_only_if(finding, capability == HOPPER);
+    if (capability && (capability < XAVIER || capability >= HOPPER))
         return report(finding, "%s is in the tiled order %s, which is for Turing and Ampere GPUs, not for %s",
                       tiled->name, order_text(tiled), device_text(call_device(product->call)));
     return !is_imma_layout(product, capability) &&

@@ -29,10 +29,12 @@ static const char *fp8_fault(const struct product *product) {
 
 static bool report_narrow_types(struct finding *finding, const struct product *product) {
     const struct matrix *all = product->matrices;
-    const char *fault = !is_narrow(all[A].type) || !is_narrow(all[B].type) ? "A and B must both be fp8, or neither"
-                        : is_fp8(all[A].type) && is_fp8(all[B].type)       ? fp8_fault(product)
-                                                                           : NULL;
-    proven_only_if(finding, call_capability(product->call) < 100 && !is_fast(product->compute));
+    const char *fault = NULL;
+    if (!is_narrow(all[A].type) || !is_narrow(all[B].type))
+        fault = "A and B must both be fp8, or neither";
+    else if (is_fp8(all[A].type) && is_fp8(all[B].type))
+        fault = fp8_fault(product);
+    proven_only_if(finding, call_capability(product->call) < BLACKWELL && !is_fast(product->compute));
     return fault && report(finding, "A is %s, B is %s, C is %s and D is %s, but %s", element_text(all[A].type),
                            element_text(all[B].type), element_text(all[C].type), element_text(all[D].type), fault);
 }

@@ -59,7 +59,7 @@ bool product_is_empty(const struct product *product);
 /* Whether the result is one row or column. Other kernels then take over, with looser limits. */
 bool product_is_vector(const struct product *product);
 /* Whether both transpositions are N, T or C. Otherwise m, n and k mean nothing. */
-bool product_has_shape(const struct product *product);
+bool product_has_sizes(const struct product *product);
 /* Whether every matrix is stored plainly, by column or by row. */
 bool product_is_untiled(const struct product *product);
 /* Whether k runs along the memory of both A and B, as it does for "TN" by column. */

@@ -13,7 +13,7 @@ bool product_is_vector(const struct product *product) {
     return product->m == 1 || product->n == 1;
 }
 
-bool product_has_shape(const struct product *product) {
+bool product_has_sizes(const struct product *product) {
     return is_operation(product->transa) && is_operation(product->transb);
 }
 

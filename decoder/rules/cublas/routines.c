@@ -39,8 +39,9 @@ static bool may_skip_check(const struct call *call) {
         if (matches("[mnk] nrhs rows cols", name) && arg(call, name) == 1)
             return true;
     }
-    return !has_work(call) || (call_is(call, "cublas*gemv*") &&
-                               (!is_operation(arg(call, "trans")) || !arg(call, "incx") || !arg(call, "incy")));
+    bool has_increments = arg(call, "incx") && arg(call, "incy");
+    bool is_sound = is_operation(arg(call, "trans")) && has_increments;
+    return !has_work(call) || (call_is(call, "cublas*gemv*") && !is_sound);
 }
 
 static bool check_bound(struct finding *finding, const struct call *call, const struct bound *bound, const char *name) {
@@ -116,7 +117,7 @@ static bool suits(const struct call *call, const char *name, int64_t type, int64
 static bool check_vector_types(struct finding *finding, const struct call *call) {
     int64_t data = arg(call, "xType"), wanted;
     const char *function = function_plain_name(call->function);
-    proven_only_if(finding, call_version(call) / 100 == 1301 && arg(call, "n") > 0);
+    proven_only_if(finding, is_measured_release(call) && arg(call, "n") > 0);
     if (real_part(data) != F32 && real_part(data) != F64 && data != F16 && data != BF16)
         return report(finding, "x is %s, but %s takes only floating-point vectors", element_text(data), function);
     for (unsigned i = 0; i < call->function->param_count; i++) {

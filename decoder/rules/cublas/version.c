@@ -37,7 +37,10 @@ static bool check_new_gpu(struct finding *finding, const struct call *call) {
     static const struct {
         int64_t cublas;
         const char *cuda;
-    } first[] = {[9] = {111100, "11.8"}, [10] = {120800, "12.8"}, [11] = {130000, "13.0"}, [12] = {120800, "12.8"}};
+    } first[] = {[9] = {VERSION(11, 11, 0), "11.8"},
+                 [10] = {VERSION(12, 8, 0), "12.8"},
+                 [11] = {VERSION(13, 0, 0), "13.0"},
+                 [12] = {VERSION(12, 8, 0), "12.8"}};
     size_t major = (size_t)call_capability(call) / 10;
     if (major >= COUNT_OF(first) || !call_version(call) || call_version(call) >= first[major].cublas)
         return false;
@@ -56,7 +59,8 @@ static bool check_h20_crash(struct finding *finding, const struct call *call) {
     enum fate fate = trace_fate(call->trace);
     bool crashed = fate == FATE_SIGNALLED ? call->trace->file.header.end_code == SIGFPE : fate == FATE_VANISHED;
     const char *name = note_text(call_device(call), "name", "");
-    if (!crashed || call_version(call) < 120000 || call_version(call) >= 120405 || !matches("*H20 *H20[!0-9]*", name))
+    if (!crashed || call_version(call) < VERSION(12, 0, 0) || call_version(call) >= VERSION(12, 4, 5) ||
+        !matches("*H20 *H20[!0-9]*", name))
         return false;
     return report(finding, "the process died in a matrix product of %s, which is known to divide by zero on the %s",
                   release_text(call), name);

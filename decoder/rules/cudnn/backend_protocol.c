@@ -49,8 +49,10 @@ static bool is_foreign(struct finding *finding, const struct call *call) {
               "EXECUTION_PLAN OPERATION_CONVOLUTION_* OPERATION_MATMUL OPERATION_POINTWISE OPERATION_REDUCTION");
     const struct convolution_attributes *convolution = backend_convolution(object);
     const char *type = object_backend_type(object), *name = attribute_name(call);
-    return object && starts_with(name, "CUDNN_ATTR_") &&
-           !starts_with(name + strlen("CUDNN_ATTR_"), convolution ? convolution->prefix : text("%s_", type)) &&
+    if (!object || !starts_with(name, "CUDNN_ATTR_"))
+        return false;
+    const char *own_prefix = convolution ? convolution->prefix : text("%s_", type);
+    return !starts_with(name + strlen("CUDNN_ATTR_"), own_prefix) &&
            report(finding, "%s is not an attribute of a %s descriptor", name, type);
 }
 
@@ -117,9 +119,10 @@ static bool is_attribute_of_cudnn_9(int64_t attribute) {
 /* The first release that has the call's descriptor type or attribute; 0 if it is old, or not known. Of what came with
  * cuDNN 9, the minor release is not known. */
 static int64_t introduced_in(const struct call *call) {
-    static const int64_t types[][3] = {{27, 30, 80500}, {32, 33, 80700}, {34, 43, 90000}};
+    static const int64_t types[][3] = {
+        {27, 30, VERSION(8, 5, 0)}, {32, 33, VERSION(8, 7, 0)}, {34, 43, VERSION(9, 0, 0)}};
     if (!has_arg(call, "descriptorType"))
-        return is_attribute_of_cudnn_9(arg(call, "attributeName")) ? 90000 : 0;
+        return is_attribute_of_cudnn_9(arg(call, "attributeName")) ? VERSION(9, 0, 0) : 0;
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (arg(call, "descriptorType") >= types[i][0] && arg(call, "descriptorType") <= types[i][1])
             return types[i][2];
@@ -127,11 +130,11 @@ static int64_t introduced_in(const struct call *call) {
 }
 
 static bool check_too_new(struct finding *finding, const struct call *call) {
-    enum { NEWEST_KNOWN = 91900 };
+    enum { NEWEST_KNOWN = VERSION(9, 19, 0) };
     const struct library *cudnn = call_library(call);
     int64_t since = introduced_in(call), version = call_version(call);
-    bool is_older = call_major(call) < since / 10000 || (version && version < since);
-    if (!cudnn || !since || !(is_older || (since >= 90000 && version && version < NEWEST_KNOWN)))
+    bool is_older = call_major(call) < version_major(since) || (version && version < since);
+    if (!cudnn || !since || !(is_older || (since >= VERSION(9, 0, 0) && version && version < NEWEST_KNOWN)))
         return false;
     const char *name = has_arg(call, "descriptorType")
                            ? enum_name("cudnnBackendDescriptorType_t", arg(call, "descriptorType"))
@@ -139,7 +142,8 @@ static bool check_too_new(struct finding *finding, const struct call *call) {
     report_detail(finding, "loaded", "%s: %s", cudnn->path, library_origin(call->trace, cudnn));
     weaken_if(finding, !is_older);
     return report(finding, "%s %s %s, which cuDNN %s has", library_version_text(cudnn),
-                  is_older ? "does not have" : "may predate", name, version_text(since < 90000 ? since : NEWEST_KNOWN));
+                  is_older ? "does not have" : "may predate", name,
+                  version_text(since < VERSION(9, 0, 0) ? since : NEWEST_KNOWN));
 }
 
 CUDNN_RULE(version_feature, .id = "cudnn.version.feature", .grade = GRADE_PROVEN, .applies = "cuDNN before 9.19",

@@ -19,10 +19,11 @@ static bool report_bound(struct finding *finding, const struct bound *bound, con
     bool is_low = given < bound->least;
     if (given == 0 && bound->docs_on_zero)
         report_docs_differ(finding, bound->docs_on_zero);
-    return report(finding, "%s (%s) is %s; it must be at %s %g", bound->what,
-                  value.is_array ? text("%s[%zu]", name, i) : name,
-                  value.type->base == API_FLOAT ? text("%.9g", given) : number(value_int(value, i)),
-                  is_low ? "least" : "most", is_low ? bound->least : bound->most);
+    const char *place = value.is_array ? text("%s[%zu]", name, i) : name;
+    bool is_real = value.type->base == API_FLOAT;
+    const char *shown = is_real ? text("%.9g", given) : number(value_int(value, i));
+    const char *limit = is_low ? text("least %g", bound->least) : text("most %g", bound->most);
+    return report(finding, "%s (%s) is %s; it must be at %s", bound->what, place, shown, limit);
 }
 
 static bool breaks_bounds(struct finding *finding, const struct call *call, const struct bound *bounds) {

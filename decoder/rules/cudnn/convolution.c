@@ -23,10 +23,12 @@ static bool read_legacy(const struct call *call, struct convolution *c) {
     c->groups = grouping ? (int32_t)arg(grouping, "groupCount") : object_creation(descriptor) != NULL;
     c->compute_type = arg(window, "computeType");
     c->is_forward = call_is(call, "*Forward*");
-    return c->groups >= 0 && copy_window(c->pad_before, pads, c->spatial, 0) &&
-           copy_window(c->pad_after, pads, c->spatial, 0) &&
-           copy_window(c->stride, array_or_args(window, "filterStrideA", "u v"), c->spatial, 1) &&
-           copy_window(c->dilation, array_or_args(window, "dilationA", "dilation_h dilation_w"), c->spatial, 1);
+    struct ints strides = array_or_args(window, "filterStrideA", "u v");
+    struct ints dilations = array_or_args(window, "dilationA", "dilation_h dilation_w");
+    if (c->groups < 0 || !copy_window(c->pad_before, pads, c->spatial, 0))
+        return false;
+    return copy_window(c->pad_after, pads, c->spatial, 0) && copy_window(c->stride, strides, c->spatial, 1) &&
+           copy_window(c->dilation, dilations, c->spatial, 1);
 }
 
 static bool copy_padding(int64_t *into, const struct object *window, const char *attribute, size_t count) {
@@ -60,6 +62,7 @@ bool read_convolution(const struct call *call, struct convolution *convolution) 
 
 bool convolution_is_plain(const struct convolution *c) {
     size_t rank = c->spatial + 2;
-    return c->x.rank == rank && c->w.rank == rank && (!c->y.rank || c->y.rank == rank) && !is_vectorized(&c->x) &&
-           !is_vectorized(&c->w) && !is_vectorized(&c->y);
+    if (c->x.rank != rank || c->w.rank != rank || (c->y.rank && c->y.rank != rank))
+        return false;
+    return !is_vectorized(&c->x) && !is_vectorized(&c->w) && !is_vectorized(&c->y);
 }

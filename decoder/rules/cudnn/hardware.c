@@ -6,36 +6,37 @@
 #define FAILS_ON_THE_GPU "EXECUTION_FAILED ARCH_MISMATCH NOT_SUPPORTED INTERNAL_ERROR MAPPING_ERROR NOT_INITIALIZED"
 
 /* Compute capabilities are written as 86 for 8.6. */
-struct milestone {
+struct gpu_support {
     int64_t version;
     int capability;
 };
 
 /* From each version on, the least that it runs on; newest first. */
-static const struct milestone floors[] = {{91100, 75}, {80900, 50}, {80000, 35}};
+static const struct gpu_support oldest_gpus[] = {
+    {VERSION(9, 11, 0), 75}, {VERSION(8, 9, 0), 50}, {VERSION(8, 0, 0), 35}};
 /* For each generation, the first version with code for it; newest first. */
-static const struct milestone arrivals[] = {{90700, 100}, {80600, 90}};
+static const struct gpu_support newest_gpus[] = {{VERSION(9, 7, 0), 100}, {VERSION(8, 6, 0), 90}};
 
 struct mismatch {
     const char *summary, *fix;
 };
 
 static struct mismatch compare(const struct library *cudnn, const struct note *device) {
-    int capability = (int)((note_int(device, "major", 0) & 0xff) * 10 + (note_int(device, "minor", 0) & 0xff));
+    int capability = device_capability(device);
     int64_t version = cudnn && capability ? cudnn->version : 0;
-    for (const struct milestone *m = floors; version && m < floors + COUNT_OF(floors); m++) {
+    for (const struct gpu_support *m = oldest_gpus; version && m < oldest_gpus + COUNT_OF(oldest_gpus); m++) {
         if (version < m->version || capability >= m->capability)
             continue;
-        const struct milestone *dropped = m;
-        while (dropped + 1 < floors + COUNT_OF(floors) && capability < dropped[1].capability)
+        const struct gpu_support *dropped = m;
+        while (dropped + 1 < oldest_gpus + COUNT_OF(oldest_gpus) && capability < dropped[1].capability)
             dropped++;
-        const char *release = text("%" PRId64 ".%" PRId64, dropped->version / 10000, dropped->version / 100 % 100);
+        const char *release = short_version_text(dropped->version);
         return (struct mismatch){
             text("%s does not support %s: since %s, cuDNN needs %d.%d or newer", library_version_text(cudnn),
                  device_text(device), release, dropped->capability / 10, dropped->capability % 10),
             text("Install a cuDNN older than %s, and a framework build that works with it.", release)};
     }
-    for (const struct milestone *m = arrivals; version && m < arrivals + COUNT_OF(arrivals); m++)
+    for (const struct gpu_support *m = newest_gpus; version && m < newest_gpus + COUNT_OF(newest_gpus); m++)
         if (version < m->version && capability >= m->capability)
             return (struct mismatch){text("%s predates %s, which needs cuDNN %s or newer", library_version_text(cudnn),
                                           device_text(device), version_text(m->version)),

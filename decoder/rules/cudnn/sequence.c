@@ -81,10 +81,11 @@ static bool check_packing(struct finding *finding, const struct call *call) {
     /* The rest is refused by some releases of cuDNN 9 and not by others. */
     if (call_major(call) < 9 || !lengths.count)
         return false;
-    if (!is_packed || version < 91900)
+    if (!is_packed || version < VERSION(9, 19, 0))
         finding->grade = GRADE_LIKELY;
     if (!is_packed)
-        return !longest && version < 91900 && report(finding, "every sequence is empty, which cuDNN 9.2 refuses");
+        return !longest && version < VERSION(9, 19, 0) &&
+               report(finding, "every sequence is empty, which cuDNN 9.2 refuses");
     for (size_t i = 0; i < lengths.count; i++)
         if (lengths.at[i] == 0)
             return report(finding, "packed sequence %zu has a length of 0; it must be at least 1", i);

@@ -131,8 +131,9 @@ bool report_docs_differ(struct finding *finding, const char *documented) {
 }
 
 int64_t element_bytes(int64_t type) {
-    return is_among(type, BIT(TYPE_DOUBLE) | BIT(TYPE_INT64))    ? 8
-           : is_among(type, BIT(TYPE_FLOAT) | BIT(TYPE_INT32))   ? 4
-           : is_among(type, BIT(TYPE_HALF) | BIT(TYPE_BFLOAT16)) ? 2
-                                                                 : 1;
+    if (type == TYPE_DOUBLE || type == TYPE_INT64)
+        return sizeof(int64_t);
+    if (type == TYPE_FLOAT || type == TYPE_INT32)
+        return sizeof(int32_t);
+    return type == TYPE_HALF || type == TYPE_BFLOAT16 ? sizeof(int16_t) : 1;
 }

@@ -2,7 +2,7 @@
 #include "decoder/rules/cudnn/cudnn.h"
 
 /* A tensor as cuDNN lays it out. */
-struct extent {
+struct tensor_extent {
     struct shape shape;
     int64_t span;        /* from its first element to its last, had nothing overflowed */
     int64_t sample_span; /* the same for a batch of one */
@@ -11,7 +11,7 @@ struct extent {
     bool has_zero_stride; /* on a dimension above 1 */
 };
 
-static bool measure(const struct call *setter, struct extent *extent) {
+static bool measure(const struct call *setter, struct tensor_extent *extent) {
     struct shape *shape = &extent->shape;
     if (!setter_shape(setter, shape))
         return false;
@@ -33,13 +33,13 @@ static bool measure(const struct call *setter, struct extent *extent) {
 }
 
 /* 0 if not even one sample fits. */
-static int64_t largest_batch(const struct extent *extent) {
+static int64_t largest_batch(const struct tensor_extent *extent) {
     if (extent->sample_span > MOST_ELEMENTS)
         return 0;
     return extent->batch_stride ? (MOST_ELEMENTS - extent->sample_span) / extent->batch_stride + 1 : INT32_MAX;
 }
 
-static const char *size_phrase(const struct extent *extent) {
+static const char *size_phrase(const struct tensor_extent *extent) {
     const struct shape *shape = &extent->shape;
     if (extent->is_packed)
         return text("the tensor has %s %s", capped_number(extent->span),
@@ -48,7 +48,7 @@ static const char *size_phrase(const struct extent *extent) {
                 capped_number(extent->span));
 }
 
-static bool advise(struct finding *finding, const struct extent *extent) {
+static bool advise(struct finding *finding, const struct tensor_extent *extent) {
     int64_t batch = largest_batch(extent);
     if (!extent->is_packed && shape_elements(&extent->shape, 0) <= MOST_ELEMENTS / 2)
         report_fix(finding, "Make the tensor contiguous. With these strides the largest batch that fits is %s.",
@@ -74,7 +74,7 @@ static bool passes_by_wrapping(const struct shape *shape) {
 }
 
 static bool check_span(struct finding *finding, const struct call *call) {
-    struct extent extent;
+    struct tensor_extent extent;
     if (!measure(call, &extent) || extent.span <= MOST_ELEMENTS)
         return false;
     if (is_bad_param(call)) {
@@ -92,7 +92,7 @@ PROVEN_RULE(tensor_span, .id = "cudnn.tensor.span", .title = "the tensor is too 
             .fix = "Split the batch. More GPU memory will not help.", .check = check_span);
 
 static bool check_zero_stride(struct finding *finding, const struct call *call) {
-    struct extent extent;
+    struct tensor_extent extent;
     return measure(call, &extent) && extent.has_zero_stride && !extent.is_packed &&
            report(finding, "the tensor %s has strides %s; a dimension above 1 cannot have a stride of 0",
                   dims_text(&extent.shape), strides_text(&extent.shape)) &&
@@ -105,7 +105,7 @@ PROVEN_RULE(tensor_stride, .id = "cudnn.tensor.stride", .title = "a stride is 0"
             .check = check_zero_stride);
 
 static bool check_wrapped(struct finding *finding, const struct call *call) {
-    struct extent extent;
+    struct tensor_extent extent;
     return measure(call, &extent) && extent.span > MOST_ELEMENTS &&
            report(finding, "%s, above cuDNN's limit of %s; the call passed only because a 32-bit stride wrapped around",
                   size_phrase(&extent), number(MOST_ELEMENTS)) &&
@@ -118,7 +118,7 @@ CUDNN_RULE(tensor_wrapped, .id = "cudnn.tensor.wrapped", .title = "an oversized 
            .check = check_wrapped);
 
 static bool check_near_limit(struct finding *finding, const struct call *call) {
-    struct extent extent;
+    struct tensor_extent extent;
     return measure(call, &extent) && is_near_limit(finding, extent.span, MOST_ELEMENTS) &&
            report(finding, "%s, %d%% of cuDNN's limit of %s; the largest batch that fits is %s", size_phrase(&extent),
                   (int)(extent.span * 100 / MOST_ELEMENTS), number(MOST_ELEMENTS), number(largest_batch(&extent)));

@@ -27,15 +27,15 @@ WARNING_RULE(rnn_unsorted, .id = "cudnn.rnn.unsorted", .title = "unsorted packed
 static bool check_overlapping_output(struct finding *finding, const struct call *call) {
     struct shape result;
     /* Interleaved dimensions are harmless, so long as the elements have room. */
-    return operand(call,
-                   call_is(call, "*Backward*") ? "dxDesc"
-                   : has_arg(call, "yDesc")    ? "yDesc"
-                                               : "cDesc",
-                   &result) &&
-           !is_vectorized(&result) && shape_overlaps(&result) && shape_span(&result, 0) < shape_elements(&result, 0) &&
+    const char *output = has_arg(call, "yDesc") ? "yDesc" : "cDesc";
+    if (!operand(call, call_is(call, "*Backward*") ? "dxDesc" : output, &result))
+        return false;
+    if (is_vectorized(&result) || !shape_overlaps(&result))
+        return false;
+    int64_t elements = shape_elements(&result, 0), places = shape_span(&result, 0);
+    return places < elements &&
            report(finding, "the output %s has the strides %s, so its %s share %s", named_dims(&result),
-                  strides_text(&result), counted(shape_elements(&result, 0), "element"),
-                  counted(shape_span(&result, 0), "place"));
+                  strides_text(&result), counted(elements, "element"), counted(places, "place"));
 }
 
 WARNING_RULE(output_overlap, .id = "cudnn.tensor.overlap", .title = "an output's elements overwrite each other",

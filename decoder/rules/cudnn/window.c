@@ -80,10 +80,11 @@ static bool check_grid(struct finding *finding, const struct call *call) {
         return setter && call_is(call, "*GridGenerator*") && arg(setter, "nbDims") != 4 &&
                report(finding, "the spatial transformer has %s; cuDNN supports only 4, for images",
                       counted(arg(setter, "nbDims"), "dimension"));
-    return grid.count == 4 && operand(call, "dyDesc", &y) && y.rank == 4 &&
-           (grid.at[0] != y.dims[0] || grid.at[2] != y.dims[2] || grid.at[3] != y.dims[3]) &&
-           report(finding, "the spatial transformer was set for an output of %s, but %s differs", ints_text(grid),
-                  named_dims(&y));
+    if (grid.count != 4 || !operand(call, "dyDesc", &y) || y.rank != 4)
+        return false;
+    bool agrees = grid.at[0] == y.dims[0] && grid.at[2] == y.dims[2] && grid.at[3] == y.dims[3];
+    return !agrees && report(finding, "the spatial transformer was set for an output of %s, but %s differs",
+                             ints_text(grid), named_dims(&y));
 }
 
 PROVEN_RULE(sampler_grid, .id = "cudnn.sampler.grid", .title = "the spatial transformer does not fit the output",

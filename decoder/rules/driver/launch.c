@@ -18,7 +18,7 @@ static int64_t volume(const int64_t sizes[3]) {
                : product;
 }
 
-static const char *shape_text(const int64_t sizes[3]) {
+static const char *dimensions_text(const int64_t sizes[3]) {
     return text("%" PRId64 " x %" PRId64 " x %" PRId64, sizes[0], sizes[1], sizes[2]);
 }
 
@@ -27,7 +27,7 @@ static bool check_empty(struct finding *finding, const struct call *call) {
     bool grid = volume(launch.grid) == 0;
     return launch.known && (grid || volume(launch.block) == 0) &&
            report(finding, "%s was launched with an empty %s, %s; each size must be at least 1", launch_subject(call),
-                  grid ? "grid" : "block", shape_text(grid ? launch.grid : launch.block));
+                  grid ? "grid" : "block", dimensions_text(grid ? launch.grid : launch.block));
 }
 
 RULE(empty_launch, .id = "launch.empty", .title = "the grid or block is empty", .grade = GRADE_PROVEN,
@@ -51,7 +51,7 @@ static bool check_block(struct finding *finding, const struct call *call) {
     int64_t limit = device_limit(call, "max_threads", 1024);
     if (volume(launch.block) > limit)
         return report(finding, "the block of %s has %s threads (%s); the limit is %s", launch_subject(call),
-                      number(volume(launch.block)), shape_text(launch.block), number(limit));
+                      number(volume(launch.block)), dimensions_text(launch.block), number(limit));
     return check_axes(finding, call, "block", launch.block, (const int64_t[]){1024, 1024, 64});
 }
 

@@ -22,7 +22,7 @@ static int newest_ptx(int64_t cuda) {
                     {118, 78}, {120, 80}, {121, 81}, {122, 82}, {123, 83}, {124, 84}, {125, 85}, {126, 85},
                     {127, 86}, {128, 87}, {129, 88}, {130, 90}, {131, 91}, {132, 92}, {133, 93}};
     for (size_t i = 0; i < COUNT_OF(releases); i++)
-        if (releases[i].cuda == cuda / 10000 * 10 + cuda / 100 % 100)
+        if (releases[i].cuda == version_major(cuda) * 10 + version_minor(cuda))
             return releases[i].ptx;
     return 0;
 }
@@ -109,10 +109,11 @@ static bool check_ptx_version(struct finding *finding, const struct call *call) 
     for (size_t i = 0; i < image.count; i++)
         version = image.targets[i].ptx_version > version ? image.targets[i].ptx_version : version;
     report_cause(finding, failure);
-    return report(finding, "the module's PTX%s is too new for the %s%s",
-                  version ? text(", version %s,", dotted(version)) : "",
-                  driver ? library_version_text(driver) : "driver",
-                  newest && newest < version ? text(", which reads up to %s", dotted(newest)) : "");
+    const char *its_version = version ? text(", version %s,", dotted(version)) : "";
+    const char *reader = driver ? library_version_text(driver) : "driver";
+    bool knows_limit = newest && newest < version;
+    const char *limit = knows_limit ? text(", which reads up to %s", dotted(newest)) : "";
+    return report(finding, "the module's PTX%s is too new for the %s%s", its_version, reader, limit);
 }
 
 RULE(ptx_version, .id = "module.ptx-version", .title = "the PTX is newer than the driver", .grade = GRADE_PROVEN,

@@ -54,11 +54,11 @@ static bool report_old_driver(struct finding *finding, const struct trace *trace
     const struct library *driver = trace_library(trace, "libcuda.so*");
     for (size_t i = 0; driver && driver->version && i < trace->library_count; i++) {
         const struct library *library = &trace->libraries[i];
-        int64_t needed = library->runtime / 10000;
-        if (needed > driver->version / 10000 && (family == API_CUDA || library->family == family)) {
+        int64_t needed = version_major(library->runtime);
+        if (needed > version_major(driver->version) && (family == API_CUDA || library->family == family)) {
             describe_driver(finding, trace);
             report_fix(finding, "Install a build of the framework for CUDA %" PRId64 ", or have the driver upgraded.",
-                       driver->version / 10000);
+                       version_major(driver->version));
             return report(finding, "the %s is too old: %s was built for CUDA %" PRId64, library_version_text(driver),
                           library_version_text(library), needed);
         }
@@ -196,10 +196,11 @@ RULE(system_not_ready, .id = "driver.not-ready", .title = "the machine's driver 
      .check = check_not_ready);
 
 static bool check_not_started(struct finding *finding, const struct call *call) {
-    return !trace_count_of(call->trace, "cuInit") ||
-                   (call->incident && !call->trace->damaged_entries && !call_earlier_landmark(call, "cuInit"))
-               ? report(finding, "%s was called before any cuInit had succeeded", function_plain_name(call->function))
-               : false;
+    bool is_intact = call->incident && !call->trace->damaged_entries;
+    bool none_succeeded = is_intact && !call_earlier_landmark(call, "cuInit");
+    if (trace_count_of(call->trace, "cuInit") && !none_succeeded)
+        return false;
+    return report(finding, "%s was called before any cuInit had succeeded", function_plain_name(call->function));
 }
 
 RULE(not_started, .id = "driver.not-started", .title = "cuInit has not been called", .grade = GRADE_PROVEN,

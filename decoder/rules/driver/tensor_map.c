@@ -5,11 +5,13 @@ enum { MOST_DIMENSIONS = 5, ALIGNMENT = 16 };
 
 static int64_t element_bytes(const struct call *call) {
     const char *type = arg_enum(call, "tensorDataType");
-    return matches("UINT8", type)              ? 1
-           : matches("UINT16 *FLOAT16", type)  ? 2
-           : matches("*INT32 *FLOAT32*", type) ? 4
-           : matches("*INT64 FLOAT64", type)   ? 8
-                                               : 0;
+    if (matches("UINT8", type))
+        return sizeof(uint8_t);
+    if (matches("UINT16 *FLOAT16", type))
+        return sizeof(uint16_t);
+    if (matches("*INT32 *FLOAT32*", type))
+        return sizeof(uint32_t);
+    return matches("*INT64 FLOAT64", type) ? sizeof(uint64_t) : 0;
 }
 
 static bool check_range(struct finding *finding, const struct call *call, const char *name, size_t first,

@@ -29,7 +29,7 @@ static bool are_mixed(const struct library *a, const struct library *b) {
 }
 
 /* The stray is the file with the fewest others of its version; of two, the one that a variable brought in. */
-static size_t company(const struct trace *trace, const struct library *library) {
+static size_t likeness_to_rest(const struct trace *trace, const struct library *library) {
     size_t count = 0;
     for (size_t i = 0; i < trace->library_count; i++)
         count += same_product(library, &trace->libraries[i]) && !are_mixed(library, &trace->libraries[i]);
@@ -44,7 +44,8 @@ static bool report_mix(struct finding *finding, const struct trace *trace, const
         for (const struct library *b = a + 1; b < end && (!involved || same_product(a, involved)); b++) {
             if (!are_mixed(a, b))
                 continue;
-            const struct library *stray = company(trace, a) < company(trace, b) ? a : b, *rest = stray == a ? b : a;
+            const struct library *stray = likeness_to_rest(trace, a) < likeness_to_rest(trace, b) ? a : b,
+                                 *rest = stray == a ? b : a;
             const char *variable = library_origin_variable(trace, stray);
             describe(finding, "stray", stray);
             describe(finding, "others", rest);
@@ -78,7 +79,8 @@ RULE(mixed_libraries, .id = "library.mixed", .title = "files from two releases o
 /* ---- The wrong copy ---- */
 
 static bool is_older_than_wanted(const struct library *library) {
-    return library->version && library->version / 100 < note_int(library->shadowed, "version", 0) / 100;
+    int64_t wanted = note_int(library->shadowed, "version", 0);
+    return library->version && without_patch(library->version) < without_patch(wanted);
 }
 
 static void describe_shadowed(struct finding *finding, const struct library *library) {
@@ -106,9 +108,11 @@ static bool check_shadowed(struct finding *finding, const struct call *call) {
 
 /* Frameworks compare the loaded version with the one that they were built for, and give up without a failing call. */
 static bool gave_up_after_version_check(const struct trace *trace, const struct library *library) {
-    return library->family == API_CUDNN && trace_fate(trace) != FATE_RUNNING &&
-           (trace_ended_badly(trace) || trace_fate(trace) == FATE_VANISHED) &&
-           trace_count_of(trace, "cudnnGetVersion cudnnGetProperty") &&
+    enum fate fate = trace_fate(trace);
+    bool gave_up = fate != FATE_RUNNING && (trace_ended_badly(trace) || fate == FATE_VANISHED);
+    if (library->family != API_CUDNN || !gave_up)
+        return false;
+    return trace_count_of(trace, "cudnnGetVersion cudnnGetProperty") &&
            !trace_count_of(trace, "cudnnCreate* cudnnSet* cudnnBackend*");
 }
 

@@ -80,9 +80,10 @@ static void blame_holder(struct finding *finding, const struct call *call, const
     const struct note *owner = largest_owner(call);
     int64_t own = plausible(note_int(owner, "bytes", 0)), half = (usage->total - usage->free) / 2;
     bool has_no_context = call_current_device(call) < 0;
-    if (usage->largest_other && usage->others > half && own <= half &&
-        (usage->found_self || has_no_context ||
-         note_int(usage->largest_other, "bytes", 0) > own + (int64_t)(4096 * MIB))) {
+    /* A process that holds far more than this one's largest owner is not this one. */
+    const int64_t far_more = own + (int64_t)(4096 * MIB);
+    bool is_another = usage->found_self || has_no_context || note_int(usage->largest_other, "bytes", 0) > far_more;
+    if (usage->largest_other && is_another && usage->others > half && own <= half) {
         report(finding, "%s; another process, pid %" PRId64 " (%s), holds %s", finding->summary,
                note_int(usage->largest_other, "pid", 0), file_name(note_text(usage->largest_other, "name", "?")),
                size_text((uint64_t)note_int(usage->largest_other, "bytes", 0)));
