@@ -220,8 +220,8 @@ const char *memory_place_text(enum memory_place place) {
     return names[place];
 }
 
-const struct later_success *call_sequel(const struct call *call, const char *functions,
-                                        const struct api_function **function) {
+const struct later_success *call_later_success(const struct call *call, const char *functions,
+                                               const struct api_function **function) {
     const struct api_table *api = call->trace->file.api;
     for (size_t i = 0; call->incident && i < call->incident->head.later_count; i++) {
         const struct later_success *step = &call->incident->head.later[i];

@@ -51,5 +51,5 @@ struct pointer_facts call_pointer(const struct call *call, const char *name);
 const char *memory_place_text(enum memory_place place);
 
 /* The first success of a matching function on the same thread after the failure. `*function` may be NULL. */
-const struct later_success *call_sequel(const struct call *call, const char *functions,
-                                        const struct api_function **function);
+const struct later_success *call_later_success(const struct call *call, const char *functions,
+                                               const struct api_function **function);

@@ -72,7 +72,7 @@ RULE(inner_failure, .id = "routine.inner", .title = "a failure inside a call tha
 
 static const struct later_success *soon_after(const struct call *call, const char *functions, double seconds,
                                               const struct api_function **function) {
-    const struct later_success *step = call_sequel(call, functions, function);
+    const struct later_success *step = call_later_success(call, functions, function);
     return step && trace_seconds(call->trace, step->ticks - min_u64(step->ticks, call->incident->head.last_ticks)) <=
                        seconds
                ? step
