@@ -1,5 +1,7 @@
 #include "decoder/model/tracker.h"
 
+#include "common/format/object_change.h"
+
 #include <uthash.h>
 
 /* Entries are reused in turn, live ones last, so memory stays bounded. A stale id then finds nothing. */
@@ -99,7 +101,7 @@ static void put_step(struct tracker *tracker, struct tracked *entry, const struc
         return;
     }
     struct call step = *call;
-    step.link_count = find_links(tracker, call, call->function->objects & ~call->function->changes, links);
+    step.link_count = find_links(tracker, call, linked_params(call->function), links);
     step.links = step.link_count ? copy_bytes(links, step.link_count * sizeof *links) : NULL;
     step.record = copy_bytes(call->record, call->record->size);
     step.objects = &tracker->set;
@@ -126,21 +128,24 @@ void tracker_lose_calls(struct tracker *tracker, uint64_t until) {
     tracker->complete_from = max_u64(tracker->complete_from, min_u64(until, UINT64_MAX - 1) + 1);
 }
 
+static void apply_change(struct tracker *tracker, const struct call *call, struct object_change change) {
+    struct tracked *entry = find_live(tracker, change.handle, change.object_kind);
+    if (change.kind == CHANGE_DESTROY) {
+        unlist(tracker, entry);
+        return;
+    }
+    if (change.kind == CHANGE_CREATE || (change.kind == CHANGE_SET && !entry))
+        entry = add(tracker, change.handle, change.object_kind);
+    if (entry)
+        put_step(tracker, entry, call);
+}
+
 void tracker_apply(struct tracker *tracker, const struct call *call) {
     if (!call_returned(call) || !follows(tracker, call))
         return;
-    for (uint64_t params = call->function->changes; params;) {
-        unsigned index = take_bit(&params), flags = call->function->params[index].flags;
-        struct handle_list handles = record_handles(call->record, call->function, index);
-        for (size_t i = 0; i < handles.count && (call_succeeded(call) || (flags & API_SETS)); i++) {
-            uint64_t handle = handle_at(handles, i);
-            struct tracked *entry = flags & API_CREATES ? NULL : find_live(tracker, handle, handles.kind);
-            if (flags & API_DESTROYS)
-                unlist(tracker, entry);
-            else if (entry || (handle && call_succeeded(call)))
-                put_step(tracker, entry ? entry : add(tracker, handle, handles.kind), call);
-        }
-    }
+    struct object_changes changes = object_changes_of(call->record, call->function);
+    for (struct object_change change; object_changes_next(&changes, &change);)
+        apply_change(tracker, call, change);
 }
 
 void tracker_link(struct tracker *tracker, struct call *call) {
