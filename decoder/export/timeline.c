@@ -9,8 +9,6 @@
 
 enum { BEYOND_ANY_PID = 1 << 22 };
 
-static const char *const categories[API_FAMILIES] = {"driver", "cudnn", "cublas", "cublaslt"};
-
 struct track_group {
     struct timeline *timeline;
     const struct trace *trace;
@@ -85,8 +83,9 @@ static void write_call(const struct track_group *group, const struct call *call)
     const char *timing = call_returned(call)
                              ? text("\"ph\":\"X\",\"ts\":%s,\"dur\":%s", microseconds(start), microseconds(end - start))
                              : text("\"ph\":\"B\",\"ts\":%s", microseconds(start));
+    const struct api_library *library = &api_libraries[call->function->family];
     json_t *event = json_pack("{s:o, s:s, s:o}", "name", json_text(title_of(call)), "cat",
-                              categories[call->function->family], "args", arguments_of(call));
+                              library->category ?: library->id, "args", arguments_of(call));
     if (!call_succeeded(call))
         json_object_set_new(event, "cname", json_string("terrible"));
     write_event(group, track_of(group, call), timing, event);

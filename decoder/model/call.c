@@ -38,11 +38,9 @@ bool call_is_same(const struct call *a, const struct call *b) {
 }
 
 const char *status_name(enum api_family family, unsigned major, int32_t status) {
-    const char *cudnn = major == 8 ? "cudnn8Status_t" : "cudnnStatus_t";
-    const char *name = enum_name(family == API_CUDA    ? "CUresult"
-                                 : family == API_CUDNN ? cudnn
-                                                       : "cublasStatus_t",
-                                 status);
+    const struct api_library *library = &api_libraries[family];
+    bool is_oldest = library->oldest_status_type && major == (unsigned)library->majors.first;
+    const char *name = enum_name(is_oldest ? library->oldest_status_type : library->status_type, status);
     return name ? name : text("unknown status %d", status);
 }
 

@@ -7,12 +7,6 @@
 
 enum { MOST_LIBRARIES = 512 };
 
-static enum api_family family_of(const char *soname) {
-    if (starts_with(soname, "libcublas"))
-        return starts_with(soname, "libcublasLt") ? API_CUBLASLT : API_CUBLAS;
-    return starts_with(soname, "libcudnn") ? API_CUDNN : API_CUDA;
-}
-
 /* "9.19.0" of "libcudnn.so.9.19.0"; "" if the name has no version. */
 static const char *version_suffix(const char *path) {
     const char *suffix = strstr(file_name(path), ".so.");
@@ -37,7 +31,9 @@ static struct library library_from_note(const struct trace *trace, const struct 
                               .blind_spot = note_text(note, "blind_spot", NULL),
                               .note = note};
     library.real_path = note_text(note, "real_path", library.path);
-    library.family = family_of(library.soname);
+    library.family = family_of_soname(library.soname);
+    if (library.family == API_FAMILIES) /* as api_parse() does with a function that no library claims */
+        library.family = API_CUDA;
     library.major = (unsigned)strtoul(version_suffix(library.soname), NULL, 10);
     library.shadowed = notes_find(&trace->environment, "shadowed", "library", library.id);
     library.version = note_int(notes_find(&trace->environment, "version", "library", library.id), "number", 0);
@@ -106,8 +102,7 @@ int64_t call_version(const struct call *call) {
 }
 
 const char *family_name(enum api_family family) {
-    static const char *const names[API_FAMILIES] = {"the CUDA driver", "cuDNN", "cuBLAS", "cuBLASLt"};
-    return names[family];
+    return api_libraries[family].name;
 }
 
 const char *driver_release(const struct library *library) {

@@ -2,6 +2,13 @@
 
 #include "decoder/base/output.h"
 
+const struct replayed_library replayed_libraries[API_FAMILIES] = {
+    [API_CUDA] = {"cuda.h", "driver_status_name"},
+    [API_CUDNN] = {"cudnn.h", "cudnnGetErrorString"},
+    [API_CUBLAS] = {"cublas_v2.h", "cublasGetStatusName"},
+    [API_CUBLASLT] = {"cublasLt.h", "cublasLtGetStatusName"},
+};
+
 void plan_add_caveat(struct plan *plan, const char *caveat) {
     if (!plan->caveats || !strstr(plan->caveats, caveat))
         plan->caveats = joined(plan->caveats, "; ", caveat);

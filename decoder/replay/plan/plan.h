@@ -7,6 +7,13 @@
 #include "decoder/model/object.h"
 #include "decoder/read/table.h"
 
+/* A library is replayed only once a plan can size its buffers. The entries of the others are empty. */
+struct replayed_library {
+    const char *header, *status_namer; /* for the program that `gpushim repro` prints */
+};
+
+extern const struct replayed_library replayed_libraries[API_FAMILIES];
+
 enum { NO_OBJECT = -1, MOST_AXES = 16, FULL_ALIGNMENT = 256, OUTPUT_BYTES = 65536 };
 
 enum operand_kind {

@@ -9,15 +9,6 @@
 
 #include <ctype.h>
 
-static const struct {
-    const char *header, *library, *status_type, *namer;
-} families[API_FAMILIES] = {
-    {"cuda.h", "cuda", "CUresult", "driver_status_name"},
-    {"cudnn.h", "cudnn", "cudnnStatus_t", "cudnnGetErrorString"},
-    {"cublas_v2.h", "cublas", "cublasStatus_t", "cublasGetStatusName"},
-    {"cublasLt.h", "cublasLt", "cublasStatus_t", "cublasLtGetStatusName"},
-};
-
 static const char check_macro[] =
     "\n#define CHECK(call) do { int failed = (call); \\\n"
     "    if (failed) printf(\"set-up failed with %d at line %d\\n\", failed, __LINE__), exit(2); } while (0)\n";
@@ -53,6 +44,12 @@ static const char *for_comment(const char *raw) {
     return safe;
 }
 
+/* "cudnn" of "libcudnn.so" */
+static const char *linker_name(enum api_family family) {
+    const char *name = api_libraries[family].sonames[0] + strlen("lib");
+    return text("%.*s", (int)strcspn(name, "."), name);
+}
+
 static void write_heading(FILE *out, const struct problem *problem) {
     const struct plan *plan = problem->plan;
     const struct call *call = plan->call;
@@ -73,11 +70,11 @@ static void write_heading(FILE *out, const struct problem *problem) {
     fprintf(out,
             " *\n *   cc repro.c -o repro -I/usr/local/cuda/include -L/usr/local/cuda/lib64 -L/usr/local/cuda/lib "
             "-l%s%s\n */\n",
-            families[family].library, plan->needs_gpu ? " -lcuda" : "");
+            linker_name(family), plan->needs_gpu ? " -lcuda" : "");
     if (plan->needs_gpu)
         fputs("#include <cuda.h>\n", out);
     fprintf(out, "#include <%s>\n#include <stdint.h>\n#include <stdio.h>\n#include <stdlib.h>\n",
-            families[family].header);
+            replayed_libraries[family].header);
 }
 
 /* Each cuda.h declares only some versions of cuCtxCreate, and renames the plain one. */
@@ -130,12 +127,12 @@ static void write_declarations(FILE *out, const struct plan *plan, const struct 
 static void write_call(FILE *out, const struct plan *plan) {
     const struct step *call = plan_target(plan);
     const struct api_function *function = call->function;
-    const char *start = text("    %s status = ", families[function->family].status_type);
+    const char *start = text("    %s status = ", api_libraries[function->family].status_type);
     bool counts = function->results != API_NONE && !call->operands[function->results].absent;
     write_declarations(out, plan, call);
     fprintf(out, "\n%s%s;\n", start, c_call(plan, call, strlen(start)));
     fprintf(out, "    printf(\"%s returned %%s%s\\n\", %s(status)%s);\n", function->name, counts ? " and found %d" : "",
-            families[function->family].namer, counts ? ", (int)" FOUND_VARIABLE : "");
+            replayed_libraries[function->family].status_namer, counts ? ", (int)" FOUND_VARIABLE : "");
     fprintf(out, "    return status != 0%s;\n", counts ? " || " FOUND_VARIABLE " == 0" : "");
 }
 

@@ -1,4 +1,5 @@
 /* From one recorded call to a step. */
+#include "decoder/model/library.h"
 #include "decoder/model/types.h"
 #include "decoder/replay/plan/builder.h"
 
@@ -18,6 +19,8 @@ static const struct api_function *runnable_function(struct builder *builder, con
     const struct api_function *function = api_find(builtin_api(), name);
     if (!function)
         refuse(builder, text("this gpushim does not know %s", name));
+    else if (!replayed_libraries[function->family].header)
+        refuse(builder, text("calls to %s are recorded, but not replayed", family_name(function->family)));
     else if (function->family == API_CUDA && !function_is(function, DRIVER_FUNCTIONS))
         refuse(builder, "of the driver's calls only context creation is replayed; the others need the job's own "
                         "memory, streams and kernels");

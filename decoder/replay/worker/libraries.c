@@ -7,13 +7,6 @@
 
 enum { MOST_COPIES = 64 };
 
-#define DRIVER_SONAME "libcuda.so.1"
-
-static const struct {
-    const char *stem;
-    unsigned newest, oldest;
-} sonames[API_FAMILIES] = {{"libcuda", 1, 1}, {"libcudnn", 9, 8}, {"libcublas", 13, 11}, {"libcublasLt", 13, 11}};
-
 /* Where a package, a toolkit or a Python environment keeps libraries. */
 #define USUAL_PLACES "{.,lib,lib64,*/lib,nvidia/*/lib,torch/lib,lib/python3*/*-packages/{nvidia/*,torch}/lib}"
 #define WHEEL_PLACES "{nvidia/*,torch}/lib"
@@ -24,7 +17,11 @@ struct copies {
 };
 
 static const char *soname_of(enum api_family family, unsigned major) {
-    return text("%s.so.%u", sonames[family].stem, major);
+    return text("%s.%u", api_libraries[family].sonames[0], major);
+}
+
+static unsigned newest_major(enum api_family family) {
+    return (unsigned)api_libraries[family].majors.last;
 }
 
 static const char *without_wildcards(const char *folder) {
@@ -99,14 +96,19 @@ static const char *best_installed_copy(const char *soname, const struct library 
 static const char *copy_in_folder(const char *folder, enum api_family family, unsigned preferred) {
     struct copies copies = {0};
     find_copies(&copies, folder, USUAL_PLACES, soname_of(family, preferred));
-    for (unsigned major = sonames[family].newest; major >= sonames[family].oldest; major--)
-        find_copies(&copies, folder, USUAL_PLACES, soname_of(family, major));
+    struct number_range majors = api_libraries[family].majors;
+    for (int32_t major = majors.last; major >= majors.first; major--)
+        find_copies(&copies, folder, USUAL_PLACES, soname_of(family, (unsigned)major));
     return copies.count ? copies.paths[0] : NULL;
+}
+
+static const char *newest_in_folder(const char *folder, enum api_family family) {
+    return copy_in_folder(folder, family, newest_major(family));
 }
 
 bool folder_has_gpu_library(const char *folder) {
     for (enum api_family family = 0; family < API_FAMILIES; family++)
-        if (copy_in_folder(folder, family, sonames[family].newest))
+        if (newest_in_folder(folder, family))
             return true;
     return false;
 }
@@ -121,8 +123,8 @@ static struct library_choice choice_of(const struct call *call, const struct rep
                                        const char *path) {
     struct library_choice choice = {call->function->family, path, NULL, with_folder("", path)};
     for (size_t i = 0; i < settings->lib_dir_count; i++) {
-        choice.driver = choice.driver ?: copy_in_folder(settings->lib_dirs[i], API_CUDA, 1);
-        choice.search_path = with_folder(choice.search_path, copy_in_folder(settings->lib_dirs[i], API_CUBLASLT, 13));
+        choice.driver = choice.driver ?: newest_in_folder(settings->lib_dirs[i], API_CUDA);
+        choice.search_path = with_folder(choice.search_path, newest_in_folder(settings->lib_dirs[i], API_CUBLASLT));
     }
     for (size_t i = 0; settings->recorded_libs && i < call->trace->library_count; i++) {
         const struct library *library = &call->trace->libraries[i];
@@ -131,7 +133,7 @@ static struct library_choice choice_of(const struct call *call, const struct rep
         else
             choice.search_path = with_folder(choice.search_path, recorded_path(library));
     }
-    choice.driver = choice.family == API_CUDA ? path : choice.driver ?: DRIVER_SONAME;
+    choice.driver = choice.family == API_CUDA ? path : choice.driver ?: soname_of(API_CUDA, newest_major(API_CUDA));
     return choice;
 }
 
@@ -139,7 +141,7 @@ const struct library_choice *choose_libraries(const struct call *call, const str
                                               size_t *count) {
     enum api_family family = call->function->family;
     unsigned major = call_major(call);
-    major = major >= sonames[family].oldest && major <= sonames[family].newest ? major : sonames[family].newest;
+    major = in_range(api_libraries[family].majors, major) ? major : newest_major(family);
     struct library_choice *choices = arena_allocate(&scratch, (settings->lib_dir_count + 1) * sizeof *choices);
     *count = 0;
     for (size_t i = 0; i < settings->lib_dir_count; i++) {

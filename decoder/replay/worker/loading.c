@@ -37,25 +37,26 @@ const char *worker_load(struct worker *worker, enum api_family family) {
         return text(family == API_CUDA ? "there is no GPU driver here (%s)"
                                        : "%s; --lib-dir names the folder that has it",
                     dlerror());
+    const char *set_listener = api_libraries[family].log_callback;
     uint64_t listener;
     if (family == API_CUDNN)
-        CALL(worker->library, "cudnnSetCallback", ERRORS_AND_WARNINGS, 0, (uintptr_t)print_cudnn_message);
+        CALL(worker->library, set_listener, ERRORS_AND_WARNINGS, 0, (uintptr_t)print_cudnn_message);
     if (family == API_CUDA)
-        CALL(worker->library, "cuLogsRegisterCallback", (uintptr_t)print_driver_message, 0, (uintptr_t)&listener);
+        CALL(worker->library, set_listener, (uintptr_t)print_driver_message, 0, (uintptr_t)&listener);
     return NULL;
 }
 
 int64_t worker_library_version(const struct worker *worker, enum api_family family) {
-    static const char *const getters[API_FAMILIES] = {NULL, "cudnnGetProperty", "cublasGetProperty",
-                                                      "cublasLtGetProperty"};
+    enum { VERSION_PARTS = 3 }; /* libraryPropertyType: major, minor and patch */
+    const struct api_library *library = &api_libraries[family];
     int64_t version = 0;
     int part = 0;
-    if (family == API_CUDA) {
-        CALL(worker->library, "cuDriverGetVersion", (uintptr_t)&part);
+    if (library->cuda_version_getter) {
+        CALL(worker->library, library->cuda_version_getter, (uintptr_t)&part);
         return VERSION(part / 1000, part % 1000 / 10, 0); /* CUDA writes 12.4 as 12040 */
     }
-    for (uint64_t property = 0; property < 3; property++) {
-        CALL(worker->library, getters[family], property, (uintptr_t)&part);
+    for (uint64_t property = 0; library->property_getter && property < VERSION_PARTS; property++) {
+        CALL(worker->library, library->property_getter, property, (uintptr_t)&part);
         version = version * VERSION_PART_LIMIT + part;
     }
     return version;

@@ -16,9 +16,13 @@ static void advise_on_origin(struct finding *finding, const struct library *libr
 
 /* ---- Mixes ---- */
 
+/* cuBLASLt is released as a part of cuBLAS. */
+static enum api_family product_of(const struct library *library) {
+    return library->family == API_CUBLASLT ? API_CUBLAS : library->family;
+}
+
 static bool same_product(const struct library *a, const struct library *b) {
-    return a->major == b->major && a->family != API_CUDA && b->family != API_CUDA &&
-           (a->family == API_CUDNN) == (b->family == API_CUDNN);
+    return a->major == b->major && a->family != API_CUDA && product_of(a) == product_of(b);
 }
 
 static bool are_mixed(const struct library *a, const struct library *b) {
@@ -51,9 +55,8 @@ static bool report_mix(struct finding *finding, const struct trace *trace, const
             describe(finding, "others", rest);
             advise_on_origin(finding, stray);
             weaken_if(finding, !stray->version || !rest->version);
-            return report(finding, "two releases of %s are mixed: %s is %s%s, but %s is %s",
-                          a->family == API_CUDNN ? "cuDNN" : "cuBLAS", stray->path,
-                          stray->version ? version_text(stray->version) : "from another folder",
+            return report(finding, "two releases of %s are mixed: %s is %s%s, but %s is %s", family_name(product_of(a)),
+                          stray->path, stray->version ? version_text(stray->version) : "from another folder",
                           variable ? text(" (through %s)", variable) : "", rest->path, version_text(rest->version));
         }
     }
