@@ -96,7 +96,7 @@ def bypass_for(side):
     """It knows the shim's own structs, so a peer's is built from the peer's tree. None if that is not there."""
     tree = ROOT if side is BUILDS["shim"] else side.folder.parent
     source = tree / "tests/bench/bypass.c"
-    return build.plugin(source, "-O2", "-iquote", tree) if source.exists() else None
+    return build.plugin(source, "-O2", "-iquote", tree, "-iquote", side.folder) if source.exists() else None
 
 
 def prepare_bypass(worker):
