@@ -50,6 +50,21 @@ def blocks_to_run(page):
     return [block for block in blocks_of(page) if block.script() and not block.tested_by]
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page, prose):
+    def works(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)]+)", re.sub(r"`[^`]+`", "", prose))
+    return [link for link in links if not works(link)]
+
+
 @functools.cache
 def make_targets():
     makefiles = [ROOT / "Makefile", *ROOT.glob("packaging/*.mk"), *ROOT.glob("tests/**/*.mk")]
@@ -139,8 +154,23 @@ def test_each_command_option_target_and_link_exists(page):
             assert name in known, code
             assert set(re.findall(r" (--[\w-]+)", rest.split(" -- ")[0])) <= known[name], code
         assert set(re.findall(r"(?:^|sudo )make ([a-z][\w-]*)", code)) <= make_targets(), code
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"`[^`]+`", "", prose))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert broken_links(page, prose) == []
+
+
+def test_a_link_to_a_missing_page_or_heading_would_be_noticed():
+    prose = "[a](docs/absent.md) [b](docs/install.md#absent) [c](docs/install.md#with-pip) [d](#limits)"
+    assert broken_links(ROOT / "README.md", prose) == ["docs/absent.md", "docs/install.md#absent"]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_each_section_of_figures_has_a_command():
+    sections = (ROOT / "docs/figures.md").read_text().split("\n## ")[1:]
+    assert sections
+    assert [text.splitlines()[0] for text in sections if not re.search(r"```sh|`make ", text)] == []
 
 
 def test_the_reference_has_every_command():
