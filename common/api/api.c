@@ -119,8 +119,8 @@ static bool parse_param(struct parser *parser, struct api_param *param, char *te
     if (!type)
         return false;
     *length = cut(type, '[');
-    param->shape = *length ? API_ARRAY : cut(type, '*') ? API_ONE : API_BY_VALUE;
-    return api_parse_type(param, type) && (param->base != API_ATTR || param->shape == API_ARRAY);
+    param->passing = *length ? API_ARRAY : cut(type, '*') ? API_ONE : API_BY_VALUE;
+    return api_parse_type(param, type) && (param->base != API_ATTR || param->passing == API_ARRAY);
 }
 
 static bool parse_length(const struct api_function *function, struct api_param *param, char *text) {
@@ -133,7 +133,7 @@ static bool parse_length(const struct api_function *function, struct api_param *
 }
 
 static uint8_t width_of(const struct api_param *param) {
-    if (param->shape != API_BY_VALUE || param->size > API_SMALL_STRUCT)
+    if (param->passing != API_BY_VALUE || param->size > API_SMALL_STRUCT)
         return 8;
     return param->size <= 4 ? 4 : (uint8_t)round_up(param->size, 8);
 }
@@ -143,7 +143,7 @@ static uint8_t width_of(const struct api_param *param) {
 static bool place_params(struct api_function *function, struct api_param *params) {
     unsigned floats = 0, ints = 0, stack = 0;
     for (struct api_param *param = params; param < params + function->param_count; param++) {
-        bool by_value = param->shape == API_BY_VALUE;
+        bool by_value = param->passing == API_BY_VALUE;
         bool in_memory = false;
 #if defined(__x86_64__) /* aarch64 passes a large struct as a pointer to a copy */
         in_memory = by_value && param->size > API_SMALL_STRUCT;
@@ -171,7 +171,7 @@ static void index_param(struct api_function *function, struct api_param *param, 
     param->width = width_of(param);
     param->offset = function->fixed_size;
     function->fixed_size += param->width;
-    if (param->shape != API_BY_VALUE || param->base == API_STR || param->base == API_IMAGE || param->base == API_SCALAR)
+    if (param->passing != API_BY_VALUE || param->base == API_STR || param->base == API_IMAGE || param->base == API_SCALAR)
         function->pointees |= bit;
     if (param->base == API_OBJ || param->base == API_ATTR)
         function->objects |= bit;

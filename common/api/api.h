@@ -30,7 +30,7 @@ enum api_base {
     API_BYTES,
 };
 
-enum api_shape { API_BY_VALUE, API_ONE, API_ARRAY };
+enum api_passing { API_BY_VALUE, API_ONE, API_ARRAY };
 
 enum api_param_flag {
     API_OUT = 1 << 0,
@@ -67,7 +67,7 @@ struct api_param {
     uint8_t word;    /* its place in this machine's call frame (common/api/abi.h) */
     uint8_t width;   /* of its value in a record: 4, 8 or, for a small struct, 16 */
     uint8_t base;    /* enum api_base */
-    uint8_t shape;   /* enum api_shape */
+    uint8_t passing; /* enum api_passing */
     uint8_t length_param;
     int8_t length_add; /* an array holds length_param + length_add elements */
     uint16_t size;     /* of one value or element; 0 for API_ATTR */

@@ -2,7 +2,7 @@
 #include "common/api/api.h"
 
 #define ELEMENT(its_base, its_size, its_name)                                                                          \
-    { .base = (its_base), .size = (its_size), .type_name = (its_name), .shape = API_ARRAY }
+    { .base = (its_base), .size = (its_size), .type_name = (its_name), .passing = API_ARRAY }
 #define ENUM(its_name) ELEMENT(API_ENUM, 4, its_name)
 
 /* Indexed by cudnnBackendAttributeType_t, which cuDNN 8 and 9 number alike. */

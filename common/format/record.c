@@ -28,12 +28,12 @@ HOT const struct blob *record_blob(const struct record *record, const struct api
 HOT bool record_value(const struct record *record, const struct api_function *function, unsigned index,
                       int64_t *value) {
     const struct api_param *param = &function->params[index];
-    if (param->shape == API_BY_VALUE) {
+    if (param->passing == API_BY_VALUE) {
         *value = record_word(record, param);
         return true;
     }
     const struct blob *blob = record_blob(record, function, index);
-    if (!blob || param->shape != API_ONE || param->size > 8 || blob->size != param->size)
+    if (!blob || param->passing != API_ONE || param->size > 8 || blob->size != param->size)
         return false;
     *value = api_widen(param, load_unsigned(blob_bytes(blob), param->size));
     return true;
@@ -50,7 +50,7 @@ HOT const struct api_param *record_element(const struct record *record, const st
 
 HOT int64_t record_length(const struct record *record, const struct api_function *function, unsigned index) {
     const struct api_param *param = &function->params[index];
-    if (param->shape != API_ARRAY)
+    if (param->passing != API_ARRAY)
         return 1;
     int64_t length = INT64_MAX;
     bool known = record_value(record, function, param->length_param, &length);
@@ -68,7 +68,7 @@ HOT struct handle_list record_handles(const struct record *record, const struct 
     if (!element || element->base != API_OBJ)
         return (struct handle_list){0};
     uint32_t kind = element == param ? param->kind : api_kind(element->type_name);
-    if (param->shape == API_BY_VALUE)
+    if (param->passing == API_BY_VALUE)
         return (struct handle_list){(const uint8_t *)record + param->offset, 1, kind};
     const struct blob *blob = record_blob(record, function, index);
     return blob ? (struct handle_list){blob_bytes(blob), blob->size / 8U, kind} : (struct handle_list){0};
@@ -107,7 +107,7 @@ static bool is_address(const struct api_param *type) {
 static uint64_t digest_blob(uint64_t hash, const struct blob *blob, const struct api_param *element) {
     if (!blob || !element || element->base == API_SCALAR)
         return hash;
-    if (element->shape == API_BY_VALUE || !is_address(element))
+    if (element->passing == API_BY_VALUE || !is_address(element))
         return hash_bytes(hash, blob_bytes(blob), blob->size);
     for (size_t at = 0; at + 8 <= blob->size; at += 8)
         hash = hash_word(hash, address_class(element, load_unsigned(blob_bytes(blob) + at, 8)));
@@ -120,7 +120,7 @@ uint64_t record_digest(uint64_t seed, const struct record *record, const struct 
     for (unsigned i = 0; i < function->param_count; i++) {
         const struct api_param *param = &function->params[i];
         uint64_t word = (uint64_t)record_word(record, param);
-        bool address = param->shape != API_BY_VALUE || is_address(param);
+        bool address = param->passing != API_BY_VALUE || is_address(param);
         hash = hash_word(hash, address ? address_class(param, word) : word);
         if (param->width > sizeof word)
             hash = hash_bytes(hash, (const uint8_t *)record + param->offset, param->size);

@@ -20,7 +20,7 @@ static inline int64_t api_widen(const struct api_param *type, uint64_t raw) {
 static inline int64_t record_word(const struct record *record, const struct api_param *param) {
     const uint8_t *at = (const uint8_t *)record + param->offset;
     uint64_t raw = param->width >= 8 ? load_unsigned(at, 8) : load_unsigned(at, 4);
-    return param->shape == API_BY_VALUE ? api_widen(param, raw) : (int64_t)raw;
+    return param->passing == API_BY_VALUE ? api_widen(param, raw) : (int64_t)raw;
 }
 
 /* The eight bytes at an offset of the record, whatever their type. */

@@ -17,7 +17,7 @@ static const struct api_param *created_param(const struct call *call) {
 static bool uses_unmade_object(const struct call *call, uint32_t kind) {
     for (unsigned i = 0; i < call->function->param_count; i++) {
         const struct api_param *param = &call->function->params[i];
-        if (param->base == API_OBJ && param->shape == API_BY_VALUE && param->kind == kind &&
+        if (param->base == API_OBJ && param->passing == API_BY_VALUE && param->kind == kind &&
             !call_object_at(call, i, 0))
             return true;
     }

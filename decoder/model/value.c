@@ -42,7 +42,7 @@ static struct value pointee_value(const struct call *call, unsigned index) {
     const struct api_param *element = record_element(call->record, call->function, index);
     const struct blob *blob = record_blob(call->record, call->function, index);
     struct value value = {.type = element ? element : &byte_type,
-                          .is_array = param->shape != API_ONE,
+                          .is_array = param->passing != API_ONE,
                           .address = (uint64_t)record_word(call->record, param)};
     if (!blob)
         return value;
@@ -52,7 +52,7 @@ static struct value pointee_value(const struct call *call, unsigned index) {
         value.type = guessed;
         value.is_array = false;
     }
-    value.count = blob->size / (param->shape == API_BY_VALUE ? 1 : value.type->size);
+    value.count = blob->size / (param->passing == API_BY_VALUE ? 1 : value.type->size);
     value.truncated = blob->truncated;
     value.bytes = value.count || value.is_array ? blob_bytes(blob) : NULL;
     return value;
@@ -61,7 +61,7 @@ static struct value pointee_value(const struct call *call, unsigned index) {
 struct value call_value(const struct call *call, unsigned index) {
     const struct api_param *param = &call->function->params[index];
     const uint8_t *bytes = (const uint8_t *)call->record + param->offset;
-    if (param->shape != API_BY_VALUE || param->base == API_STR || param->base == API_IMAGE)
+    if (param->passing != API_BY_VALUE || param->base == API_STR || param->base == API_IMAGE)
         return pointee_value(call, index);
     /* Only the first word of a large struct is recorded. */
     bool recorded = param->size <= API_SMALL_STRUCT;

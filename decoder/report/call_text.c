@@ -50,7 +50,7 @@ static const char *quoted(const char *raw, bool truncated) {
 
 const char *value_text(struct value value) {
     if (!value.bytes)
-        return value.address || (value.type->base == API_STRUCT && value.type->shape == API_BY_VALUE) ? "?" : "NULL";
+        return value.address || (value.type->base == API_STRUCT && value.type->passing == API_BY_VALUE) ? "?" : "NULL";
     if (value.type->base == API_STR)
         return quoted(text("%.*s", (int)value.count, (const char *)value.bytes), value.truncated);
     if (value.type->base == API_IMAGE)
@@ -64,7 +64,7 @@ const char *value_text(struct value value) {
 }
 
 static bool is_mere_address(const struct api_param *param, struct value value) {
-    bool null = param->shape == API_BY_VALUE ? value_int(value, 0) == 0 : value.address == 0;
+    bool null = param->passing == API_BY_VALUE ? value_int(value, 0) == 0 : value.address == 0;
     if (param->flags & API_OUT)
         return !null && (!value.bytes || param->base == API_OBJ);
     return param->base == API_PTR || ((param->base == API_SCALAR || param->base == API_OBJ) && !null);

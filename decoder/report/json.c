@@ -126,7 +126,7 @@ static void add_context(json_t *result, const struct call *call) {
                                            : (struct pointer_facts){0};
         if (call_object_at(call, i, 0))
             json_put(objects, param->name, json_expanded(call, i, 0, &budget));
-        if (pointer.alignment && param->shape == API_BY_VALUE && arg_address(call, param->name))
+        if (pointer.alignment && param->passing == API_BY_VALUE && arg_address(call, param->name))
             json_put(pointers, param->name, json_pointer(pointer));
     }
     json_put(result, "objects", objects);

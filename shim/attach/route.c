@@ -37,10 +37,10 @@ static uint64_t followed_pointers(const struct api_function *function) {
 static struct slot_pointee only_pointee(const struct api_function *function, uint64_t followed) {
     unsigned index = followed ? take_bit(&followed) : API_NONE;
     const struct api_param *param = index == API_NONE || followed ? NULL : &function->params[index];
-    if (!param || !(param->flags & API_DIRECT) || param->shape == API_BY_VALUE || function->capacity != API_NONE)
+    if (!param || !(param->flags & API_DIRECT) || param->passing == API_BY_VALUE || function->capacity != API_NONE)
         return (struct slot_pointee){0};
-    const struct api_param *length = param->shape == API_ARRAY ? &function->params[param->length_param] : NULL;
-    if (length && (length->shape != API_BY_VALUE || length->size != sizeof(uint64_t) || param->length_add))
+    const struct api_param *length = param->passing == API_ARRAY ? &function->params[param->length_param] : NULL;
+    if (length && (length->passing != API_BY_VALUE || length->size != sizeof(uint64_t) || param->length_add))
         return (struct slot_pointee){0};
     return (struct slot_pointee){.param = (uint8_t)index,
                                  .place = place_of(function, index),

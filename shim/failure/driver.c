@@ -139,7 +139,7 @@ void driver_describe_pointers(const struct driver *driver, const struct record *
     for (unsigned i = 0; i < function->param_count && driver->cuPointerGetAttribute; i++) {
         const struct api_param *param = &function->params[i];
         uint64_t address = (uint64_t)record_word(record, param);
-        if (address && param->shape == API_BY_VALUE && (param->base == API_BUF || param->base == API_SCALAR)) {
+        if (address && param->passing == API_BY_VALUE && (param->base == API_BUF || param->base == API_SCALAR)) {
             note_begin(notes, "pointer");
             note_add_int(notes, "address", (int64_t)address);
             describe_pointer(driver, address, notes);

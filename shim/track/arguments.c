@@ -46,7 +46,7 @@ HOT uint64_t arguments_read_before(struct record *record, size_t room, const str
         size_t size, element_size;
         if (!address) {
             unread &= ~(1ULL << index);
-        } else if (param->shape != API_BY_VALUE && !(param->flags & (API_OUT | API_IF_FAILED)) &&
+        } else if (param->passing != API_BY_VALUE && !(param->flags & (API_OUT | API_IF_FAILED)) &&
                    stack_holds(&thread->stack, (void *)address) &&
                    claimed_size(record, function, index, &size, &element_size) &&
                    record->size + sizeof(struct blob) + size <= room && in_live_stack(address, size, frame, thread)) {
@@ -125,7 +125,7 @@ HOT struct record *arguments_read_after(const struct record *open, const struct 
         struct source source = {frame[param->word], succeeded && (param->flags & API_DIRECT), room_for_blob(record)};
         if (!source.address || source.room < SCALAR_BYTES || (param->flags & (succeeded ? API_IF_FAILED : API_OUT)))
             continue;
-        if (param->shape != API_BY_VALUE) {
+        if (param->passing != API_BY_VALUE) {
             read_elements(record, function, index, source, frame, thread);
         } else if (param->base == API_STR) {
             read_text(record, index, source);

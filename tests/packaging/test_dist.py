@@ -12,7 +12,7 @@ from support import build, real
 from support.paths import ROOT
 
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "ld-linux-x86-64.so.2"}
-SOURCES = ["common", "decoder", "packaging", "shim", "Makefile", "pyproject.toml", "LICENSE", "README.md"]
+SOURCES = ["common", "decoder", "packaging", "scripts", "shim", "Makefile", "pyproject.toml", "LICENSE", "README.md"]
 
 
 def output_of(*command, **options):

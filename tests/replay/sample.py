@@ -1,4 +1,4 @@
-"""Replays failing rows of tests/measured on a real GPU, and prints the rates that docs/replay.md quotes.
+"""Replays failing rows of tests/measured on a real GPU, and prints the rates that docs/figures.md quotes.
 
 usage: PYTHONPATH=tests:tests/sim python3 -m replay.sample [COUNT [SEED]]
 """

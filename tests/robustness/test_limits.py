@@ -40,7 +40,7 @@ REFUSED = {
     "chunks beyond 256 KiB": lambda trace: trace.set_field("chunk_size", 256 * 1024 + 1),
     "a region that wraps round": lambda trace: trace.set_region(forge.FRAMES, 4096, 2**64 - 8),
     "objects beyond 4 MiB": lambda trace: trace.set_field("file_size", GIB).set_region(forge.OBJECTS, 0, 4 << 20 | 1),
-    "2,049 functions": table(*(f"cu{number:04}" for number in range(2049))),
+    "8,193 functions": table(*(f"cu{number:04}" for number in range(8193))),
     "37 parameters": table("cuInit " + " ".join(f"p{number}:i32" for number in range(37))),
     "a name that is code": table('cuInit");abort();// flags:u32'),
     "one name for two parameters": table("cuInit flags:u32 flags:str"),

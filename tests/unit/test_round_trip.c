@@ -35,13 +35,13 @@ static struct trace *record(uint64_t count, const char *what) {
 /* How many elements an array was said to have, or -1 if that cannot be known. */
 static int64_t length_given(const struct random_call *made, const struct api_param *param) {
     const struct api_function *function = made->function;
-    if (param->shape == API_ONE)
+    if (param->passing == API_ONE)
         return 1;
     const struct api_param *length = &function->params[param->length_param];
     uint64_t word = made->frame[length->word];
-    if (length->shape != API_BY_VALUE && made->status)
+    if (length->passing != API_BY_VALUE && made->status)
         return -1;
-    int64_t count = length->shape == API_BY_VALUE ? (uint8_t)word : *(const uint8_t *)word;
+    int64_t count = length->passing == API_BY_VALUE ? (uint8_t)word : *(const uint8_t *)word;
     if (function->capacity == API_NONE)
         return count + param->length_add;
     return (int64_t)min_u64((uint64_t)count, (uint8_t)made->frame[function->params[function->capacity].word]);
@@ -53,7 +53,7 @@ static void compare_pointee(const struct call *read, const struct random_call *m
     struct value value = call_value(read, index);
     if ((made->unreadable >> index & 1) || (made->status && (param->flags & API_OUT))) {
         assert_null(value.bytes);
-    } else if (param->shape == API_BY_VALUE) {
+    } else if (param->passing == API_BY_VALUE) {
         assert_string_equal(arg_text(read, param->name), pointee);
     } else if (length_given(made, param) >= 0 && (value.bytes || made->status || !(param->flags & API_IF_FAILED))) {
         assert_non_null(value.bytes);
@@ -74,7 +74,7 @@ static void compare(const struct call *read, const struct random_call *made) {
         size_t size = made->function->pointees >> i & 1 ? 8 : min_u64(param->size, 8);
         uint64_t word = arg_address(read, param->name);
         assert_memory_equal(&word, &made->frame[param->word], size);
-        if (param->shape != API_BY_VALUE || param->base == API_STR)
+        if (param->passing != API_BY_VALUE || param->base == API_STR)
             compare_pointee(read, made, i);
     }
 }

@@ -16,7 +16,7 @@ struct operand *size_operand_of(const struct step *step, unsigned buffer_index) 
     for (unsigned i = 0; i < step->function->param_count; i++) {
         const struct api_param *param = &step->function->params[i];
         const char *suffix = strstr(param->name, "Size");
-        if (suffix && param->base == API_UINT && param->shape == API_BY_VALUE &&
+        if (suffix && param->base == API_UINT && param->passing == API_BY_VALUE &&
             strcasestr(step->function->params[buffer_index].name,
                        text("%.*s", (int)(suffix - param->name), param->name)))
             return &step->operands[i];

@@ -131,7 +131,7 @@ bool copy_operand(struct builder *builder, struct step *step, unsigned index, co
     if (is_output(step, param, call) || (param->base == API_PTR && !word)) {
         *operand = new_operand(OPERAND_OUTPUT, param, true, 0);
         operand->absent = operand->was_absent = !word;
-    } else if (param->shape != API_BY_VALUE && param->base != API_PTR) {
+    } else if (param->passing != API_BY_VALUE && param->base != API_PTR) {
         return copy_pointee(builder, step, index, call, source);
     } else if (param->base == API_SCALAR && !is_read_on_device(call, param->name)) {
         *operand = factor_operand(builder->plan, call, source, param->name);

@@ -69,7 +69,7 @@ struct cell cell_at(const struct plan *plan, const struct step *step, unsigned i
         name += starts_with(name, text("%s_", object->backend_type)) ? strlen(object->backend_type) + 1 : 0;
         name = text("%s.%s", object->name, name);
     }
-    if (param->shape == API_ARRAY && (!step->attribute || operand->recorded_count > 1))
+    if (param->passing == API_ARRAY && (!step->attribute || operand->recorded_count > 1))
         name = text("%s[%zu]", name, element);
     return (struct cell){&operand->values[element], operand->recorded[element], operand->type, name, operand};
 }

@@ -55,7 +55,7 @@ static bool settle_step(const struct step *step) {
     for (unsigned i = 0; i < step->function->param_count; i++) {
         const struct api_param *param = &step->function->params[i];
         struct operand *operand = &step->operands[i];
-        const struct operand *length = param->shape == API_ARRAY ? &step->operands[param->length_param] : NULL;
+        const struct operand *length = param->passing == API_ARRAY ? &step->operands[param->length_param] : NULL;
         const struct operand *size = operand->kind == OPERAND_BUFFERS ? size_operand_of(step, i) : NULL;
         if (length && operand->kind == OPERAND_NUMBERS && param->base != API_BYTES && operand_changed(length))
             possible &= resize_array(operand, param->name, length->values[0] + param->length_add);

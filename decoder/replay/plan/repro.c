@@ -81,7 +81,7 @@ static void write_heading(FILE *out, const struct problem *problem) {
 static void write_prototype(FILE *out, const struct api_function *function) {
     const char *parameters = "";
     for (const struct api_param *param = function->params; param < function->params + function->param_count; param++)
-        parameters = joined(parameters, ", ", text("%s%s", c_type(param), param->shape == API_BY_VALUE ? "" : " *"));
+        parameters = joined(parameters, ", ", text("%s%s", c_type(param), param->passing == API_BY_VALUE ? "" : " *"));
     fprintf(out, "\n#undef cuCtxCreate\nCUresult %s(%s);\n", function->name, parameters);
 }
 

@@ -66,7 +66,7 @@ static const char *c_output(const struct step *step, unsigned index, bool is_tar
     const struct api_param *param = &step->function->params[index];
     if (is_target && index == step->function->results)
         return "&" FOUND_VARIABLE;
-    if (param->shape == API_ONE && (param->base == API_INT || param->base == API_UINT))
+    if (param->passing == API_ONE && (param->base == API_INT || param->base == API_UINT))
         return text("&(%s){0}", c_type(param));
     return "(void *)output";
 }

@@ -80,7 +80,7 @@ static void copy_objects(struct builder *builder, struct step *step, unsigned in
     const struct api_param *type = param->base == API_OBJ ? param : value.type;
     bool changes = step->function->changes >> index & 1, is_target = call == builder->plan->call;
     struct operand *operand = &step->operands[index];
-    *operand = new_operand(OPERAND_OBJECTS, type, param->shape != API_BY_VALUE, value.bytes ? value.count : 0);
+    *operand = new_operand(OPERAND_OBJECTS, type, param->passing != API_BY_VALUE, value.bytes ? value.count : 0);
     operand->absent = operand->was_absent = operand->by_pointer && !value.address;
     if (value.truncated || (!value.bytes && value.address))
         refuse(builder, text("not all of %s was recorded", operand_name(step, index)));
@@ -106,7 +106,7 @@ static unsigned source_of(const struct call *call, const struct api_param *param
     if (index >= recorded->param_count || !same_text(recorded->params[index].name, param->name))
         index = api_param_index(recorded, param->name);
     const struct api_param *other = index == API_NONE ? NULL : &recorded->params[index];
-    return other && other->base == param->base && other->shape == param->shape && other->size == param->size ? index
+    return other && other->base == param->base && other->passing == param->passing && other->size == param->size ? index
                                                                                                              : API_NONE;
 }
 

@@ -56,7 +56,7 @@ static json_t *json_operand(const struct plan *plan, const struct step *step, un
         return json_null();
     if (operand->kind == OPERAND_NUMBERS)
         return json_value(value_of(operand->type, operand->values, operand->count,
-                                   param->shape == API_ARRAY && param->base != API_BYTES));
+                                   param->passing == API_ARRAY && param->base != API_BYTES));
     /* The job's address rounded up, or else any that is aligned so. */
     const struct plan_buffer *buffer = operand->kind == OPERAND_BUFFERS ? &plan->buffers[operand->values[0]] : NULL;
     uint64_t alignment = buffer ? (uint64_t)buffer->alignment : FULL_ALIGNMENT;

@@ -3,7 +3,7 @@
 
 static const char *handle_name(const struct call *call) {
     const struct api_param *first = call->function->param_count ? &call->function->params[0] : NULL;
-    return first && first->shape == API_BY_VALUE && matches("handle lightHandle", first->name) ? first->name : NULL;
+    return first && first->passing == API_BY_VALUE && matches("handle lightHandle", first->name) ? first->name : NULL;
 }
 
 static bool check_null_handle(struct finding *finding, const struct call *call) {

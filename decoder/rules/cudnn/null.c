@@ -33,14 +33,14 @@ static const struct {
 static bool setter_requires(const struct call *call, const struct api_param *param) {
     if (param->base == API_OBJ)
         return param->flags & API_SETS;
-    if (param->shape != API_ARRAY || call_is(call, "cudnnSetTensorTransformDescriptor"))
+    if (param->passing != API_ARRAY || call_is(call, "cudnnSetTensorTransformDescriptor"))
         return false;
     return record_word(call->record, &call->function->params[param->length_param]) > 0;
 }
 
 static bool is_required(const struct call *call, const struct api_param *param) {
     if (same_text(param->name, "handle"))
-        return param->shape == API_BY_VALUE && !call_is(call, "cudnnDestroy");
+        return param->passing == API_BY_VALUE && !call_is(call, "cudnnDestroy");
     if (same_text(param->name, "sizeInBytes"))
         return true;
     if (matches(has_arg(call, "poolingDesc") ? "[xy] [xy]Desc" : "x xDesc", param->name) && reads_forward_tensors(call))

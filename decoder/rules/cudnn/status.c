@@ -58,7 +58,7 @@ static bool check_space(struct finding *finding, const struct call *call) {
         if ((!needs_workspace && starts_with(param->name, "work")) ||
             (!needs_reserve && starts_with(param->name, "reserve")))
             continue;
-        if (param->shape != API_BY_VALUE ||
+        if (param->passing != API_BY_VALUE ||
             !matches("work[sS]pace* reserveSpace* *weightSpace* stateSize*", param->name))
             continue;
         uint64_t value = (uint64_t)record_word(call->record, param);

@@ -117,7 +117,7 @@ RULE(context_flags, .id = "context.flags", .title = "the context flags are not v
 static bool check_null_result(struct finding *finding, const struct call *call) {
     for (unsigned i = 0; i < call->function->param_count; i++) {
         const struct api_param *param = &call->function->params[i];
-        bool is_result = (param->flags & API_OUT) && (param->flags & API_DIRECT) && param->shape == API_ONE;
+        bool is_result = (param->flags & API_OUT) && (param->flags & API_DIRECT) && param->passing == API_ONE;
         if (is_result && !arg_address(call, param->name))
             return report(finding, "%s is NULL, so %s has nowhere to put its result", param->name,
                           function_plain_name(call->function));

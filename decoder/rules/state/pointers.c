@@ -5,7 +5,7 @@
 #define DEVICE_SIDE "dstDevice srcDevice dptr"
 
 static bool must_be_on_device(const struct call *call, const struct api_param *param) {
-    if (param->base != API_BUF || param->shape != API_BY_VALUE)
+    if (param->base != API_BUF || param->passing != API_BY_VALUE)
         return false;
     if (call->function->family == API_CUDA)
         return matches(DEVICE_SIDE, param->name) && call_is(call, "cuMemcpy* cuMemset* cuMemFree cuMemFreeAsync");
@@ -114,7 +114,7 @@ static bool check_stale_handle(struct finding *finding, const struct call *call)
     for (unsigned i = 0; i < call->function->param_count; i++) {
         const struct api_param *param = &call->function->params[i];
         uint64_t handle = arg_address(call, param->name);
-        if (param->shape != API_BY_VALUE || !matches("CUstream CUfunction CUmodule CUlibrary", param->type_name) ||
+        if (param->passing != API_BY_VALUE || !matches("CUstream CUfunction CUmodule CUlibrary", param->type_name) ||
             call_object_at(call, i, 0))
             continue;
         if (handle > LAST_SPECIAL_STREAM || (!handle && !same_text(param->type_name, "CUstream")))
