@@ -171,7 +171,8 @@ static void index_param(struct api_function *function, struct api_param *param, 
     param->width = width_of(param);
     param->offset = function->fixed_size;
     function->fixed_size += param->width;
-    if (param->passing != API_BY_VALUE || param->base == API_STR || param->base == API_IMAGE || param->base == API_SCALAR)
+    if (param->passing != API_BY_VALUE || param->base == API_STR || param->base == API_IMAGE ||
+        param->base == API_SCALAR)
         function->pointees |= bit;
     if (param->base == API_OBJ || param->base == API_ATTR)
         function->objects |= bit;

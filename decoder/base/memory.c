@@ -41,7 +41,9 @@ static size_t room_for(size_t count) {
 void *grow_array(void *array, size_t count, size_t added, size_t element_size) {
     if (array && count + added <= room_for(count))
         return array;
-    return checked(reallocarray(array, room_for(max_u64(count + added, 1)), element_size));
+    size_t size; /* glibc 2.17 has no reallocarray() */
+    bool too_large = __builtin_mul_overflow(room_for(max_u64(count + added, 1)), element_size, &size);
+    return checked(too_large ? NULL : realloc(array, size));
 }
 
 void sort_array(void *array, size_t count, size_t element_size, int (*compare)(const void *, const void *)) {

@@ -168,7 +168,11 @@ static bool pack_table(void) {
 bool trace_file_create(void) {
     layout = (struct trace_header){.version = TRACE_VERSION, .pid = (uint32_t)getpid()};
     *problem = '\0';
-    if ((!packed_table.size && !pack_table()) || !map_somewhere())
+    if (!packed_table.size && !pack_table()) {
+        snprintf(problem, sizeof problem, "%s", strerror(ENOMEM));
+        return false;
+    }
+    if (!map_somewhere())
         return false;
     memcpy(layout.magic, TRACE_MAGIC, sizeof layout.magic);
     layout.start_ns = clock_start();

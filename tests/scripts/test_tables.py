@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+
 from support import build
 from support.paths import ROOT
 
@@ -18,7 +19,8 @@ FUNCTIONS = [
     *(f"acmeFiller{number:04} value:i32" for number in range(4000)),
     "acmeMake,default=followed widget:obj.acmeWidget_t*,out,creates width:i32",
     "acmePeek,default=unwrapped",
-    "acmeTile widget:obj.acmeWidget_t grid:struct.acmeSize/12 block:struct.acmeSize/12 spill:struct.acmeSize/12 last:i32",
+    "acmeTile widget:obj.acmeWidget_t grid:struct.acmeSize/12 block:struct.acmeSize/12"
+    " spill:struct.acmeSize/12 last:i32",
 ]
 SIZE = "struct size { unsigned x, y, z; };"
 ACME = f"""{SIZE}
@@ -30,7 +32,8 @@ int acmeTile(void *widget, struct size grid, struct size block, struct size spil
 }}
 """
 CALLER = f"""{SIZE}
-int acmeFiller3999(int), acmeMake(void **, int), acmePeek(void), acmeTile(void *, struct size, struct size, struct size, int);
+int acmeFiller3999(int), acmeMake(void **, int), acmePeek(void);
+int acmeTile(void *, struct size, struct size, struct size, int);
 int main(void) {{
     void *widget;
     if (acmeFiller3999(3999) || acmeMake(&widget, 64) || acmePeek() != 5)

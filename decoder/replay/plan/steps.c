@@ -106,8 +106,9 @@ static unsigned source_of(const struct call *call, const struct api_param *param
     if (index >= recorded->param_count || !same_text(recorded->params[index].name, param->name))
         index = api_param_index(recorded, param->name);
     const struct api_param *other = index == API_NONE ? NULL : &recorded->params[index];
-    return other && other->base == param->base && other->passing == param->passing && other->size == param->size ? index
-                                                                                                             : API_NONE;
+    return other && other->base == param->base && other->passing == param->passing && other->size == param->size
+               ? index
+               : API_NONE;
 }
 
 struct step copy_call(struct builder *builder, const struct call *call, struct owner owner) {
