@@ -1,3 +1,4 @@
+#include "common/api/policy.h"
 #include "common/base/settings.h"
 #include "decoder/base/install.h"
 #include "decoder/commands/launcher.h"
@@ -13,8 +14,18 @@
 #include <time.h>
 #include <unistd.h>
 
-static const char *keep = "all";
-static bool without_replay;
+static const char *keep = "all", *level_word;
+static bool without_replay, pinpoint;
+
+static void choose_level(void) {
+    enum record_level level;
+    const char *names = NULL;
+    for (level = 0; level < RECORD_LEVELS; level++)
+        names = joined(names, level + 1 < RECORD_LEVELS ? ", " : " or ", record_level_names[level]);
+    if (!parse_level(level_word, &level))
+        fail("--record takes %s, not \"%s\"", names, level_word);
+    setenv("GPUSHIM_RECORD", record_level_names[level], true);
+}
 
 /* LD_PRELOAD splits at blanks and colons, so a shim in such a folder is reached through LD_LIBRARY_PATH. */
 static void preload_shim(void) {
@@ -101,8 +112,11 @@ static int run(int count, char **arguments) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     const char *job = text("run-%d-%lld.%09ld", getpid(), (long long)now.tv_sec, now.tv_nsec);
-    const char *quiet = getenv("GPUSHIM_QUIET");
-    bool silent = quiet && is_word(quiet, "1");
+    bool silent = variable_is_on("GPUSHIM_QUIET");
+    if (level_word)
+        choose_level();
+    if (pinpoint)
+        setenv("GPUSHIM_PINPOINT", "1", true);
     preload_shim();
     fix_trace_folder();
     setenv("GPUSHIM_RUN", job, true);
@@ -124,12 +138,14 @@ static int run(int count, char **arguments) {
     job_mirror_exit(outcome.wait_status);
 }
 
-COMMAND(run_subcommand, .name = "run", .arguments = "[--] COMMAND...", .position = 10, .run = run,
-        .options_come_first = true, .summary = "Run a command under the shim, and explain if it fails",
-        .details = "The command's streams, signals and exit status are passed on. The report goes to standard error.",
-        .options = (const struct command_option[]){
-            {"keep", "WHICH", "all (the default), or failed: remove the traces of a run with no finding",
-             .text = &keep},
-            {"no-replay", NULL, "do not run the failing call again to search for a fix", .flag = &without_replay},
-            REPLAY_LIMIT_OPTIONS,
-            {0}});
+COMMAND(
+    run_subcommand, .name = "run", .arguments = "[--] COMMAND...", .position = 10, .run = run,
+    .options_come_first = true, .summary = "Run a command under the shim, and explain if it fails",
+    .details = "The command's streams, signals and exit status are passed on. The report goes to standard error.",
+    .options = (const struct command_option[]){
+        {"pinpoint", NULL, "name the exact kernel of a GPU fault; the job then aborts at the fault", .flag = &pinpoint},
+        {"record", "MODE", "how much to record: lean, default or all", .text = &level_word},
+        {"keep", "WHICH", "all (the default), or failed: remove the traces of a run with no finding", .text = &keep},
+        {"no-replay", NULL, "do not run the failing call again to search for a fix", .flag = &without_replay},
+        REPLAY_LIMIT_OPTIONS,
+        {0}});

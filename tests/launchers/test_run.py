@@ -1,0 +1,25 @@
+"""The options of `gpushim run`, and which traces it reports on and keeps. The machine is simulated."""
+
+import pytest
+
+from support.job import PYTHON
+
+SURVIVES_A_FAILURE = "from simgpu import *; context(); inject('cuMemsetD8_v2=999'); cuda.cuMemsetD8_v2(alloc(), 0, 8)"
+
+
+def test_pinpoint_and_record_reach_the_job(job):
+    show = ("sh", "-c", 'echo "$GPUSHIM_PINPOINT/$GPUSHIM_RECORD"')
+    assert job.gpushim("run", *show).stdout == "/\n"
+    assert job.gpushim("run", "--pinpoint", "--record", "ALL", *show).stdout == "1/all\n"
+    assert job.gpushim("run", "--record=default", *show, env={"GPUSHIM_RECORD": "all"}).stdout == "/default\n"
+
+
+def test_an_unknown_level_is_refused_before_the_job_starts(job):
+    result = job.gpushim("run", "--record", "most", "echo", "started", status=2)
+    assert (result.stdout, 'default or all, not "most"' in result.stderr) == ("", True)
+
+
+@pytest.mark.parametrize(("quiet", "speaks"), [("true", False), ("Yes", False), ("1", False), ("off", True)])
+def test_quiet_is_read_as_the_shim_reads_it(sim_job, quiet, speaks):
+    result = sim_job.gpushim("run", PYTHON, "-c", SURVIVES_A_FAILURE, env={"GPUSHIM_QUIET": quiet})
+    assert ("a GPU call failed" in result.stderr) == speaks
