@@ -77,12 +77,14 @@ static void parse_function_flags(struct parser *parser, struct api_function *fun
     memset(function->policies, CALL_POLICIES, sizeof function->policies);
     for (char *word; (word = strsep(&text, ","));) {
         const char *policy = cut(word, '=');
-        if (policy)
+        if (policy) {
             set_policy(parser, function, word, policy);
-        else if (same_text(word, "quiet")) /* as the first release's traces have it */
+        } else if (same_text(word, "quiet")) {
             function->policies[LEVEL_DEFAULT] = POLICY_COUNTED;
-        else
+            parser->table->says_quiet = true;
+        } else {
             function->flags |= flag_named(parser, word, function_flag_names, COUNT_OF(function_flag_names));
+        }
     }
     uint8_t higher = POLICY_LOGGED;
     for (size_t level = RECORD_LEVELS; level-- > 0; higher = function->policies[level])

@@ -100,6 +100,7 @@ struct api_fault {
 
 struct api_table {
     unsigned count;
+    bool says_quiet;          /* as only the tables in traces of format 1 do */
     struct api_fault error;   /* why api_parse() refused it */
     struct api_fault unknown; /* the first word that this build does not know, which a later one may have added */
     struct api_function functions[]; /* sorted by name */

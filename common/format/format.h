@@ -7,7 +7,7 @@
 #define TRACE_SUFFIX ".gpushim"
 
 enum {
-    TRACE_VERSION = 1,
+    TRACE_VERSION = 2,
     TRACE_MAX_DEPTH = 12,
     TRACE_MAX_LANES = 32,
     TRACE_MAX_CHUNK = 256 * 1024,
@@ -25,7 +25,12 @@ enum region_id {
     REGION_LANES,
     REGION_OBJECTS,
     OBJECT_CLASSES = 4,
-    REGIONS = REGION_OBJECTS + OBJECT_CLASSES,
+    VERSION_1_REGIONS = REGION_OBJECTS + OBJECT_CLASSES,
+    REGION_SITES = VERSION_1_REGIONS, /* common/format/sites.h */
+    REGION_LAUNCHES,                  /* common/format/launches.h */
+    REGION_GPU_FAULT,                 /* notes on the driver's core dump */
+    /* The rest are spare. A reader takes an empty region for one that the writer did not know. */
+    REGIONS = 24,
 };
 
 enum loss_id {
@@ -36,6 +41,7 @@ enum loss_id {
     LOSS_ENVIRONMENT_NOTES,
     LOSS_OBJECTS,
     LOSS_THREADS,
+    LOSS_SITES,
     LOSSES,
 };
 
@@ -99,6 +105,7 @@ struct ON_DISK record {
 
 enum {
     BLOB_INCIDENT = 255, /* the id of the incident that holds this call's context */
+    BLOB_SITE = 253,     /* of a launch: the id of its SITE_LAUNCH or, for a graph, of its stack */
     BLOB_IMAGE = 254,    /* the targets of a module that was loaded from a file */
 };
 

@@ -23,6 +23,11 @@ bool trace_layout(struct trace_header *header, uint64_t size, struct table_exten
     place(header, REGION_THREADS, scale / 32, &offset);
     for (unsigned size_class = 0; size_class < OBJECT_CLASSES; size_class++)
         place(header, REGION_OBJECTS + size_class, scale * 3 / 16 / OBJECT_CLASSES, &offset);
+    if (header->version > 1) {
+        place(header, REGION_SITES, scale / 16, &offset);
+        place(header, REGION_LAUNCHES, scale / 32, &offset);
+        place(header, REGION_GPU_FAULT, 16 * KIB, &offset);
+    }
     place(header, REGION_LANES, header->lane_count * lane, &offset);
     if (offset + header->chunk_size > header->file_size)
         return false;

@@ -13,6 +13,6 @@ struct table_extent {
     size_t function_count, packed_size;
 };
 
-/* Fills in the header's size, lane and region fields. `size` is at least SMALLEST_LAYOUT. Returns false if the table
- * leaves no room for calls. */
+/* Fills in the header's size, lane and region fields, as its version has them. `size` is at least SMALLEST_LAYOUT.
+ * Returns false if the table leaves no room for calls. */
 bool trace_layout(struct trace_header *header, uint64_t size, struct table_extent table);

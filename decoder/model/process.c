@@ -165,6 +165,7 @@ const struct loss *trace_losses(const struct trace *trace, uint64_t damaged_chun
         {"environment_notes", "facts about the environment", counters[LOSS_ENVIRONMENT_NOTES]},
         {"objects", "descriptors or kernel names", counters[LOSS_OBJECTS]},
         {"threads", "threads whose calls in flight cannot be seen", counters[LOSS_THREADS]},
+        {"sites", "lines of the job that could not be kept", counters[LOSS_SITES]},
         {"damaged_header", "damaged headers", trace->file.header_rebuilt},
         {"damaged_facts", "damaged facts or pinned failures", trace->damaged_entries},
         {"damaged_chunks", "damaged chunks of calls", damaged_chunks},
@@ -177,12 +178,17 @@ const struct loss *trace_losses(const struct trace *trace, uint64_t damaged_chun
 }
 
 const char **trace_blind_spots(const struct trace *trace, size_t *count) {
-    const char **spots = arena_allocate(&scratch, (trace->library_count + 1) * sizeof *spots);
+    const char **spots = arena_allocate(&scratch, (trace->library_count + 2) * sizeof *spots);
     *count = 0;
     for (const struct library *library = trace->libraries; library && library < trace->libraries + trace->library_count;
          library++)
         if (library->blind_spot)
             spots[(*count)++] = text("calls to %s were not recorded: %s", library->path, library->blind_spot);
+    const struct note *python = NULL;
+    for (size_t i = 0; i < trace->incident_count && !python; i++)
+        python = notes_first(&trace->incidents[i]->notes, "unknown_python");
+    if (python)
+        spots[(*count)++] = "gpushim cannot read the stacks of this version of Python, so it gives no Python lines";
     return spots;
 }
 

@@ -1,5 +1,6 @@
 #include "decoder/model/stack.h"
 
+#include "common/format/sites.h"
 #include "decoder/base/text.h"
 #include "decoder/model/process.h"
 #include "decoder/model/symbols.h"
@@ -8,18 +9,19 @@ enum { MOST_FRAMES = 256, MOST_SYMBOLIZED = 24 };
 
 #define PYTHON_LIBRARIES "*/site-packages/* */dist-packages/* */lib/python3*/* */lib64/python3*/* <frozen*"
 #define JULIA_LIBRARIES "*/packages/*/src/* */packages/*/lib/* */packages/*/ext/* */share/julia/* */stdlib/*"
-#define NATIVE_LIBRARIES "libcu* libnv* libc.so* libc-* libpthread* libstdc++* libgcc* libffi* libpython* ld-*"
+#define NATIVE_LIBRARIES "libcu* libnv* libnccl* libc.so* libc-* libpthread* libstdc++* libgcc* libffi* ld-*"
+#define PYTHON_ITSELF "*/libpython* */bin/python* */lib-dynload/*"
 /* The runtime, which nvcc links statically, and the stubs that it writes for a launch. */
 #define RUNTIME_FUNCTIONS                                                                                              \
     "libcudart_static* __cudart* __cuda[A-Z]* cuda[A-Z]* *cudaLaunch* __device_stub_* __wrapper__device_stub_*"
 
-static bool is_users(const struct stack_frame *frame) {
+bool frame_is_users(const struct stack_frame *frame) {
     if (same_text(frame->language, "python"))
         return !matches(PYTHON_LIBRARIES, frame->file);
     if (same_text(frame->language, "julia")) /* Base's files have relative names */
         return (*frame->file == '/' && !matches(JULIA_LIBRARIES, frame->file)) ||
                matches("REPL* In[[]* none", frame->file);
-    return !matches(NATIVE_LIBRARIES, file_name(frame->file)) &&
+    return !matches(NATIVE_LIBRARIES, file_name(frame->file)) && !matches(PYTHON_ITSELF, frame->file) &&
            !matches("/usr/include/* */include/cuda*", frame->file) && *frame->file &&
            !matches(RUNTIME_FUNCTIONS, frame->function);
 }
@@ -29,10 +31,14 @@ static struct stack with_user_frame(struct stack stack) {
         /* A stub is called by a function that stands where the kernel is defined, not where it is launched. */
         bool stands_for_kernel =
             i && strstr(stack.frames[i - 1].function, "__device_stub_") && stack.user && stack.user->line;
-        stack.user = is_users(&stack.frames[i]) && !stands_for_kernel ? &stack.frames[i] : stack.user;
+        stack.user = frame_is_users(&stack.frames[i]) && !stands_for_kernel ? &stack.frames[i] : stack.user;
     }
     stack.user = stack.user || !stack.count ? stack.user : stack.frames;
     return stack;
+}
+
+struct stack stack_from_frames(const struct stack_frame *frames, size_t count) {
+    return with_user_frame((struct stack){.frames = frames, .count = count});
 }
 
 static struct stack source_stack(const struct note_list *notes) {
@@ -48,6 +54,15 @@ static struct stack source_stack(const struct note_list *notes) {
     return with_user_frame(stack);
 }
 
+static const char *build_id_of(const struct note *module) {
+    size_t size;
+    const uint8_t *id = note_bytes(module, "build_id", &size);
+    const char *digits = "";
+    for (size_t i = 0; i < min_u64(size, LONGEST_BUILD_ID); i++)
+        digits = text("%s%02x", digits, id[i]);
+    return digits;
+}
+
 struct stack call_native_stack(const struct call *call, bool symbolize) {
     const struct note_list *notes = call->incident ? &call->incident->notes : NULL;
     struct stack_frame *frames = arena_allocate(&scratch, MOST_FRAMES * sizeof *frames);
@@ -59,8 +74,8 @@ struct stack call_native_stack(const struct call *call, bool symbolize) {
         struct stack_frame *frame = &frames[stack.count];
         *frame = (struct stack_frame){note_text(module, "path", ""), "", 0, "native",
                                       (uint64_t)note_int(note, "address", 0) - (uint64_t)note_int(module, "base", 0)};
-        bool wanted = symbolize && module && is_users(frame) && symbolized++ < MOST_SYMBOLIZED;
-        stack.count += wanted ? symbolize_frame(module, frame) : 1;
+        bool wanted = symbolize && module && frame_is_users(frame) && symbolized++ < MOST_SYMBOLIZED;
+        stack.count += wanted ? symbolize_frame(build_id_of(module), frame) : 1;
     }
     return with_user_frame(stack);
 }

@@ -18,6 +18,12 @@ struct stack {
     bool from_main_thread;          /* the failing thread ran no Python, so this is where the main thread was */
 };
 
+/* Whether it lies outside the frameworks, NVIDIA's libraries and the language's own. */
+bool frame_is_users(const struct stack_frame *frame);
+
+/* Chooses the user's frame among frames that are innermost first. */
+struct stack stack_from_frames(const struct stack_frame *frames, size_t count);
+
 /* The Python or Julia stack if there is one, else the native one. `symbolize` looks up native source lines, where
  * addr2line and the very same modules are at hand. */
 struct stack call_stack(const struct call *call, bool symbolize);

@@ -1,6 +1,8 @@
 #include "decoder/model/symbols.h"
 
+#include "common/format/sites.h"
 #include "decoder/base/helper.h"
+#include "decoder/base/json.h"
 #include "decoder/base/text.h"
 
 #include <fcntl.h>
@@ -10,10 +12,11 @@
 enum { PATIENCE_SECONDS = 5, HEAD_SIZE = 16 * 1024, MOST_FAILURES = 3 };
 
 /* Linkers put the build id's note right after the program headers. */
-static bool is_same_module(const struct note *module) {
-    const char *path = note_text(module, "path", "");
-    size_t id_size;
-    const uint8_t *id = note_bytes(module, "build_id", &id_size);
+static bool is_same_module(const char *path, const char *build_id) {
+    uint8_t id[LONGEST_BUILD_ID];
+    size_t id_size = min_u64(strlen(build_id) / 2, sizeof id);
+    for (size_t i = 0; i < id_size; i++)
+        id[i] = (uint8_t)strtoul(text("%.2s", build_id + 2 * i), NULL, 16);
     struct stat status;
     char head[HEAD_SIZE];
     /* Some of the kernel's files look regular, but block or change when read. They have no size. */
@@ -26,16 +29,27 @@ static bool is_same_module(const struct note *module) {
     return size > 4 && memcmp(head, "\177ELF", 4) == 0 && (!id_size || memmem(head, (size_t)size, id, id_size));
 }
 
-size_t symbolize_frame(const struct note *module, struct stack_frame *frame) {
+/* What addr2line prints, in `scratch`, or NULL. Many sites share their outer frames, so answers are kept. */
+static char *look_up(const char *build_id, const struct stack_frame *frame) {
+    static json_t *answers;
     static unsigned failures;
-    if (failures >= MOST_FAILURES || !is_same_module(module))
-        return 1;
+    answers = answers ?: json_object();
+    const char *key = text("%s %" PRIx64 " %s", build_id, frame->offset, frame->file);
+    const char *answer = json_string_value(json_object_get(answers, key));
+    if (!answer && failures < MOST_FAILURES && is_same_module(frame->file, build_id)) {
+        /* The recorded address is the one after the call. */
+        const char *arguments[] = {"addr2line", "-Cfie", frame->file, text("0x%" PRIx64, frame->offset - 1), NULL};
+        if ((answer = helper_run_program(arguments, PATIENCE_SECONDS)))
+            json_object_set_new_nocheck(answers, key, json_string_nocheck(answer));
+        failures += !answer;
+    }
+    return answer ? text("%s", answer) : NULL;
+}
+
+size_t symbolize_frame(const char *build_id, struct stack_frame *frame) {
     const struct stack_frame bare = *frame;
-    /* The recorded address is the one after the call. */
-    const char *arguments[] = {"addr2line", "-Cfie", bare.file, text("0x%" PRIx64, bare.offset - 1), NULL};
-    char *rest = helper_run_program(arguments, PATIENCE_SECONDS), *function, *place;
+    char *rest = look_up(build_id, frame), *function, *place;
     size_t count = 0;
-    failures += !rest;
     while (count < MOST_INLINED && (function = strsep(&rest, "\n")) && (place = strsep(&rest, "\n"))) {
         char *colon = strrchr(place, ':');
         frame[count] = bare;

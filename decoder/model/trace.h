@@ -52,6 +52,7 @@ struct trace {
     size_t incident_count;
     struct call_list open_calls; /* in flight when the trace was read, or when the process ended */
     struct object_set *live_objects;
+    struct site_table *sites; /* in the arena, once decoder/model/site.h has needed it */
     uint64_t damaged_entries;
 };
 

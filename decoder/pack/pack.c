@@ -146,5 +146,6 @@ struct buffer pack_trace(const struct trace *trace, const struct pack_options *o
     trim_counters(&packing.regions[REGION_FAILURE_COUNTS]);
     pack_notes(&packing);
     pack_calls(&packing);
+    pack_sites(&packing);
     return assemble(&packing);
 }

@@ -30,3 +30,5 @@ void pack_ring_end(struct packing *packing, enum ring_id ring, uint64_t present,
 
 /* The last chunks, the calls in flight, and the objects that they name. */
 void pack_calls(struct packing *packing);
+/* The sites, with the ids that they had. */
+void pack_sites(struct packing *packing);

@@ -41,9 +41,29 @@ static const char *check_limits(const struct trace_header *header) {
     return NULL;
 }
 
-static bool header_is_intact(const struct trace_header *header) {
-    return memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) == 0 && header->version == TRACE_VERSION &&
-           header->checksum == trace_header_checksum(header);
+/* Version 1 differs only in having fewer regions, so that all after them lies earlier. */
+static void widen_regions(struct trace_header *header) {
+    uint8_t *added = (uint8_t *)&header->regions[VERSION_1_REGIONS], *rest = (uint8_t *)&header->checksum;
+    memmove(rest, added, sizeof *header - offsetof(struct trace_header, checksum));
+    memset(added, 0, (size_t)(rest - added));
+}
+
+static bool upgrade_header(struct trace_header *header) {
+    size_t checked = offsetof(struct trace_header, regions[VERSION_1_REGIONS]);
+    if (load_unsigned((uint8_t *)header + checked, sizeof header->checksum) != hash_bytes(0, header, checked))
+        return false;
+    widen_regions(header);
+    header->version = TRACE_VERSION;
+    return true;
+}
+
+bool trace_file_read_header(const struct trace_file *file, struct trace_header *header) {
+    if (pread(file->descriptor, header, sizeof *header, 0) != sizeof *header ||
+        memcmp(header->magic, TRACE_MAGIC, sizeof header->magic) != 0)
+        return false;
+    if (header->version == 1)
+        return upgrade_header(header);
+    return header->version == TRACE_VERSION && header->checksum == trace_header_checksum(header);
 }
 
 /* A far higher number is damage. */
@@ -62,7 +82,14 @@ static bool rebuild_header(struct trace_file *file) {
         return false;
     struct buffer packed = trace_file_packed_table(file);
     free(packed.bytes);
-    return trace_layout(&file->header, file->size, (struct table_extent){file->api->count, packed.size});
+    struct trace_header *header = &file->header;
+    header->version = file->api->says_quiet ? 1 : TRACE_VERSION;
+    if (header->version == 1)
+        widen_regions(header);
+    memset(header->regions, 0, sizeof header->regions);
+    bool fits = trace_layout(header, file->size, (struct table_extent){file->api->count, packed.size});
+    header->version = TRACE_VERSION;
+    return fits;
 }
 
 static const char *why_unreadable(const struct trace_file *file) {
@@ -81,9 +108,10 @@ static const char *read_start(struct trace_file *file) {
         return "not a regular file";
     if (!(file->size = (uint64_t)status.st_size))
         return "the file is empty";
-    if (pread(file->descriptor, &file->header, sizeof file->header, 0) < 0)
-        return strerror(errno);
-    if (file->size < sizeof file->header || !header_is_intact(&file->header)) {
+    errno = 0;
+    if (!trace_file_read_header(file, &file->header)) {
+        if (errno)
+            return strerror(errno);
         if (is_newer_format(&file->header))
             return text("trace format %u is newer than this gpushim, which reads up to %d; upgrade gpushim",
                         file->header.version, TRACE_VERSION);

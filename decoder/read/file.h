@@ -17,6 +17,9 @@ struct trace_file {
 const char *trace_file_open(struct trace_file *file, const char *path);
 void trace_file_close(struct trace_file *file);
 
+/* The header as it is now, in the newest version's form. Returns false unless it is intact. */
+bool trace_file_read_header(const struct trace_file *file, struct trace_header *header);
+
 /* Reads from a region. What lies beyond the region or the file reads as zeros, and makes the result false. */
 bool trace_file_read(const struct trace_file *file, unsigned region, uint64_t offset, void *into, size_t size);
 

@@ -58,7 +58,7 @@ static uint64_t next_magic(struct scan *scan, uint64_t offset) {
 
 static struct trace_header current_header(const struct trace_file *file) {
     struct trace_header now;
-    return pread(file->descriptor, &now, sizeof now, 0) == sizeof now ? now : file->header;
+    return trace_file_read_header(file, &now) ? now : file->header;
 }
 
 bool trace_file_overwrote(const struct trace_file *file, enum ring_id ring, uint64_t sequence) {

@@ -3,6 +3,7 @@
 #include "shim/failure/environment.h"
 #include "shim/failure/incident.h"
 #include "shim/library/library.h"
+#include "shim/stack/site.h"
 #include "shim/trace/file.h"
 #include "shim/track/allocations.h"
 #include "shim/track/objects.h"
@@ -18,7 +19,7 @@ static bool open_trace(void) {
     if (!trace_file_create())
         return false;
     rings_start();
-    if (!lanes_start() || !objects_start() || !incidents_start())
+    if (!lanes_start() || !objects_start() || !incidents_start() || !sites_start())
         return false;
     threads_start();
     recent_start();

@@ -32,6 +32,10 @@ void loaded_note_start_up(size_t objects) {
     start_up_count = objects;
 }
 
+void loaded_for_each_from_start_up(bool (*visit)(const struct elf_object *object, void *context), void *context) {
+    walk((struct visitor){visit, context, start_up_count});
+}
+
 void loaded_for_each_ready(bool (*visit)(const struct elf_object *object, void *context), void *context) {
     bool loader_idle = loader_lock_try();
     walk((struct visitor){visit, context, loader_idle ? SIZE_MAX : start_up_count});

@@ -17,7 +17,7 @@ struct process {
     /* Apart from `generation`, which every call reads. */
     _Alignas(64) struct lock attach_lock;
     struct lock start_lock, threads_lock, clock_lock, pin_lock, environment_lock, frames_lock;
-    struct lock compressor_locks[COMPRESSORS], allocations_lock, nvml_lock, variables_lock;
+    struct lock compressor_locks[COMPRESSORS], allocations_lock, sites_lock, graphs_lock, nvml_lock, variables_lock;
     _Alignas(64) struct lock objects_lock;
     _Alignas(64) struct lock shared_lane_lock;
     _Alignas(64) struct lock recent_lock;

@@ -2,89 +2,17 @@
  * or a build with another layout, gives a short stack and never a crash. */
 #include "shim/os/loaded.h"
 #include "shim/os/peek.h"
+#include "shim/stack/python_layout.h"
 #include "shim/stack/python_lines.h"
 #include "shim/stack/stack.h"
 
-enum { MOST_FRAMES = 128, MOST_THREADS = 1024, TEXT_SIZE = 512 };
+enum { MOST_THREADS = 1024, TEXT_SIZE = 512, BYTES_AN_INSTRUCTION = 2 };
 
-/* Offsets that are the same in every version. */
-enum { THREAD_NEXT = 8, OBJECT_SIZE = 16, BYTES_DATA = 32, TEXT_STATE = 32 };
-enum { FIRST_OWNER_WITHOUT_CODE = 3 /* frames that the interpreter makes for itself */ };
-
-static const struct python_layout {
-    uint8_t minor;
-    struct {
-        uint8_t frame;
-        int8_t cframe_step; /* a further step through a _PyCFrame, or -1 */
-    } thread;
-    struct {
-        uint8_t back, code, position, owner;
-    } frame;
-    struct {
-        uint8_t file, name, first_line, lines, start;
-    } code;
-    struct {
-        uint8_t ascii_data, compact_data;
-    } text;
-} layouts[] = {
-    {.minor = 9,
-     .thread = {.frame = 24, .cframe_step = -1},
-     .frame = {.back = 24, .code = 32, .position = 104, .owner = 0},
-     .code = {.file = 104, .name = 112, .first_line = 40, .lines = 120, .start = 0},
-     .text = {.ascii_data = 48, .compact_data = 72}},
-    {.minor = 10,
-     .thread = {.frame = 24, .cframe_step = -1},
-     .frame = {.back = 24, .code = 32, .position = 96, .owner = 0},
-     .code = {.file = 104, .name = 112, .first_line = 40, .lines = 120, .start = 0},
-     .text = {.ascii_data = 48, .compact_data = 72}},
-    {.minor = 11,
-     .thread = {.frame = 56, .cframe_step = 8},
-     .frame = {.back = 48, .code = 32, .position = 56, .owner = 69},
-     .code = {.file = 112, .name = 120, .first_line = 72, .lines = 136, .start = 184},
-     .text = {.ascii_data = 48, .compact_data = 72}},
-    {.minor = 12,
-     .thread = {.frame = 56, .cframe_step = 0},
-     .frame = {.back = 8, .code = 0, .position = 56, .owner = 70},
-     .code = {.file = 112, .name = 120, .first_line = 68, .lines = 136, .start = 192},
-     .text = {.ascii_data = 40, .compact_data = 56}},
-    {.minor = 13,
-     .thread = {.frame = 72, .cframe_step = -1},
-     .frame = {.back = 8, .code = 0, .position = 56, .owner = 70},
-     .code = {.file = 112, .name = 120, .first_line = 68, .lines = 136, .start = 200},
-     .text = {.ascii_data = 40, .compact_data = 56}},
-    {.minor = 14,
-     .thread = {.frame = 72, .cframe_step = -1},
-     .frame = {.back = 8, .code = 0, .position = 56, .owner = 74},
-     .code = {.file = 112, .name = 120, .first_line = 68, .lines = 136, .start = 208},
-     .text = {.ascii_data = 40, .compact_data = 56}},
+/* Copies of as much of a frame and its code as any layout reaches. */
+struct frame_copy {
+    uintptr_t code_address;
+    uint8_t frame[112], code[240];
 };
-
-struct interpreter {
-    const struct python_layout *layout;
-    uintptr_t (*this_thread)(void), (*main_interpreter)(void), (*first_thread)(uintptr_t interpreter);
-};
-
-static unsigned minor_version(const struct elf_object *object) {
-    uintptr_t version = elf_address(object, "Py_Version");
-    if (elf_address(object, "_Py_DecRefShared")) /* a free-threaded build, whose objects are laid out otherwise */
-        return 0;
-    if (version)
-        return *(const unsigned long *)version >> 16 & 0xff;
-    return elf_address(object, "Py_NewRef") ? 10 : elf_address(object, "PyFrame_GetCode") ? 9 : 0;
-}
-
-static bool find_interpreter(const struct elf_object *object, void *context) {
-    struct interpreter *python = context;
-    if (!(python->this_thread = (uintptr_t(*)(void))elf_address(object, "PyGILState_GetThisThreadState")))
-        return false;
-    python->main_interpreter = (uintptr_t(*)(void))elf_address(object, "PyInterpreterState_Main");
-    python->first_thread = (uintptr_t(*)(uintptr_t))elf_address(object, "PyInterpreterState_ThreadHead");
-    unsigned minor = minor_version(object);
-    for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (layouts[i].minor == minor)
-            python->layout = &layouts[i];
-    return true;
-}
 
 static size_t put_utf8(char *into, uint32_t character) {
     if (character >= 0xdc80 && character <= 0xdcff) /* how Python holds a path's bytes that are not UTF-8 */
@@ -97,57 +25,92 @@ static size_t put_utf8(char *into, uint32_t character) {
 }
 
 static bool add_text(const struct python_layout *layout, uintptr_t object, const char *key, struct note_writer *notes) {
-    uint8_t head[TEXT_STATE + 1], raw[TEXT_SIZE];
+    enum { WIDTH_MASK = 7, LARGEST_CHARACTER = 0x1fffff };
+    uint8_t head[UINT8_MAX], raw[TEXT_SIZE];
     char text[TEXT_SIZE + 8];
-    if (peek(head, object, sizeof head) != sizeof head)
+    size_t head_size = layout->text.state + sizeof(uint32_t), length = 0;
+    if (peek(head, object, head_size) != head_size)
         return false;
-    size_t width = head[TEXT_STATE] >> 2 & 7, length = 0;
-    bool compact = head[TEXT_STATE] & 0x20, ascii = head[TEXT_STATE] & 0x40;
+    uint64_t state = load_unsigned(head + layout->text.state, sizeof(uint32_t));
+    size_t width = state >> layout->text.width_bit & WIDTH_MASK;
+    bool compact = state >> layout->text.compact_bit & 1, ascii = state >> layout->text.ascii_bit & 1;
     if (!compact || (width != 1 && width != 2 && width != 4))
         return false;
-    size_t size = min_u64(load_unsigned(head + OBJECT_SIZE, 8), sizeof raw / width) * width;
+    size_t size = min_u64(load_unsigned(head + layout->text.length, sizeof size), sizeof raw / width) * width;
     size = peek(raw, object + (ascii ? layout->text.ascii_data : layout->text.compact_data), size);
     for (size_t at = 0; at + width <= size && length < TEXT_SIZE; at += width)
-        length += put_utf8(text + length, (uint32_t)load_unsigned(raw + at, width) & 0x1fffff);
+        length += put_utf8(text + length, (uint32_t)load_unsigned(raw + at, width) & LARGEST_CHARACTER);
     text[length] = '\0';
     note_add_text(notes, key, text);
     return true;
 }
 
-static int line_of(const struct python_layout *layout, const uint8_t *frame, uintptr_t code_address,
-                   const uint8_t *code) {
-    uintptr_t table = load_unsigned(code + layout->code.lines, 8);
+static uintptr_t code_word(const struct frame_copy *copy, size_t offset) {
+    return load_unsigned(copy->code + offset, sizeof(uintptr_t));
+}
+
+static int code_int(const struct frame_copy *copy, size_t offset) {
+    return (int)load_unsigned(copy->code + offset, sizeof(int));
+}
+
+/* In bytes of bytecode. */
+static int64_t offset_of(const struct python_layout *layout, const struct frame_copy *copy) {
+    uint64_t position = python_frame_position(layout, copy->frame);
+    if (!layout->code.start) /* 3.10 counts instructions */
+        return sign_extend(position, sizeof(int)) * (layout->minor == 10 ? BYTES_AN_INSTRUCTION : 1);
+    if (!layout->code.copies)
+        return (int64_t)(position - copy->code_address - layout->code.start);
+    uint64_t index = load_unsigned(copy->frame + layout->frame.copy_index, sizeof(int));
+    uintptr_t copies = code_word(copy, layout->code.copies) + layout->code.first_copy;
+    return (int64_t)(position - peek_word(copies + index * sizeof(uintptr_t)));
+}
+
+/* Python's own tracebacks leave these out. One stands between a class and its __init__, from 3.13 on. */
+static bool has_not_begun(const struct python_layout *layout, const struct frame_copy *copy) {
+    return layout->code.first_traceable &&
+           offset_of(layout, copy) < (int64_t)code_int(copy, layout->code.first_traceable) * BYTES_AN_INSTRUCTION;
+}
+
+static int line_of(const struct python_layout *layout, const struct frame_copy *copy) {
+    uintptr_t table = code_word(copy, layout->code.lines);
     struct python_lines lines = {.minor = layout->minor,
-                                 .first_line = (int)load_unsigned(code + layout->code.first_line, 4),
-                                 .table = table + BYTES_DATA,
-                                 .table_size = peek_word(table + OBJECT_SIZE)};
-    int64_t offset = (int64_t)(load_unsigned(frame + layout->frame.position, 8) - code_address - layout->code.start);
-    if (layout->minor <= 10) /* an index, not a pointer; from 3.10 on it counts instructions of two bytes */
-        offset = sign_extend(load_unsigned(frame + layout->frame.position, 4), 4) * (layout->minor == 10 ? 2 : 1);
-    return python_line_at(&lines, offset);
+                                 .first_line = code_int(copy, layout->code.first_line),
+                                 .table = table + layout->bytes.data,
+                                 .table_size = peek_word(table + layout->bytes.size)};
+    return python_line_at(&lines, offset_of(layout, copy));
+}
+
+static bool describe_frame(const struct python_layout *layout, const struct frame_copy *copy,
+                           struct note_writer *notes) {
+    note_begin(notes, "source");
+    note_add_text(notes, "language", "python");
+    if (!add_text(layout, code_word(copy, layout->code.file), "file", notes) ||
+        !add_text(layout, code_word(copy, layout->code.name), "function", notes))
+        return false;
+    note_add_int(notes, "line", line_of(layout, copy));
+    return true;
 }
 
 static size_t describe_thread(const struct python_layout *layout, uintptr_t thread, bool borrowed,
                               struct note_writer *notes) {
     uintptr_t address = thread ? peek_word(thread + layout->thread.frame) : 0;
-    uint8_t frame[112], code[144];
     size_t count = 0;
-    if (address && layout->thread.cframe_step >= 0)
-        address = peek_word(address + (uintptr_t)layout->thread.cframe_step);
-    for (unsigned step = 0; step < MOST_FRAMES; step++, address = load_unsigned(frame + layout->frame.back, 8)) {
-        if (peek(frame, address, sizeof frame) <= max_u64(layout->frame.owner, layout->frame.position + 3U))
+    if (address && layout->thread.has_cframe)
+        address = peek_word(address + layout->thread.frame_in_cframe);
+    for (unsigned depth = 0; depth < MOST_PYTHON_FRAMES; depth++) {
+        struct frame_copy copy = {0};
+        if (peek(copy.frame, address, sizeof copy.frame) <= max_u64(layout->frame.owner, layout->frame.position + 3U))
             break;
-        if (layout->minor >= 12 && frame[layout->frame.owner] >= FIRST_OWNER_WITHOUT_CODE)
+        address = load_unsigned(copy.frame + layout->frame.back, sizeof address);
+        if (!python_frame_has_code(layout, copy.frame))
             continue;
-        uintptr_t code_address = round_down(load_unsigned(frame + layout->frame.code, 8), 8); /* 3.14 tags it */
-        if (peek(code, code_address, sizeof code) != sizeof code)
+        copy.code_address = python_frame_code(layout, copy.frame);
+        if (peek(copy.code, copy.code_address, sizeof copy.code) < layout->code.lines + sizeof(uintptr_t))
             break;
-        note_begin(notes, "source");
-        note_add_text(notes, "language", "python");
-        if (!add_text(layout, load_unsigned(code + layout->code.file, 8), "file", notes) ||
-            !add_text(layout, load_unsigned(code + layout->code.name, 8), "function", notes))
+        if (has_not_begun(layout, &copy))
+            continue;
+        if (!describe_frame(layout, &copy, notes))
             break;
-        note_add_int(notes, "line", line_of(layout, frame, code_address, code));
         if (borrowed)
             note_add_int(notes, "main_thread", true);
         count++;
@@ -156,18 +119,30 @@ static size_t describe_thread(const struct python_layout *layout, uintptr_t thre
 }
 
 /* The list runs from the newest thread to the oldest. */
-static uintptr_t main_thread(const struct interpreter *python) {
+static uintptr_t main_thread(const struct python *python) {
     uintptr_t interpreter = python->main_interpreter && python->first_thread ? python->main_interpreter() : 0;
     uintptr_t thread = interpreter ? python->first_thread(interpreter) : 0, next;
-    for (unsigned step = 0; thread && step < MOST_THREADS && (next = peek_word(thread + THREAD_NEXT)); step++)
-        thread = next;
+    for (unsigned step = 0; thread && step < MOST_THREADS; step++, thread = next)
+        if (!(next = peek_word(thread + python->layout->thread.next)))
+            break;
     return thread;
 }
 
 void python_describe_stack(struct note_writer *notes) {
-    struct interpreter python = {0};
-    loaded_for_each_ready(find_interpreter, &python);
+    struct python python = {0};
+    loaded_for_each_ready(python_find_in, &python);
+    if (python.this_thread && !python.layout) {
+        note_begin(notes, "unknown_python");
+        note_add_int(notes, "minor", python.minor);
+    }
     /* Autograd's and XLA's workers run no Python. The main thread is usually waiting for them, at the user's line. */
     if (python.layout && !describe_thread(python.layout, python.this_thread(), false, notes))
         describe_thread(python.layout, main_thread(&python), true, notes);
+}
+
+void python_describe_own_stack(struct note_writer *notes) {
+    struct python python = {0};
+    loaded_for_each_from_start_up(python_find_in, &python);
+    if (python.layout)
+        describe_thread(python.layout, python.this_thread(), false, notes);
 }

@@ -10,6 +10,8 @@ uint64_t stack_describe(const struct stack_bounds *bounds, struct note_writer *n
 
 /* Each writes a "source" note for every frame, innermost first, or nothing for a version that it does not know. */
 void python_describe_stack(struct note_writer *notes);
+/* The same, but nothing for a thread that runs no Python. */
+void python_describe_own_stack(struct note_writer *notes);
 /* Needs the loader's lock, because Julia calls dladdr(). */
 void julia_describe_stack(const struct stack_bounds *bounds, const struct native_stack *stack,
                           struct note_writer *notes);

@@ -4,6 +4,7 @@
 #include "common/format/format.h"
 #include "shim/library/slots.h"
 #include "shim/os/stack_room.h"
+#include "shim/stack/site.h"
 #include "shim/trace/lane.h"
 #include "shim/trace/ring.h"
 
@@ -67,6 +68,11 @@ struct thread {
 };
 
 extern __thread struct thread *this_thread __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* The id of the place in the job where the thread is now, or 0. The thread must be busy, and its `notes` not in use. */
+static inline uint32_t thread_site(struct thread *thread) {
+    return site_of(site_key(thread->tid), &thread->stack, thread->notes);
+}
 
 bool threads_prepare(void);
 void threads_start(void);

@@ -4,6 +4,7 @@ import struct
 from pathlib import Path
 
 ENVIRONMENT, FIRST, RECENT, FRAMES, API, FAILURE_COUNTS, THREADS, LANES, OBJECTS = range(9)
+SITES, LAUNCHES, GPU_FAULT = range(12, 15)
 FIELDS = {
     "version": (8, "<I"),
     "file_size": (16, "<Q"),
@@ -11,7 +12,7 @@ FIELDS = {
     "lane_count": (40, "<I"),
     "chunk_size": (44, "<I"),
 }
-REGIONS_AT, CHECKSUM_AT, RINGS_AT = 48, 240, 248
+REGIONS_AT, CHECKSUM_AT, RINGS_AT = 48, 432, 440
 ENTRY = struct.Struct("<IIQQ")
 ENTRY_MAGIC = 0x5952746E
 FRAME = struct.Struct("<IIIIQQQQ")

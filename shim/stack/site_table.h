@@ -1,0 +1,13 @@
+/* Writes the items of REGION_SITES. Equal items get one id. Each function returns 0 if there is no room. */
+#pragma once
+
+#include "common/format/sites.h"
+
+bool site_table_start(void);
+
+uint32_t site_add(struct site_item item);
+uint32_t site_add_text(const char *text);
+
+/* The id that the next new item will get. */
+uint32_t site_next_id(void);
+bool site_table_is_half_full(void);
