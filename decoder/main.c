@@ -1,5 +1,7 @@
 #include "common/base/version.h"
+#include "common/format/launches.h"
 #include "decoder/commands/command.h"
+#include "decoder/commands/keep_fault.h"
 
 #include <errno.h>
 
@@ -38,6 +40,8 @@ static int dispatch(int count, char **words) {
         puts("gpushim " GPUSHIM_VERSION);
         return 0;
     }
+    if (count == 3 && same_text(words[1], KEEP_FAULT_OPTION))
+        return keep_gpu_fault(words[2]);
     if (!matches("--help -h help", words[1]))
         return run_command(find_command(words[1]), count - 1, words + 1);
     if (count > 2)

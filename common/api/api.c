@@ -10,7 +10,7 @@ EMBED_TEXT(api_builtin_text, "common/api/functions.txt");
 static const char *const param_flag_names[] = {"out",    "direct",  "creates", "sets",     "fills",  "destroys", "key",
                                                "amount", "results", "element", "capacity", "module", "if-failed"};
 static const char *const function_flag_names[] = {"instant",   "lookup", "version",  "polls", "launch",  "wait",
-                                                  "allocates", "frees",  "landmark", "bound", "computes"};
+                                                  "allocates", "frees",  "landmark", "bound", "computes", "orders", "graph"};
 
 struct parser {
     struct api_table *table;

@@ -60,6 +60,8 @@ enum api_function_flag {
     API_LANDMARK = 1 << 8,
     API_BOUND = 1 << 9,
     API_COMPUTES = 1 << 10,
+    API_ORDERS = 1 << 11,
+    API_GRAPH = 1 << 12,
 };
 
 struct api_param {

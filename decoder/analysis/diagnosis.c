@@ -64,7 +64,7 @@ static enum tier tier_of(const struct diagnosis *diagnosis, const struct finding
         return explained ? TIER_WAITING : TIER_WAITING_UNEXPLAINED;
     if (!explained)
         return TIER_UNEXPLAINED;
-    return finding->call.record ? TIER_EXPLAINED_FAILURE : TIER_EXPLAINED_PROCESS;
+    return finding->call.record || finding->fault ? TIER_EXPLAINED_FAILURE : TIER_EXPLAINED_PROCESS;
 }
 
 /* Within a tier the earliest leads. */

@@ -162,6 +162,28 @@ static void analyse_unpinned(struct process_findings *result, struct trace *trac
     }
 }
 
+static bool has_explained_error(const struct finding_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->findings[i].grade < GRADE_UNEXPLAINED && !finding_was_outlived(&list->findings[i]))
+            return true;
+    return false;
+}
+
+/* A fatal finding also says why calls were left open. The other rules for a whole process guess from circumstances,
+ * so they speak only where no failed call has been explained. */
+static void add_process_findings(struct trace *trace, struct finding_list *findings) {
+    struct finding_list general = judge_process(trace);
+    bool is_fatal = general.count && general.findings->rule->stage == STAGE_FATAL;
+    if (!is_fatal)
+        analyse_open_calls(trace, findings);
+    size_t wanted = is_fatal ? 1 : has_explained_error(findings) ? 0 : general.count;
+    for (size_t i = 0; i < wanted; i++) {
+        APPEND(findings->findings, findings->count) = general.findings[i];
+        general.findings[i] = (struct finding){0};
+    }
+    finding_list_free(&general);
+}
+
 struct process_findings analyse_process(struct trace *trace) {
     struct process_findings result = {0};
     for (size_t i = 0; i < trace->incident_count; i++) {
@@ -176,17 +198,6 @@ struct process_findings analyse_process(struct trace *trace) {
         analyse_unpinned(&result, trace, stream);
     result.damaged_chunks = stream_damage(stream);
     stream_close(stream);
-    analyse_open_calls(trace, &result.findings);
-    bool has_error = false;
-    for (size_t i = 0; i < result.findings.count; i++)
-        has_error |= result.findings.findings[i].grade < GRADE_UNEXPLAINED &&
-                     !finding_was_outlived(&result.findings.findings[i]);
-    /* These guess from circumstances, so they speak only where no failed call has been explained. */
-    struct finding_list general = judge_process(trace);
-    for (size_t i = 0; i < general.count && !has_error; i++) {
-        APPEND(result.findings.findings, result.findings.count) = general.findings[i];
-        general.findings[i] = (struct finding){0};
-    }
-    finding_list_free(&general);
+    add_process_findings(trace, &result.findings);
     return result;
 }

@@ -1,6 +1,7 @@
 #include "decoder/base/buffer.h"
 #include "decoder/commands/command.h"
 #include "decoder/job/merge.h"
+#include "decoder/model/kernel.h"
 #include "decoder/report/call_text.h"
 #include "decoder/report/json.h"
 
@@ -26,6 +27,9 @@ static bool has_wanted_name(const struct call *call) {
             bool exact = strpbrk(pattern, "*?[") || api_find(call->trace->file.api, pattern);
             const char *wanted = exact ? pattern : text("*%s*", pattern);
             if (*pattern && (fnmatch(wanted, call_name(call), FNM_CASEFOLD) == 0 || call_is(call, wanted)))
+                return true;
+            const char *kernel = *pattern ? launch_kernel(call) : NULL;
+            if (kernel && fnmatch(wanted, demangled(kernel), FNM_CASEFOLD) == 0)
                 return true;
         }
     }
@@ -103,7 +107,7 @@ COMMAND(dump_command, .name = "dump", .arguments = "[PATH...]", .position = 30, 
         .details = PATH_HELP "\nCalls that a library made inside another call are indented.",
         .options = (const struct command_option[]){
             {"failed", NULL, "only calls that failed or never returned", .flag = &only_failed},
-            {"function", "NAME", "only this function; also part of a name, or a pattern", .list = &function_patterns},
+            {"function", "NAME", "only this function or kernel; also part of a name, or a pattern", .list = &function_patterns},
             {"thread", "TID", "only this thread's calls", .text = &thread_word},
             {"last", "N", "only the last N of those", .text = &last_word, .letter = 'n'},
             {"json", NULL, "one JSON object a line", .flag = &as_json},

@@ -52,8 +52,7 @@ static void walk_struct(struct walk *walk, struct value value) {
                 walk_plain(walk, fields[i].name, value_field(value, element, fields[i].name));
 }
 
-static void walk_kernel(struct walk *walk, const struct object *kernel) {
-    const char *name = kernel_name(kernel);
+static void walk_kernel(struct walk *walk, const char *name) {
     walk->incomplete |= !name;
     if (name)
         walk->digest = hash_bytes(walk->digest, name, strlen(name));
@@ -115,7 +114,7 @@ static void walk_value(struct walk *walk, const char *name, const struct call *c
     else if (value.type->base == API_STRUCT)
         walk_struct(walk, value);
     else if (value.type->base == API_OBJ && same_text(value.type->type_name, "CUfunction"))
-        walk_kernel(walk, call_object_at(call, index, 0));
+        walk_kernel(walk, launch_kernel(call) ?: kernel_name(call_object_at(call, index, 0)));
     else if (value.type->base == API_OBJ && is_descriptor(value.type))
         for (size_t i = 0; value.bytes && i < value.count; i++)
             if (value_int(value, i))

@@ -4,6 +4,7 @@
 #include "decoder/job/merge.h"
 #include "decoder/model/kernel.h"
 #include "decoder/model/process.h"
+#include "decoder/model/site.h"
 #include "decoder/report/call_text.h"
 #include "decoder/report/json.h"
 
@@ -58,6 +59,11 @@ static json_t *arguments_of(const struct call *call) {
     json_t *arguments = json_object();
     for (unsigned i = 0; i < call->function->param_count; i++)
         json_object_set_new(arguments, call->function->params[i].name, json_text(value_text(call_value(call, i))));
+    struct stack stack = site_stack(call->trace, call_site(call));
+    if (launch_kernel(call))
+        json_put(arguments, "kernel", json_text(demangled(launch_kernel(call))));
+    if (stack.user)
+        json_put(arguments, "at", json_text(stack_frame_text(call->trace, stack.user)));
     if (call_succeeded(call))
         return arguments;
     size_t count;
@@ -70,7 +76,7 @@ static json_t *arguments_of(const struct call *call) {
 
 static const char *title_of(const struct call *call) {
     const char *title = function_plain_name(call->function);
-    const char *kernel = call->function->flags & API_LAUNCH ? kernel_name(call_object(call, "f")) : NULL;
+    const char *kernel = launch_kernel(call);
     if (kernel)
         title = text("%s %s", title, kernel_short_name(kernel));
     return call_succeeded(call) ? title : text("%s %s", title, call_outcome_text(call));

@@ -78,12 +78,12 @@ static size_t read_plain(struct reader *reader, void *into, size_t size) {
     return out.pos;
 }
 
-static int nameless_file(const char *bundle_path) {
+int nameless_file(const char *source_path) {
     const char *folder = getenv("TMPDIR");
     char *name = text("%s/gpushim-XXXXXX", folder && *folder ? folder : "/tmp");
     int file = mkostemp(name, O_CLOEXEC);
     if (file < 0)
-        fail("%s: cannot unpack it into %s: %s", bundle_path, folder_of(name), strerror(errno));
+        fail("%s: cannot unpack it into %s: %s", source_path, folder_of(name), strerror(errno));
     unlink(name);
     return file;
 }

@@ -23,3 +23,6 @@ void bundle_end(struct bundle *bundle);
 /* If `path` is a bundle, adds a path for each of its traces and returns true. They are nameless temporary files, which
  * last as long as this process. */
 bool bundle_unpack(const char *path, struct path_list *list);
+
+/* Opens such a file, for what is taken out of `source_path`. Ends the command with a reason if it cannot. */
+int nameless_file(const char *source_path);

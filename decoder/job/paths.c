@@ -4,6 +4,7 @@
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/job/bundle.h"
+#include "decoder/job/gpu_dumps.h"
 #include "decoder/job/newest_job.h"
 #include "decoder/model/process.h"
 
@@ -115,7 +116,9 @@ struct path_list find_traces(int count, char **arguments) {
     }
     if (count > 1)
         drop_repeats(&list);
-    return with_packs_opened(list);
+    list = with_packs_opened(list);
+    open_gpu_dumps(&list);
+    return list;
 }
 
 static bool is_of_run(const char *path, const char *job) {

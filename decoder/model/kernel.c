@@ -1,14 +1,17 @@
 #include "decoder/model/kernel.h"
 
 #include "decoder/base/helper.h"
+#include "decoder/base/json.h"
 #include "decoder/base/text.h"
 #include "decoder/model/incident.h"
+#include "decoder/model/site.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { LONGEST_DESCENT = 4, LONGEST_NAME = 110, MOST_DEMANGLED = 2000 };
+enum { LONGEST_DESCENT = 4, LONGEST_NAME = 110, MOST_DEMANGLED = 4000 };
 
 static char *(*demangler)(const char *name, char *buffer, size_t *length, int *status);
 
@@ -20,37 +23,84 @@ static void demangle_in_child(const void *name) {
         _exit(1);
 }
 
-const char *demangled(const char *name) {
+static const char *demangle(const char *name) {
     static unsigned attempts;
-    if (!starts_with(name, "_Z") || attempts >= MOST_DEMANGLED)
-        return name;
+    if (attempts >= MOST_DEMANGLED)
+        return NULL;
     if (attempts++ == 0) {
         void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
         demangler = library ? (__typeof__(demangler))dlsym(library, "__cxa_demangle") : NULL;
     }
     const char *plain = demangler ? helper_run(demangle_in_child, name, 1) : NULL;
     attempts += plain ? 0 : MOST_DEMANGLED / 20; /* each failure may have cost a second */
+    return plain;
+}
+
+const char *demangled(const char *name) {
+    static json_t *known;
+    if (!starts_with(name, "_Z"))
+        return name;
+    known = known ?: json_object();
+    const char *plain = json_string_value(json_object_get(known, name));
+    if (!plain && (plain = demangle(name)))
+        json_object_set_new_nocheck(known, name, json_string_nocheck(plain));
     return plain ? plain : name;
 }
 
 static void remove_all(char *name, const char *noise) {
-    for (char *found; (found = strstr(name, noise));)
-        memmove(found, found + strlen(noise), strlen(found + strlen(noise)) + 1);
+    char *end = name;
+    for (const char *at = name; *at;) {
+        if (*at == *noise && starts_with(at, noise))
+            at += strlen(noise);
+        else
+            *end++ = *at++;
+    }
+    *end = '\0';
 }
 
-const char *kernel_short_name(const char *name) {
-    char *plain = text("%s", demangled(name));
-    remove_all(plain, "(anonymous namespace)::");
-    plain += starts_with(plain, "void ") ? strlen("void ") : 0;
-    int depth = 0;
-    for (char *at = plain; *at; at++) {
-        depth += (*at == '<') - (*at == '>');
-        if (*at == '(' && depth == 0 && at > plain) {
-            *at = '\0';
-            break;
-        }
+static void remove_bracketed(char *name, char opening, char closing) {
+    char *end = name;
+    unsigned depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth += *at == opening;
+        if (!depth)
+            *end++ = *at;
+        depth -= depth && *at == closing;
     }
+    *end = '\0';
+}
+
+/* PyTorch's kernels differ deep inside their template arguments, behind much that they all share. */
+const char *kernel_short_name(const char *name) {
+    static const char *const noise[] = {"(anonymous namespace)::", "at::native::", "_3clocals_3e::"};
+    char *plain = text("%s", demangled(name));
+    if (same_text(plain, name))
+        return shortened(plain, LONGEST_NAME);
+    for (size_t i = 0; i < COUNT_OF(noise); i++)
+        remove_all(plain, noise[i]);
+    remove_bracketed(plain, '(', ')');
+    remove_bracketed(plain, '[', ']');
+    remove_all(plain, "::operator const");
+    for (char *lambda = plain; (lambda = strstr(lambda, "::{")); lambda++)
+        memcpy(lambda, "{::", strlen("{::"));
+    remove_bracketed(plain, '{', '}');
+    remove_all(plain, "void ");
     return shortened(plain, LONGEST_NAME);
+}
+
+const char *bare_function_name(const char *signature) {
+    char *name = text("%s", signature);
+    remove_all(name, "(anonymous namespace)::");
+    remove_bracketed(name, '<', '>');
+    remove_bracketed(name, '[', ']');
+    char *parameters = strchr(name, '(');
+    if (strstr(name, "operator(") || (parameters && strstr(parameters, ")::")))
+        return "";
+    name[strcspn(name, "(")] = '\0';
+    const char *start = name + strlen(name);
+    while (start > name && (isalnum((unsigned char)start[-1]) || start[-1] == '_'))
+        start--;
+    return start;
 }
 
 const char *kernel_name(const struct object *kernel) {
@@ -63,8 +113,14 @@ const char *kernel_name(const struct object *kernel) {
     return NULL;
 }
 
+const char *launch_kernel(const struct call *call) {
+    if (!(call->function->flags & API_LAUNCH))
+        return NULL;
+    return site_kernel_name(call->trace, call_site(call)) ?: kernel_name(call_object(call, "f"));
+}
+
 const char *launch_subject(const struct call *launch) {
-    const char *name = kernel_name(call_object(launch, "f"));
+    const char *name = launch_kernel(launch);
     return name ? kernel_short_name(name) : call_is(launch, "cuGraphLaunch") ? "a CUDA graph" : "an unnamed kernel";
 }
 

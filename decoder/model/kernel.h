@@ -7,9 +7,13 @@
 const char *demangled(const char *name);
 /* Demangled, without its return type and parameters, and short enough for one line. */
 const char *kernel_short_name(const char *name);
+/* "gather" for "void at::gather<float>(float *)"; "" for a lambda or a functor. */
+const char *bare_function_name(const char *signature);
 
 /* The name that a CUfunction was looked up by, or NULL. */
 const char *kernel_name(const struct object *kernel);
+/* The same for the kernel that a call launches. */
+const char *launch_kernel(const struct call *call);
 /* What a launch ran: a kernel's short name, "a CUDA graph" or "an unnamed kernel". */
 const char *launch_subject(const struct call *launch);
 

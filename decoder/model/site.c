@@ -8,6 +8,7 @@ enum { MOST_FRAMES = 256, ITEMS_READ_AT_ONCE = 4096 };
 struct site_table {
     const struct site_item *items;
     uint8_t *kinds; /* by id; SITE_END for one that lies inside a text */
+    uint32_t *users_frames; /* by id; 0 until it has been worked out */
     uint32_t count;
 };
 
@@ -38,6 +39,7 @@ static struct site_table *read_table(struct trace *trace) {
     table->count = (uint32_t)min_u64(id, capacity);
     table->items = arena_copy(&trace->arena, items, table->count * sizeof *items);
     table->kinds = arena_copy(&trace->arena, kinds, table->count);
+    table->users_frames = arena_allocate(&trace->arena, table->count * sizeof *table->users_frames);
     free(items);
     free(kinds);
     return table;
@@ -65,18 +67,18 @@ const char *site_text(const struct trace *trace, uint32_t id) {
     return item ? (const char *)(item + 1) : "";
 }
 
-static uint32_t stack_id(const struct trace *trace, uint32_t id) {
+uint32_t site_stack_id(const struct trace *trace, uint32_t id) {
     const struct site_item *launch = site_item(trace, id, SITE_LAUNCH);
     return launch ? launch->parent : id;
 }
 
 const char *site_thread(const struct trace *trace, uint32_t id) {
-    const struct site_item *thread = site_item(trace, stack_id(trace, id), SITE_THREAD);
+    const struct site_item *thread = site_item(trace, site_stack_id(trace, id), SITE_THREAD);
     return thread ? site_text(trace, thread->first) : NULL;
 }
 
 struct stack site_stack(const struct trace *trace, uint32_t id) {
-    const struct site_item *innermost = site_item(trace, stack_id(trace, id), SITE_FRAME);
+    const struct site_item *innermost = site_item(trace, site_stack_id(trace, id), SITE_FRAME);
     struct stack_frame frames[MOST_FRAMES];
     size_t count = 0;
     for (const struct site_item *item = innermost; item && count + MOST_INLINED < MOST_FRAMES;
@@ -94,4 +96,63 @@ struct stack site_stack(const struct trace *trace, uint32_t id) {
         }
     }
     return stack_from_frames(arena_copy(&scratch, frames, count * sizeof *frames), count);
+}
+
+static const struct site_item *kernel_of(const struct trace *trace, uint32_t id) {
+    const struct site_item *launch = site_item(trace, id, SITE_LAUNCH);
+    return launch ? site_item(trace, launch->first, SITE_KERNEL) : NULL;
+}
+
+const char *site_kernel_name(const struct trace *trace, uint32_t id) {
+    const char *name = kernel_of(trace, id) ? site_text(trace, kernel_of(trace, id)->first) : "";
+    return *name ? name : NULL;
+}
+
+const char *site_launcher(const struct trace *trace, uint32_t id) {
+    return kernel_of(trace, id) ? site_text(trace, kernel_of(trace, id)->second) : "";
+}
+
+static const struct site_item *function_of(const struct trace *trace, uint32_t id) {
+    const struct site_item *frame = site_item(trace, id, SITE_FRAME);
+    return frame ? site_item(trace, frame->first, SITE_FUNCTION) : NULL;
+}
+
+const char *site_innermost_file(const struct trace *trace, uint32_t id) {
+    const struct site_item *function = function_of(trace, site_stack_id(trace, id));
+    return function ? site_text(trace, function->first) : "";
+}
+
+/* A native stack is taken whole, since its inlined frames have no items. */
+static uint32_t find_users_frame(const struct trace *trace, uint32_t id) {
+    const struct site_item *function = function_of(trace, id);
+    struct arena mark = scratch;
+    struct stack stack = function && function->language < SITE_NATIVE ? site_stack(trace, id) : (struct stack){0};
+    for (const struct stack_frame *frame = stack.frames; frame < stack.user && site_item(trace, id, SITE_FRAME); frame++)
+        id = site_item(trace, id, SITE_FRAME)->parent;
+    arena_rewind(&scratch, mark);
+    return id;
+}
+
+uint32_t site_users_frame(const struct trace *trace, uint32_t stack) {
+    if (!site_item(trace, stack, SITE_FRAME))
+        return stack;
+    uint32_t *known = &table_of(trace)->users_frames[stack];
+    return *known = *known ?: find_users_frame(trace, stack);
+}
+
+/* A caller's id is lower than its callee's. */
+uint32_t site_common_stack(const struct trace *trace, uint32_t a, uint32_t b) {
+    for (unsigned step = 0; a != b; step++) {
+        uint32_t *inner = a > b ? &a : &b;
+        const struct site_item *frame = site_item(trace, *inner, SITE_FRAME);
+        if (!frame || step == 2 * MOST_FRAMES)
+            return 0;
+        *inner = frame->parent;
+    }
+    return a;
+}
+
+uint32_t call_site(const struct call *call) {
+    const struct blob *blob = record_blob(call->record, call->function, BLOB_SITE);
+    return blob && blob->size == sizeof(uint32_t) ? (uint32_t)load_unsigned(blob_bytes(blob), blob->size) : 0;
 }

@@ -15,3 +15,19 @@ uint32_t site_count(const struct trace *trace);
 struct stack site_stack(const struct trace *trace, uint32_t id);
 /* The name of such a thread, or NULL. */
 const char *site_thread(const struct trace *trace, uint32_t id);
+/* Its innermost frame's file, or "". */
+const char *site_innermost_file(const struct trace *trace, uint32_t id);
+
+/* The id of a launch's stack; any other id is returned as it is. */
+uint32_t site_stack_id(const struct trace *trace, uint32_t id);
+/* The part of a stack from the user's innermost frame outwards; all of it if there is no such frame. */
+uint32_t site_users_frame(const struct trace *trace, uint32_t stack);
+/* The outer part that two stacks share, or 0. */
+uint32_t site_common_stack(const struct trace *trace, uint32_t a, uint32_t b);
+
+/* Of a launch: its kernel's mangled name or NULL, and the file name of the module that launched that or "". */
+const char *site_kernel_name(const struct trace *trace, uint32_t id);
+const char *site_launcher(const struct trace *trace, uint32_t id);
+
+/* The site that a call's record holds, or 0. */
+uint32_t call_site(const struct call *call);

@@ -15,9 +15,17 @@ enum { MOST_FRAMES = 256, MOST_SYMBOLIZED = 24 };
 #define RUNTIME_FUNCTIONS                                                                                              \
     "libcudart_static* __cudart* __cuda[A-Z]* cuda[A-Z]* *cudaLaunch* __device_stub_* __wrapper__device_stub_*"
 
+/* torch.compile names its files by a hash of 52 characters, wherever its cache is. `python -c` has a <string> too. */
+static bool is_generated_python(const struct stack_frame *frame) {
+    const char *name = file_name(frame->file);
+    bool is_hash = *name == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == 52;
+    return is_hash || starts_with(frame->file, "<eval_with_key>") ||
+           (same_text(frame->file, "<string>") && matches("launcher dynamic_func __init__ __*_fn__", frame->function));
+}
+
 bool frame_is_users(const struct stack_frame *frame) {
     if (same_text(frame->language, "python"))
-        return !matches(PYTHON_LIBRARIES, frame->file);
+        return !matches(PYTHON_LIBRARIES, frame->file) && !is_generated_python(frame);
     if (same_text(frame->language, "julia")) /* Base's files have relative names */
         return (*frame->file == '/' && !matches(JULIA_LIBRARIES, frame->file)) ||
                matches("REPL* In[[]* none", frame->file);
@@ -26,12 +34,21 @@ bool frame_is_users(const struct stack_frame *frame) {
            !matches(RUNTIME_FUNCTIONS, frame->function);
 }
 
+static bool is_dynamos(const struct stack_frame *frame) {
+    return ends_with(frame->file, "torch/_dynamo/eval_frame.py");
+}
+
 static struct stack with_user_frame(struct stack stack) {
+    bool inside_compiled = false;
     for (size_t i = stack.count; i-- > 0;) {
         /* A stub is called by a function that stands where the kernel is defined, not where it is launched. */
         bool stands_for_kernel =
             i && strstr(stack.frames[i - 1].function, "__device_stub_") && stack.user && stack.user->line;
-        stack.user = frame_is_users(&stack.frames[i]) && !stands_for_kernel ? &stack.frames[i] : stack.user;
+        /* torch.compile rewrites a function into a call of its graph, which has the line of the function's `def`. */
+        bool is_rewritten = inside_compiled && i && is_dynamos(&stack.frames[i - 1]) && stack.user;
+        inside_compiled |= is_dynamos(&stack.frames[i]);
+        if (frame_is_users(&stack.frames[i]) && !stands_for_kernel && !is_rewritten)
+            stack.user = &stack.frames[i];
     }
     stack.user = stack.user || !stack.count ? stack.user : stack.frames;
     return stack;

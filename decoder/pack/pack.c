@@ -118,6 +118,34 @@ static void trim_counters(struct buffer *region) {
         region->size -= 8;
 }
 
+static bool has_kernel_fault(const struct trace *trace) {
+    for (size_t i = 0; i < trace->incident_count; i++)
+        if (notes_first(&trace->incidents[i]->notes, "launch_log"))
+            return true;
+    return trace_gpu_fault(trace) || notes_first(&trace->environment, "assertion");
+}
+
+/* Only a fault needs it. A ring that has not turned is cut after its last entry. */
+static void pack_launch_log(struct packing *packing) {
+    const struct trace_file *file = &packing->trace->file;
+    struct launch_log_head head;
+    size_t size = file->header.regions[REGION_LAUNCHES].size;
+    if (!has_kernel_fault(packing->trace) || !trace_file_read(file, REGION_LAUNCHES, 0, &head, sizeof head))
+        return;
+    if (head.next < launch_log_capacity(size))
+        size = sizeof head + head.next * sizeof(struct queue_entry);
+    trace_file_read(file, REGION_LAUNCHES, 0, buffer_extend(&packing->regions[REGION_LAUNCHES], size), size);
+}
+
+static void pack_gpu_fault(struct packing *packing) {
+    const struct note *fault = trace_gpu_fault(packing->trace);
+    struct note_writer notes = note_writer_for(arena_allocate(&scratch, GPU_FAULT_NOTES_SIZE), GPU_FAULT_NOTES_SIZE);
+    if (!fault)
+        return;
+    scrub_note(&packing->scrubber, fault, &notes);
+    buffer_append(&packing->regions[REGION_GPU_FAULT], notes.bytes, notes.size);
+}
+
 static struct buffer assemble(struct packing *packing) {
     struct buffer file = {0};
     struct trace_header *header = &packing->header;
@@ -147,5 +175,7 @@ struct buffer pack_trace(const struct trace *trace, const struct pack_options *o
     pack_notes(&packing);
     pack_calls(&packing);
     pack_sites(&packing);
+    pack_launch_log(&packing);
+    pack_gpu_fault(&packing);
     return assemble(&packing);
 }

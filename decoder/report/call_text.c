@@ -74,6 +74,8 @@ static const char *argument_text(const struct call *call, unsigned index, bool b
     const struct api_param *param = &call->function->params[index];
     struct value value = call_value(call, index);
     const char *kernel = brief && param->base == API_OBJ ? kernel_name(call_object_at(call, index, 0)) : NULL;
+    if (same_text(param->name, "f") && launch_kernel(call))
+        kernel = launch_kernel(call);
     if (kernel)
         return kernel_short_name(kernel);
     if (brief && is_mere_address(param, value))

@@ -4,21 +4,12 @@
 #include "decoder/model/message.h"
 #include "decoder/model/stack.h"
 #include "decoder/report/call_text.h"
+#include "decoder/report/fault_report.h"
 #include "decoder/rules/rule.h"
 
 #include <sys/ioctl.h>
 
-enum { MOST_LINES = 1024, OBJECT_LINES = 8, LABEL_WIDTH = 7, LINE_WIDTH = 110 };
-
-struct lines {
-    struct detail *lines;
-    size_t count;
-};
-
-static void add(struct lines *lines, const char *label, const char *line) {
-    if (lines->count < MOST_LINES && line && *line)
-        lines->lines[lines->count++] = (struct detail){label, line};
-}
+enum { OBJECT_LINES = 8, LABEL_WIDTH = 7, LINE_WIDTH = 110 };
 
 const char *finding_heading(const struct finding *finding) {
     const char *kind = finding->routine ? "routine" : finding->grade == GRADE_WARNING ? "warning" : "error";
@@ -30,20 +21,21 @@ static void add_place(struct lines *lines, const struct finding *finding, enum v
     struct stack stack = call_stack(&finding->call, !finding->routine);
     if (!stack.user)
         return;
-    add(lines, "at",
-        text("%s%s", stack_frame_text(finding->trace, stack.user),
-             stack.from_main_thread ? " (the main thread; the call came from a thread that runs no Python)" : ""));
-    for (size_t i = 0; verbosity == VERBOSITY_ALL && !finding->routine && i < stack.count; i++)
-        add(lines, i ? "" : "stack", stack_frame_text(finding->trace, &stack.frames[i]));
+    add_line(lines, "at",
+        frame_with_source(finding->trace, stack.user));
+    if (stack.from_main_thread)
+        add_line(lines, "", "(the main thread; the call came from a thread that runs no Python)");
+    if (verbosity == VERBOSITY_ALL && !finding->routine)
+        add_whole_stack(lines, finding->trace, stack);
 }
 
 static void add_call(struct lines *lines, const char *label, const struct call *call, const char *remark) {
     const char *called = call_text(call, true), *outcome = text("%s%s", call_outcome_text(call), remark);
     if (strlen(called) + strlen(outcome) < LINE_WIDTH - LABEL_WIDTH - 4) {
-        add(lines, label, text("%s %s", called, outcome));
+        add_line(lines, label, text("%s %s", called, outcome));
     } else {
-        add(lines, label, called);
-        add(lines, "", outcome);
+        add_line(lines, label, called);
+        add_line(lines, "", outcome);
     }
 }
 
@@ -57,9 +49,9 @@ static void add_objects(struct lines *lines, const struct call *call, bool all) 
     for (size_t i = first; i < end; i++)
         indent = min_u64(indent, strspn(objects[i], " "));
     for (size_t i = first; i < end; i++)
-        add(lines, i == first ? "with" : "", objects[i] + indent);
+        add_line(lines, i == first ? "with" : "", objects[i] + indent);
     if (end - first < count)
-        add(lines, "", text("and %s (--all shows them)", counted((int64_t)(count - (end - first)), "more descriptor")));
+        add_line(lines, "", text("and %s (--all shows them)", counted((int64_t)(count - (end - first)), "more descriptor")));
 }
 
 static void add_causes(struct lines *lines, const struct finding *finding) {
@@ -67,6 +59,8 @@ static void add_causes(struct lines *lines, const struct finding *finding) {
          cause && cause < finding->causes.calls + finding->causes.count; cause++) {
         const struct call *call = finding->call.record ? &finding->call : NULL;
         bool inside = call && cause->record->depth > call->record->depth && cause->start >= call->start;
+        if (inside && finding->fault) /* it only brought the news */
+            continue;
         const char *when = inside ? ", inside that call" : "";
         if (call && cause->start < call->start && call->start != UNKNOWN_START)
             when = text(", %s earlier", duration_text(trace_seconds(finding->trace, call->start - cause->start)));
@@ -75,7 +69,7 @@ static void add_causes(struct lines *lines, const struct finding *finding) {
                                  ? call_stack(cause, true)
                                  : (struct stack){0};
         if (stack.user)
-            add(lines, "", text("at %s", stack_frame_text(finding->trace, stack.user)));
+            add_line(lines, "", text("at %s", stack_frame_text(finding->trace, stack.user)));
     }
 }
 
@@ -90,13 +84,18 @@ static void add_driver_message(struct lines *lines, const struct finding *findin
     const char **message = call_driver_message(call, finding->grade == GRADE_UNEXPLAINED ? NULL : failure, &count);
     for (size_t i = 0; i < count && shown < MOST_SHOWN; i++)
         if (!strstr(finding->summary, message[i]))
-            add(lines, shown++ ? "" : "driver", message[i]);
+            add_line(lines, shown++ ? "" : "driver", message[i]);
 }
 
 const struct detail *finding_lines(const struct finding *finding, enum verbosity verbosity, size_t *count) {
-    struct lines lines = {arena_allocate(&scratch, MOST_LINES * sizeof *lines.lines), 0};
-    const struct call *call = finding->call.record ? &finding->call : NULL;
+    struct lines lines = lines_new();
+    bool is_fault = finding->fault && !finding->routine;
+    const struct call *call = finding->call.record && !is_fault ? &finding->call : NULL;
     bool whole = verbosity != VERBOSITY_BRIEF && !finding->routine;
+    if (is_fault)
+        add_fault_lines(&lines, finding, verbosity);
+    if (is_fault && finding->call.record && (whole || !lines.count))
+        add_noticed_lines(&lines, finding);
     if (call)
         add_place(&lines, finding, verbosity);
     if (call && (verbosity != VERBOSITY_BRIEF || !lines.count))
@@ -104,9 +103,9 @@ const struct detail *finding_lines(const struct finding *finding, enum verbosity
                  finding->count > 1 ? text(" (%s like it)", counted((int64_t)finding->count - 1, "more call")) : "");
     for (size_t i = 0; verbosity == VERBOSITY_BRIEF && i < finding->detail_count; i++)
         if (same_text(finding->details[i].label, "in"))
-            add(&lines, "in", finding->details[i].text);
+            add_line(&lines, "in", finding->details[i].text);
     if (finding->routine && finding->routine != finding->rule)
-        add(&lines, "routine", finding->routine_reason);
+        add_line(&lines, "routine", finding->routine_reason);
     if (whole) {
         if (call)
             add_objects(&lines, call, verbosity == VERBOSITY_ALL || finding->grade == GRADE_UNEXPLAINED);
@@ -115,12 +114,12 @@ const struct detail *finding_lines(const struct finding *finding, enum verbosity
             add_driver_message(&lines, finding);
         for (size_t i = 0; i < finding->detail_count; i++)
             if (!same_text(finding->details[i].label, "replay"))
-                add(&lines, finding->details[i].label, finding->details[i].text);
-        add(&lines, "source", finding->grade == GRADE_UNEXPLAINED ? NULL : finding->source);
+                add_line(&lines, finding->details[i].label, finding->details[i].text);
+        add_line(&lines, "source", finding->grade == GRADE_UNEXPLAINED ? NULL : finding->source);
         for (size_t i = 0, shown = 0; i < finding->detail_count; i++)
             if (same_text(finding->details[i].label, "replay"))
-                add(&lines, shown++ ? "" : "replay", finding->details[i].text);
-        add(&lines, "fix", finding->fix);
+                add_line(&lines, shown++ ? "" : "replay", finding->details[i].text);
+        add_line(&lines, "fix", finding->fix);
     }
     *count = lines.count;
     return lines.lines;

@@ -1,15 +1,9 @@
 /* A finding for people to read. */
 #pragma once
 
-#include "decoder/rules/finding.h"
+#include "decoder/report/lines.h"
 
 #include <stdio.h>
-
-enum verbosity {
-    VERBOSITY_BRIEF, /* the headline, the place and the processes */
-    VERBOSITY_NORMAL,
-    VERBOSITY_ALL, /* every descriptor, and the whole stack */
-};
 
 /* "error[cudnn.tensor.span]", or with "(likely)" behind it. In `scratch`. */
 const char *finding_heading(const struct finding *finding);

@@ -2,6 +2,7 @@
 
 #include "decoder/model/kernel.h"
 #include "decoder/model/types.h"
+#include "decoder/report/fault_report.h"
 #include "decoder/rules/rule.h"
 
 #include <math.h>
@@ -151,6 +152,8 @@ json_t *json_call(const struct call *call) {
     json_put(result, "args", arguments);
     json_put(result, "status", json_integer_if(call_returned(call), record->status));
     json_put(result, "status_name", json_text(call_status_name(call)));
+    if (launch_kernel(call))
+        json_put(result, "kernel", json_text(demangled(launch_kernel(call))));
     if (call->duration)
         json_put(result, "duration_ns",
                  json_unsigned(trace_time_ns(call->trace, call->duration) - trace_time_ns(call->trace, 0)));
@@ -191,7 +194,7 @@ static json_t *json_detail(const struct detail *detail) {
 
 json_t *json_finding(const struct finding *finding, bool symbolize) {
     json_t *causes = json_array(), *details = json_array();
-    struct stack stack = finding->call.record ? call_stack(&finding->call, symbolize) : (struct stack){0};
+    struct stack stack = finding_stack(finding, symbolize);
     for (size_t i = 0; i < finding->causes.count; i++)
         json_array_append_new(causes, json_call(&finding->causes.calls[i]));
     for (size_t i = 0; i < finding->detail_count; i++)
@@ -209,6 +212,7 @@ json_t *json_finding(const struct finding *finding, bool symbolize) {
     json_put(result, "details", details);
     json_put(result, "count", json_unsigned(finding->count));
     json_put(result, "pid", json_integer(finding->trace->file.header.pid));
+    json_add_fault(result, finding);
     if (stack.from_main_thread)
         json_put(result, "stack_is_main_thread", json_true());
     if (finding->routine) {

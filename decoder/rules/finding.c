@@ -1,5 +1,6 @@
 #include "decoder/rules/finding.h"
 
+#include "decoder/model/site.h"
 #include "decoder/rules/rule.h"
 
 #include <jansson.h>
@@ -64,6 +65,11 @@ void report_cause(struct finding *finding, const struct call *cause) {
         if (call_is_same(cause, &finding->causes.calls[i]))
             return;
     APPEND(finding->causes.calls, finding->causes.count) = *cause;
+}
+
+struct stack finding_stack(const struct finding *finding, bool symbolize) {
+    struct stack launch = finding->fault ? site_stack(finding->trace, finding->fault->stack) : (struct stack){0};
+    return launch.count || !finding->call.record ? launch : call_stack(&finding->call, symbolize);
 }
 
 void finding_list_free(struct finding_list *list) {

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "decoder/base/text.h"
-#include "decoder/model/trace.h"
+#include "decoder/model/kernel_fault.h"
+#include "decoder/model/stack.h"
 
 /* Strongest first. */
 enum grade {
@@ -26,6 +27,7 @@ struct finding {
     struct trace *trace; /* held */
     struct call call;    /* `call.record` is NULL if no call failed */
     struct call_list causes;
+    const struct kernel_fault *fault; /* in its arena; NULL unless a kernel faulted */
     struct detail *details;
     size_t detail_count;
     const struct rule *routine; /* the rule by which the failure is harmless, or NULL */
@@ -50,6 +52,9 @@ PRINTF_LIKE(2) void report_source(struct finding *finding, const char *format, .
 PRINTF_LIKE(3) void report_detail(struct finding *finding, const char *label, const char *format, ...);
 /* Adds an inner or earlier call that led to the failure. Ignores NULL, and the finding's own call. */
 void report_cause(struct finding *finding, const struct call *cause);
+
+/* Where in the job the trouble lies: the faulting launch if that is known, and else the call. */
+struct stack finding_stack(const struct finding *finding, bool symbolize);
 
 /* For a condition that is known to matter, but not everywhere that it holds. */
 static inline void weaken_if(struct finding *finding, bool doubtful) {

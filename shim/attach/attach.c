@@ -73,6 +73,8 @@ static bool adopt(const struct elf_object *object, void *context) {
         struct library *library = library_add(object);
         if (library && !library->blind_spot)
             redirect_library(object, library);
+        if (library && library->family == API_CUDA)
+            redirect_driver_output(object);
         scan->has_new_library = true;
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include "shim/attach/route.h"
 #include "shim/call/entries.h"
+#include "shim/failure/assertion.h"
 #include "shim/os/loaded.h"
 #include "shim/os/process.h"
 #include "shim/os/settings.h"
@@ -99,19 +100,33 @@ static uintptr_t replacement_for(uintptr_t address, const char *name) {
     return slot && same_text(slot->function->name, name) ? thunk_of(slot) : 0;
 }
 
-static void redirect_reference(const struct elf_object *object, const ElfW(Rela) * relocation) {
-    void *place = (void *)(object->base + relocation->r_offset);
-    const char *name = object->strings + object->symbols[ELF64_R_SYM(relocation->r_info)].st_name;
-    uintptr_t replacement = replacement_for(load_unsigned(place, sizeof replacement), name);
-    if (replacement && elf_unprotect(object, place, sizeof replacement)) {
-        memcpy(place, &replacement, sizeof replacement);
-        elf_protect(object, place, sizeof replacement);
+static void redirect_references(const struct elf_object *object,
+                                uintptr_t (*replacement_of)(uintptr_t address, const char *name)) {
+    for (size_t table = 0; table < COUNT_OF(object->relocations); table++) {
+        for (size_t i = 0; i < object->relocations[table].count; i++) {
+            const ElfW(Rela) *relocation = &object->relocations[table].entries[i];
+            if (!holds_plain_address(relocation))
+                continue;
+            void *place = (void *)(object->base + relocation->r_offset);
+            const char *name = object->strings + object->symbols[ELF64_R_SYM(relocation->r_info)].st_name;
+            uintptr_t replacement = replacement_of(load_unsigned(place, sizeof replacement), name);
+            if (replacement && elf_unprotect(object, place, sizeof replacement)) {
+                memcpy(place, &replacement, sizeof replacement);
+                elf_protect(object, place, sizeof replacement);
+            }
+        }
     }
 }
 
 void redirect_bound_references(const struct elf_object *object) {
-    for (size_t table = 0; table < COUNT_OF(object->relocations); table++)
-        for (size_t i = 0; i < object->relocations[table].count; i++)
-            if (holds_plain_address(&object->relocations[table].entries[i]))
-                redirect_reference(object, &object->relocations[table].entries[i]);
+    redirect_references(object, replacement_for);
+}
+
+static uintptr_t listener_for(uintptr_t address, const char *name) {
+    (void)address;
+    return same_text(name, "vfprintf") ? (uintptr_t)assertion_vfprintf : 0;
+}
+
+void redirect_driver_output(const struct elf_object *driver) {
+    redirect_references(driver, listener_for);
 }

@@ -4,7 +4,7 @@
 #include "shim/call/logged.h"
 #include "shim/library/library.h"
 #include "shim/os/settings.h"
-#include "shim/track/recent.h"
+#include "shim/track/launch_log.h"
 
 /* ---- What the quick entries need to know ---- */
 
@@ -47,18 +47,6 @@ static struct slot_pointee only_pointee(const struct api_function *function, uin
                                  .count_place = place_of(function, param->length_param),
                                  .type_place = param->base == API_ATTR ? place_of(function, function->element) : 0,
                                  .element_size = param->size};
-}
-
-static void find_recent_places(struct slot *slot) {
-    enum { STREAM_IN_LAUNCH_CONFIG = 32 };
-    const struct api_function *function = slot->function;
-    size_t count = 0;
-    if (!(function->flags & (API_LAUNCH | API_WAIT)))
-        return;
-    if (slot->followed == 1)
-        slot->recent_places[count++] = (uint8_t)(function->fixed_size + sizeof(struct blob) + STREAM_IN_LAUNCH_CONFIG);
-    for (uint64_t rest = function->objects; rest && count < COUNT_OF(slot->recent_places);)
-        slot->recent_places[count++] = place_of(function, take_bit(&rest));
 }
 
 /* ---- Choosing ---- */
@@ -112,10 +100,12 @@ static enum quick_kind kind_of(const struct slot *slot) {
         return slot->pointee.place && !slot->pointee.count_place ? QUICK_CONFIGURED_LAUNCH : QUICK_NONE;
     if (slot->followed)
         return QUICK_NONE;
-    if (function->flags == API_LAUNCH)
+    if (slot->queue.kind)
         return QUICK_LAUNCH;
-    return function->flags & RECENT_ROLES ? QUICK_COMPUTATION : QUICK_PLAIN;
+    return function->flags & API_COMPUTES ? QUICK_COMPUTATION : QUICK_PLAIN;
 }
+
+enum { QUICK_FLAGS = API_INSTANT | API_BOUND | API_LAUNCH | API_ORDERS | API_COMPUTES };
 
 static entry_point quicker_entry(const struct slot *slot) {
     const struct api_function *function = slot->function;
@@ -123,7 +113,7 @@ static entry_point quicker_entry(const struct slot *slot) {
         return NULL;
     if (slot->policy == POLICY_COUNTED)
         return counted_entry(function->param_count);
-    if (slot->policy != POLICY_LOGGED || (function->flags & ~(API_INSTANT | API_BOUND | RECENT_ROLES)))
+    if (slot->policy != POLICY_LOGGED || (function->flags & ~QUICK_FLAGS))
         return NULL;
     return quick_entry(kind_of(slot), function->param_count);
 }
@@ -147,7 +137,7 @@ struct slot route_describe(struct library *library, const struct api_function *f
     memcpy(&slot.record_start, &head, sizeof slot.record_start);
     slot.subject_kind = function->changes ? function->params[__builtin_ctzll(function->changes)].kind : 0;
     slot.pointee = only_pointee(function, slot.followed);
-    find_recent_places(&slot);
+    slot.queue = launch_log_role(function);
     for (unsigned i = 0; i < SLOT_MOST_WORDS && slot.in_order; i++)
         slot.places[i] = i < function->param_count ? place_of(function, i) : (uint8_t)function->fixed_size;
     slot.usual_entry = quicker_entry(&slot) ?: enter_wrapper;

@@ -4,6 +4,7 @@
 #include "shim/failure/driver.h"
 #include "shim/failure/driver_start.h"
 #include "shim/track/allocations.h"
+#include "shim/track/graphs.h"
 
 /* The address is translated, never the name: one name has several signatures, by version and stream flag. */
 static void hand_out_thunk(const struct ended_call *call) {
@@ -32,9 +33,7 @@ HOT void effect_object_changes(const struct ended_call *call) {
 
 static void apply_success(const struct ended_call *call) {
     unsigned flags = call->slot->function_flags;
-    if (flags & API_LAUNCH)
-        effect_launch(call, recent_key(call->record, call->slot));
-    else if (flags & (API_COMPUTES | API_WAIT))
+    if (flags & API_COMPUTES)
         effect_computation(call);
     else if (flags & (API_ALLOCATES | API_FREES))
         effect_allocation(call);
@@ -47,6 +46,8 @@ static void apply_success(const struct ended_call *call) {
 HOT void apply_effects(const struct ended_call *call) {
     if (call->record->status == 0)
         apply_success(call);
+    if (call->slot->function_flags & API_GRAPH)
+        graphs_update(call->thread, call->slot, call->record);
     if (call->slot->function->changes)
         effect_object_changes(call);
 }

@@ -1,6 +1,7 @@
 /* What a returned call means for the job's state, as the shim keeps it. Every way through the wrapper ends here. */
 #pragma once
 
+#include "shim/track/launch_log.h"
 #include "shim/track/objects.h"
 #include "shim/track/recent.h"
 #include "shim/track/thread.h"
@@ -12,18 +13,23 @@ struct ended_call {
     uint64_t start;
 };
 
-/* Finds the call's effects in the API table, and applies them. */
+/* Finds the call's effects in the API table, and applies all but effect_queueing(). */
 void apply_effects(const struct ended_call *call);
 
 /* ---- Each effect alone, for an entry that knows which one a successful call has ---- */
 
-/* `key` is the call's recent_key(). */
-ALWAYS_INLINE void effect_launch(const struct ended_call *call, uint64_t key) {
-    recent_remember_launch(key, call->record, call->slot, call->start);
+ALWAYS_INLINE void effect_computation(const struct ended_call *call) {
+    recent_remember(call->record, call->start);
 }
 
-ALWAYS_INLINE void effect_computation(const struct ended_call *call) {
-    recent_remember(call->record, call->slot, call->start);
+/* A launch, a wait or an event has its effect in two halves, around the real call. Both are also for a failed one. */
+ALWAYS_INLINE void prepare_queueing(struct thread *thread, const struct slot *slot, struct record *record,
+                                    unsigned depth) {
+    thread->log_numbers[depth] = launch_log_begin(thread, slot, record);
+}
+
+ALWAYS_INLINE void effect_queueing(const struct ended_call *call) {
+    launch_log_end(call->thread->log_numbers[call->record->depth], call->thread, call->slot, call->record);
 }
 
 /* Also for a failed call. */

@@ -21,10 +21,13 @@ HOT void finish_call(struct thread *thread, const struct slot *slot, const uint6
         unread = 0;
     if (unread || examined)
         record = arguments_read_after(record, function, unread, frame, thread);
+    struct ended_call ended = {thread, slot, record, start};
+    if (followed && slot->queue.kind) /* first, so that the failure's context has the launch log as the call left it */
+        effect_queueing(&ended);
     if (examined)
         examine_call(thread, record, function, start);
     if (followed)
-        apply_effects(&(struct ended_call){thread, slot, record, start});
+        apply_effects(&ended);
     if (slot->policy == POLICY_LOGGED || had_failure)
         log_call(thread, record, duration, depth);
     else
@@ -41,6 +44,8 @@ HOT uint64_t call_logged(struct thread *thread, const struct slot *slot, const u
     uint64_t unread = function->pointees;
     if (slot->followed)
         unread = arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread);
+    if (slot->queue.kind)
+        prepare_queueing(thread, slot, record, depth);
     describe_level(thread, slot, frame, depth, take_start(thread, depth));
     set_depth(thread, depth + 1);
     set_busy(thread, false);

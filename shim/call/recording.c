@@ -6,6 +6,10 @@
 #include "shim/stack/site.h"
 #include "shim/trace/file.h"
 #include "shim/track/allocations.h"
+#include "shim/track/graphs.h"
+#include "shim/track/launch_log.h"
+#include "shim/track/launch_site.h"
+#include "shim/track/markers.h"
 #include "shim/track/objects.h"
 #include "shim/track/open_call.h"
 #include "shim/track/recent.h"
@@ -19,8 +23,11 @@ static bool open_trace(void) {
     if (!trace_file_create())
         return false;
     rings_start();
-    if (!lanes_start() || !objects_start() || !incidents_start() || !sites_start())
+    if (!lanes_start() || !objects_start() || !incidents_start() || !sites_start() ||
+        !launch_sites_start() || !graphs_start())
         return false;
+    launch_log_start();
+    markers_start();
     threads_start();
     recent_start();
     allocations_start();

@@ -20,6 +20,7 @@ static bool take_functions(const struct elf_object *object, void *context) {
     if (!library || !__atomic_load_n(&library->called, __ATOMIC_RELAXED))
         return false;
 #define TAKE(name) driver->name = (__typeof__(driver->name))elf_address(object, #name)
+    TAKE(cuCtxGetCurrent);
     TAKE(cuCtxGetDevice);
     TAKE(cuDeviceGetCount);
     TAKE(cuDeviceGetName);

@@ -8,6 +8,7 @@
 
 /* Any of these may be NULL: old drivers lack some. */
 struct driver {
+    int (*cuCtxGetCurrent)(uint64_t *context);
     int (*cuCtxGetDevice)(int *device);
     int (*cuDeviceGetCount)(int *count);
     int (*cuDeviceGetName)(char *name, int size, int device);

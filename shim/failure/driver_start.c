@@ -2,7 +2,9 @@
 
 #include "shim/failure/driver.h"
 #include "shim/failure/environment.h"
+#include "shim/failure/pinpoint.h"
 #include "shim/os/process.h"
+#include "shim/os/settings.h"
 #include "shim/os/system.h"
 #include "shim/trace/ring.h"
 #include "shim/track/thread.h"
@@ -35,6 +37,8 @@ void driver_before_init(struct library *library) {
         environment_describe_variables("cuInit");
     if (!__atomic_exchange_n(&library->listened_to, true, __ATOMIC_RELAXED)) {
         library_learn_version(library);
+        if (settings.pinpoint)
+            pinpoint_prepare(library);
         if (driver_find(&driver) && driver.cuLogsRegisterCallback)
             driver.cuLogsRegisterCallback(on_driver_message, NULL, &handle);
     }

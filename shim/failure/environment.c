@@ -31,6 +31,8 @@ static const char *const allowed_variables[] = {
     "NVIDIA_VISIBLE_DEVICES",
     "CUDA_DEVICE_ORDER",
     "CUDA_LAUNCH_BLOCKING",
+    "CUDA_ENABLE_COREDUMP_ON_EXCEPTION",
+    "CUDA_COREDUMP_FILE",
     "CUDA_MODULE_LOADING",
     "CUDA_FORCE_PTX_JIT",
     "CUDA_DISABLE_PTX_JIT",

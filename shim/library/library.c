@@ -77,6 +77,16 @@ static void set_version(struct library *library, int64_t version) {
     note_add_int(&library->notes, "number", version);
 }
 
+static void find_queue_calls(struct queue_calls *calls, const struct elf_object *object) {
+#define TAKE(field, name) calls->field = (__typeof__(calls->field))elf_address(object, name)
+    TAKE(current_context, "cuCtxGetCurrent");
+    TAKE(capture_info, "cuStreamGetCaptureInfo_v2");
+    TAKE(register_host, "cuMemHostRegister_v2");
+    TAKE(device_address, "cuMemHostGetDevicePointer_v2");
+    TAKE(write_value, "cuStreamWriteValue32_v2");
+#undef TAKE
+}
+
 struct library *library_add(const struct elf_object *object) {
     struct library *library = entry_for(object);
     if (!library)
@@ -94,6 +104,8 @@ struct library *library_add(const struct elf_object *object) {
     library->version_getter = askable && !stored ? version_getter_of(object, spec) : 0;
     library->runtime_getter = askable && spec->runtime_getter ? elf_address(object, spec->runtime_getter) : 0;
     set_version(library, stored);
+    if (library->family == API_CUDA)
+        find_queue_calls(&library->queue_calls, object);
     return library;
 }
 

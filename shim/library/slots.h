@@ -22,6 +22,15 @@ struct slot_pointee {
     uint16_t element_size;
 };
 
+/* A function's part in the launch log. Places in the record are 0 where there is no such value. */
+struct slot_queue {
+    uint8_t kind;           /* enum queue_kind */
+    uint8_t default_stream; /* what stream 0 stands for */
+    uint8_t subject_place;  /* of its kernel, graph, event or context */
+    uint8_t stream_place, shape_place;
+    bool has_config; /* its first parameter points to the stream and the shape */
+};
+
 /* The first cache line has what the quick entries need of the API table, so that they never walk it. */
 struct slot {
     _Alignas(SLOT_SIZE) uintptr_t real;
@@ -35,8 +44,7 @@ struct slot {
     };
     uint32_t subject_kind; /* of the first object that it changes */
     uint16_t function_flags;
-    uint8_t key_place;        /* in the record, or 0 */
-    uint8_t recent_places[2]; /* of what tells its launches or waits apart, or 0 */
+    uint8_t key_place; /* in the record, or 0 */
     uint8_t stack_words;
     struct slot_pointee pointee;
     uint8_t places[SLOT_MOST_WORDS]; /* of each word of the call; a word that it lacks goes past the record's end */
@@ -48,6 +56,7 @@ struct slot {
     uint8_t path;            /* enum slot_path; unused until its first call */
     uint8_t policy;          /* enum call_policy */
     bool always_examined;    /* even a success may have to be pinned */
+    struct slot_queue queue;
     entry_point usual_entry; /* takes the place of `entry` after the first call */
 };
 

@@ -12,12 +12,14 @@ enum { COMPRESSORS = 8 };
 /* Reads as zeros in a forked child, so no lock is inherited held and the child opens a trace of its own. */
 struct process {
     uint32_t generation; /* 0 until the trace is open; never the same in a parent and its child */
-    bool cannot_record;
+    bool cannot_record, has_assertion;
+    size_t assertion_length; /* of the line that the driver is printing */
     uint64_t unwaited_calls;
     /* Apart from `generation`, which every call reads. */
     _Alignas(64) struct lock attach_lock;
     struct lock start_lock, threads_lock, clock_lock, pin_lock, environment_lock, frames_lock;
     struct lock compressor_locks[COMPRESSORS], allocations_lock, sites_lock, graphs_lock, nvml_lock, variables_lock;
+    struct lock assertion_lock, markers_lock;
     _Alignas(64) struct lock objects_lock;
     _Alignas(64) struct lock shared_lane_lock;
     _Alignas(64) struct lock recent_lock;

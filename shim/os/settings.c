@@ -38,5 +38,6 @@ void settings_read(void) {
     settings.size = read_size();
     settings.level = read_level();
     settings.quiet = variable_is_on("GPUSHIM_QUIET");
+    settings.pinpoint = variable_is_on("GPUSHIM_PINPOINT");
     settings.folder_chosen = chosen_trace_folder(settings.folder, sizeof settings.folder);
 }

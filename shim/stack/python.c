@@ -136,13 +136,13 @@ void python_describe_stack(struct note_writer *notes) {
         note_add_int(notes, "minor", python.minor);
     }
     /* Autograd's and XLA's workers run no Python. The main thread is usually waiting for them, at the user's line. */
-    if (python.layout && !describe_thread(python.layout, python.this_thread(), false, notes))
+    if (python.this_thread && python.layout && !describe_thread(python.layout, python.this_thread(), false, notes))
         describe_thread(python.layout, main_thread(&python), true, notes);
 }
 
 void python_describe_own_stack(struct note_writer *notes) {
     struct python python = {0};
     loaded_for_each_from_start_up(python_find_in, &python);
-    if (python.layout)
+    if (python.this_thread && python.layout)
         describe_thread(python.layout, python.this_thread(), false, notes);
 }

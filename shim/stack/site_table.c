@@ -21,6 +21,10 @@ static uint64_t capacity(void) {
     return min_u64(layout.regions[REGION_SITES].size / sizeof(struct site_item), 1U << ID_BITS);
 }
 
+uint32_t site_kernel_of(uint32_t launch) {
+    return ((const struct site_item *)region_start(REGION_SITES))[launch].first;
+}
+
 bool site_table_is_half_full(void) {
     return site_next_id() > capacity() / 2;
 }

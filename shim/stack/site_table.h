@@ -8,6 +8,9 @@ bool site_table_start(void);
 uint32_t site_add(struct site_item item);
 uint32_t site_add_text(const char *text);
 
+/* The kernel of a SITE_LAUNCH; another id gives some other number. */
+uint32_t site_kernel_of(uint32_t launch);
+
 /* The id that the next new item will get. */
 uint32_t site_next_id(void);
 bool site_table_is_half_full(void);

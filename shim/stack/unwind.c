@@ -99,13 +99,29 @@ static void owner_name(uintptr_t address, char *name, size_t size) {
 
 enum { NEARBY_FRAMES = 32 };
 
-void unwind_to_framework(char *name, size_t size) {
+static void find_caller(char *name, size_t size, bool (*is_passed_over)(const char *name)) {
     struct native_stack stack;
     unwind_stack(&stack, NEARBY_FRAMES);
     for (size_t i = 0; i < stack.count; i++) {
         owner_name(stack.addresses[i], name, size);
-        if (*name && !library_is_gpu(name) && !starts_with(name, "libcudart"))
+        if (*name && !is_passed_over(name))
             return;
     }
     *name = '\0';
+}
+
+static bool is_driver_or_runtime(const char *name) {
+    return starts_with(name, "libcuda.so") || starts_with(name, "libcudart");
+}
+
+static bool is_nvidias(const char *name) {
+    return library_is_gpu(name) || is_driver_or_runtime(name);
+}
+
+void unwind_to_framework(char *name, size_t size) {
+    find_caller(name, size, is_nvidias);
+}
+
+void unwind_to_launcher(char *name, size_t size) {
+    find_caller(name, size, is_driver_or_runtime);
 }

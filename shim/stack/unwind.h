@@ -17,3 +17,5 @@ void unwind_describe(const struct native_stack *stack, struct note_writer *notes
 
 /* The file name of the nearest caller that is not one of NVIDIA's libraries; "" if there is none. */
 void unwind_to_framework(char *name, size_t size);
+/* The same for the nearest that is neither the driver nor the runtime. */
+void unwind_to_launcher(char *name, size_t size);

@@ -219,6 +219,8 @@ HOT void objects_derive(uint64_t handle, const struct record *record, const stru
 
 /* ---- Questions ---- */
 
+enum { LONGEST_DESCENT = 4 };
+
 uint32_t objects_subtype(const struct record *record, const struct api_function *function) {
     struct handle_list handles = {0};
     if (function->objects)
@@ -237,7 +239,6 @@ const struct object_step *object_first_step(const struct object *object) {
 }
 
 const struct api_function *objects_live_kernel_maker(uint64_t handle) {
-    enum { LONGEST_DESCENT = 4 };
     if (!lock_take(&process->objects_lock))
         return NULL;
     const struct object *object = store_find(handle, api_kind("CUfunction"));
@@ -250,4 +251,21 @@ const struct api_function *objects_live_kernel_maker(uint64_t handle) {
     }
     lock_release(&process->objects_lock);
     return maker;
+}
+
+/* A function that was made from a kernel has that kernel's name. */
+void objects_kernel_name(uint64_t handle, char *name, size_t size) {
+    *name = '\0';
+    if (!lock_take(&process->objects_lock))
+        return;
+    const struct object_step *step = object_first_step(store_find(handle, api_kind("CUfunction")));
+    for (unsigned level = 0; step && level < LONGEST_DESCENT; level++) {
+        const struct api_function *maker = &api->functions[step_record(step)->function];
+        unsigned index = api_param_index(maker, "name");
+        const struct blob *blob = index == API_NONE ? NULL : record_blob(step_record(step), maker, index);
+        if (blob)
+            *(char *)mempcpy(name, blob_bytes(blob), min_u64(blob->size, size - 1)) = '\0';
+        step = !blob && step->link_count ? object_first_step(store_by_id(step_links(step)[0].id)) : NULL;
+    }
+    lock_release(&process->objects_lock);
 }

@@ -49,6 +49,9 @@ uint32_t objects_subtype(const struct record *record, const struct api_function 
 /* The function that made a kernel, or NULL unless it and the module that it came from are known to be loaded. */
 const struct api_function *objects_live_kernel_maker(uint64_t handle);
 
+/* The name that a kernel was looked up by, or "". */
+void objects_kernel_name(uint64_t handle, char *name, size_t size);
+
 enum { MAX_LINKS = 128 };
 
 struct links {

@@ -53,6 +53,7 @@ struct thread {
     uint64_t last_start;
     struct stack_bounds stack;
     struct level levels[TRACE_MAX_DEPTH];
+    uint64_t log_numbers[TRACE_MAX_DEPTH]; /* of the open calls that are in the launch log */
 
     struct thread *next_free;
     unsigned inner_count, watch_count;

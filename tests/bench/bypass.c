@@ -72,3 +72,11 @@ void bypass_set(bool wrap_counted, bool wrap_logged) {
             *place->word = wrapped ? wrapper : real;
     }
 }
+
+// A launch that is not flagged as one still enters the launch log, but gets no site.
+void bypass_sites(bool wanted) {
+    for (const struct place *place = places; place < places + place_count; place++) {
+        struct slot *slot = (struct slot *)place->slot;
+        slot->function_flags = slot->function->flags & ~(wanted ? 0 : API_LAUNCH);
+    }
+}

@@ -79,7 +79,7 @@ def nvidia_logs(folder):
 def excess_between(steps, baselines):
     """By how much the steps of some processes exceed those of as many others."""
     step = statistics.mean(baselines)
-    margin = 2.1 * math.sqrt((statistics.variance(baselines) + statistics.variance(steps)) / len(steps)) / step
+    margin = (2.1 if len(steps) >= 10 else 2.8) * math.sqrt((statistics.variance(baselines) + statistics.variance(steps)) / len(steps)) / step
     return f"{statistics.mean(steps) / step - 1:+.1%} ± {margin:.1%} (95%) of {step:.2f} ms"
 
 
@@ -178,9 +178,7 @@ def steps(model):
     if shutil.which("compute-sanitizer"):
         tools.append(Worker(model, launcher=["compute-sanitizer"]))
     everyone = [*itertools.chain(*groups.values()), *tools]
-    for worker in everyone:
-        worker.answer()
-        worker.pin()
+    ready(everyone)
     step = report_step_time(model, first_three)
     report_between_processes(groups)
     report_own_time(first_three, step)
@@ -190,10 +188,44 @@ def steps(model):
     row("  with compute-sanitizer instead", f"{tools[1].ask('time', 5) / step:.1f}x" if tools[1:] else "not installed")
     target = ("1/200", theirs / ours >= 200) if model == "resnet" else ()
     row("  trace bytes a step", f"{ours:,.0f}, 1/{theirs / ours:.0f} of the logs' {theirs:,.0f}", *target)
-    for worker in everyone:
+    finish(everyone)
+
+
+def paired_slowdown(workers, way, baseline, blocks):
+    """How much slower `way` makes a step than `baseline`, inside each process: the mean, and it with its interval."""
+    times = [worker.ask("compare", STEPS_A_BLOCK, baseline, way) for worker in workers * blocks]
+    return mean_and_interval([block[way] / block[baseline] - 1 for block in times])
+
+
+def ready(workers):
+    for worker in workers:
+        worker.answer()
+        worker.pin()
+
+
+def finish(workers):
+    for worker in workers:
         worker.process.stdin.close()
-    for worker in everyone:
+    for worker in workers:
         worker.process.wait()
+
+
+def faults():
+    """What naming a faulting kernel costs: the sites of launches, and --pinpoint."""
+    models = "resnet", "transformer"
+    plain = {model: [Worker(model, BUILDS["shim"]) for _ in range(3)] for model in models}
+    exact = {model: [Worker(model, BUILDS["shim"], GPUSHIM_PINPOINT=1) for _ in range(3)] for model in models}
+    everyone = [*itertools.chain(*plain.values(), *exact.values())]
+    ready(everyone)
+    for model in models:
+        for worker in plain[model]:
+            prepare_bypass(worker)
+        extra, result = paired_slowdown(plain[model], "shim", "no-sites", BLOCKS)
+        row(f"Sites of launches, {model}", result, "at most 1%", extra <= 0.01)
+        turns = {str(index): worker.turn for index, worker in enumerate(plain[model] + exact[model])}
+        medians = [statistics.median(times) for times in interleaved(ROUNDS, **turns).values()]
+        row("  --pinpoint, process against process", excess_between(medians[3:], medians[:3]))
+    finish(everyone)
 
 
 def start_up():
@@ -222,4 +254,4 @@ def start_up():
 
 if __name__ == "__main__":
     parts = {model: functools.partial(steps, model) for model in ("resnet", "transformer")}
-    measure.main(parts | {"start-up": start_up}, sys.argv[1:])
+    measure.main(parts | {"faults": faults, "start-up": start_up}, sys.argv[1:])

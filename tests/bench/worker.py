@@ -20,8 +20,8 @@ import torch
 from gpu.jobs.healthy import resnet_step, transformer_step
 
 SAMPLE_PERIOD_US = 293
-# Whether quiet and logged functions are wrapped.
-WAYS = {"bare": (False, False), "quiet": (True, False), "shim": (True, True)}
+# Whether counted and logged functions are wrapped.
+WAYS = {"bare": (False, False), "quiet": (True, False), "shim": (True, True), "no-sites": (True, True)}
 
 
 def run_steps(step, count):
@@ -60,8 +60,12 @@ class Bypass:
         for _ in range(count):
             for way in random.sample(ways, len(ways)):
                 self.library.bypass_set(*WAYS[way])
+                if "no-sites" in ways:
+                    self.library.bypass_sites(way != "no-sites")
                 times[way] += run_steps(step, 1) / count
         self.library.bypass_set(*WAYS["shim"])
+        if "no-sites" in ways:
+            self.library.bypass_sites(True)
         return times
 
 

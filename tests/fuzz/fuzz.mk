@@ -8,6 +8,11 @@ $(BUILD)/fuzz/image: $(addprefix $(BUILD)/obj/,tests/fuzz/image.o shim/track/ima
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^
 
+$(BUILD)/fuzz/dump: $(addprefix $(BUILD)/obj/,tests/fuzz/dump.o $(addprefix decoder/,read/gpu_dump.o read/elf_view.o \
+    read/line_table.o base/text.o base/memory.o base/output.o) common/format/note.o common/base/utf8.o)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^
+
 $(BUILD)/fuzz/trace: $(addprefix $(BUILD)/obj/tests/fuzz/,trace.o sketch.o tables.o mutate.o) $(DECODER_OBJS) $(COMMON_OBJS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(DECODER_LIBS) -Wl,--wrap=exit,--wrap=helper_run,--wrap=helper_run_program

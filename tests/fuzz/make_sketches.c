@@ -147,6 +147,23 @@ static uint64_t kind_of(const struct incident *incident) {
     return hash_word(kind, incident->inner.count);
 }
 
+static void add_region(struct buffer *parts, const struct trace *trace, enum part_kind kind, size_t size) {
+    void *bytes = arena_allocate(&scratch, size);
+    trace_file_read(&trace->file, REGION_SITES + kind - PART_SITES, 0, bytes, size);
+    add_part(parts, kind, bytes, size);
+}
+
+static void add_launches(struct buffer *parts, const struct trace *trace) {
+    uint8_t bytes[256];
+    struct note_writer fault = note_writer_for(bytes, sizeof bytes);
+    note_begin(&fault, "gpu_fault");
+    note_add_text(&fault, "kernel", "_Z6gatherPf");
+    note_add_bytes(&fault, "markers", (uint32_t[]){1, 2}, 2 * sizeof(uint32_t));
+    add_part(parts, PART_GPU_FAULT, bytes, fault.size);
+    add_region(parts, trace, PART_SITES, 2 * KIB);
+    add_region(parts, trace, PART_LAUNCHES, KIB);
+}
+
 static void sketch_incidents(const struct source *source) {
     const struct trace *trace = source->trace;
     for (size_t i = 0; i < trace->incident_count; i++) {
@@ -157,6 +174,8 @@ static void sketch_incidents(const struct source *source) {
         if (i)
             add_incident(&parts, trace->incidents[i - 1]);
         add_incident(&parts, incident);
+        if (notes_first(&incident->notes, "launch_log"))
+            add_launches(&parts, trace);
         write_sketch(source, parts);
     }
 }

@@ -115,6 +115,8 @@ static void add_part(struct draft *draft, struct part part) {
              sizeof(struct thread_slot));
     else if (part.kind == PART_OBJECT)
         add_object(draft, part);
+    else if (part.kind >= PART_SITES && part.kind <= PART_GPU_FAULT)
+        buffer_append(&draft->regions[REGION_SITES + part.kind - PART_SITES], part.bytes, part.size);
     else if (part.kind == PART_STATE)
         take(&part, draft->header.clock, sizeof draft->header - offsetof(struct trace_header, clock));
 }

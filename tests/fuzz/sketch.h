@@ -21,6 +21,10 @@ enum part_kind {
     PART_THREAD, /* the start of a `struct thread_slot` */
     PART_OBJECT, /* a block */
     PART_STATE,  /* the header from its `clock` on */
+    /* The whole of that region. */
+    PART_SITES,
+    PART_LAUNCHES,
+    PART_GPU_FAULT,
     /* These two change the finished file: a `struct sketch_damage`, then the bytes to write there. */
     PART_DAMAGE,
     PART_FORGERY, /* the same, after which the header's checksum is mended */

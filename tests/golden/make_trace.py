@@ -20,6 +20,7 @@ MARKS = 10_000
 SCRIPT = f"""
     hostname node1 && mount --bind "$1" /srv && cd /srv &&
     env -i LD_PRELOAD=/srv/libgpushim.so LD_LIBRARY_PATH=/srv/lib GPUSHIM_DIR=. GPUSHIM_SIZE=4M \
+        SIM_ASSERTION='gather.cu:7: gather: block: [0,0,0], thread: [3,0,0] Assertion `row < rows` failed.' \
         CUDA_VISIBLE_DEVICES=0 SIM_HOLDERS=4242:neighbour:70000 /usr/bin/python3 -B job.py {MARKS}
 """
 

@@ -1,4 +1,4 @@
-"""Files of format version 1 stay readable. What they must hold comes from job.py, not from an earlier reading."""
+"""Files of each format version stay readable. What they must hold comes from job.py, not from an earlier reading."""
 
 import pytest
 
@@ -18,9 +18,14 @@ FAILURES = [
 ]
 
 
+@pytest.fixture(params=["v1", "v2"])
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def trace():
-    return golden_traces()["v1"]
+def trace(version):
+    return golden_traces()[version]
 
 
 def failures(calls):
@@ -63,8 +68,15 @@ def test_the_environment_is_there(job, trace):
         assert fact in text
 
 
-def test_a_pack_of_two_processes(job):
-    pack = golden_traces()["v1-pack"]
+@pytest.mark.parametrize("name", ["v2", "v2-pack"])
+def test_the_faulting_launch_has_its_line_and_assertion(job, name):
+    [fault] = (finding for finding in job.explain(golden_traces()[name])["findings"] if finding["kernel"])
+    assert (fault["kernel"]["name"], fault["assertion"]["condition"]) == ("gather(float*)", "row < rows")
+    assert [frame["function"] for frame in fault["kernel"]["stack"]][-2:] == ["fail_in_the_driver", "<module>"]
+
+
+def test_a_pack_of_two_processes(job, version):
+    pack = golden_traces()[f"{version}-pack"]
     processes = job.explain(pack)["processes"]
     assert len(processes) == 2
     require_whole(processes)

@@ -15,8 +15,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """One worker takes all of a file's tests of `ran`, or each would run the jobs again."""
     for test in items:
-        if "ran" in getattr(test, "fixturenames", ()):
-            test.add_marker(pytest.mark.xdist_group(test.path.stem))
+        for fixture in {"ran", "pinpointed"} & set(getattr(test, "fixturenames", ())):
+            test.add_marker(pytest.mark.xdist_group(f"{test.path.stem}-{fixture}"))
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,7 @@ from support.job import Job
 from support.paths import BUILD, ROOT
 
 CALLS_IN_A_FIXTURE = 50
+PINPOINT = {"env": {"GPUSHIM_PINPOINT": 1}}
 
 
 @contextlib.contextmanager
@@ -45,8 +46,8 @@ def run(name, folder, options):
         job.env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     command = sys.executable, RUN_JOB, name
     job.result = job.run(*command, status=None, timeout=300, cwd=ROOT, **options)
-    if job.traces() and not options and (fixtures := os.environ.get("GPUSHIM_TEST_FIXTURES")):
-        keep_as_fixture(job, Path(fixtures, f"{name}.gpushim.xz").resolve())
+    if job.traces() and options in ({}, PINPOINT) and (fixtures := os.environ.get("GPUSHIM_TEST_FIXTURES")):
+        keep_as_fixture(job, Path(fixtures, "pinpoint" if options else "default", f"{name}.gpushim.xz").resolve())
     return job
 
 

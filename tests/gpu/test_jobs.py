@@ -2,11 +2,12 @@
 
 import collections
 import re
+from pathlib import Path
 
 import pytest
 
 from gpu import jobs, runs
-from gpu.verdicts import assert_true_cause
+from gpu.verdicts import assert_pinpointed, assert_suspected, assert_true_cause, culprit_of
 from support import api, build
 from support.paths import TESTS
 
@@ -17,6 +18,11 @@ COUNTED = ["ok_resnet", "ok_transformer", "ok_lstm", "ok_cupy", "ok_jax"]
 @pytest.fixture(scope="module")
 def ran_bare(request):
     return runs.run_selected(request, lambda _: {"shim": False})
+
+
+@pytest.fixture(scope="module")
+def pinpointed(request):
+    return runs.run_selected(request, lambda _: runs.PINPOINT)
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +54,28 @@ def test_the_true_cause_comes_first(ran, name):
     job = ran[name]
     assert job.result.returncode != 0
     assert_true_cause(name, job.root_cause())
+
+
+@pytest.mark.parametrize("name", jobs.with_faults())
+def test_a_faulting_kernel_is_named_or_suspected(ran, name):
+    assert_suspected(name, ran[name].root_cause(), None if name == "bad_own_program" else culprit_of(name))
+    assert ("Assertion `" in ran[name].result.stderr) == bool(jobs.JOBS[name].fault.assertion)
+
+
+@pytest.mark.parametrize("name", jobs.with_faults())
+def test_a_faulting_kernel_is_pinpointed(pinpointed, name):
+    job, finding = pinpointed[name], pinpointed[name].root_cause()
+    assert_pinpointed(name, finding, culprit_of(name))
+    if text := jobs.JOBS[name].fault.source:
+        source = finding["kernel"]["source"]
+        assert text in Path(source["file"]).read_text().splitlines()[source["line"] - 1]
+    assert [path for path in job.trace_dir.iterdir() if path.suffix != ".gpushim"] == []
+
+
+@pytest.mark.parametrize("name", ["ok_cuda_graph", "ok_jax", "ok_nccl", "ok_compiled"])
+def test_pinpointing_leaves_a_healthy_job_alone(pinpointed, name):
+    assert pinpointed[name].result.returncode == 0, pinpointed[name].result.stderr
+    assert pinpointed[name].explain()["findings"] == []
 
 
 @pytest.mark.parametrize("name", ["bad_runtime_launch"])

@@ -1,9 +1,49 @@
 """Holds a report against the true cause that a job of the folder `jobs` is marked with."""
 
+import inspect
+from pathlib import Path
+
 from gpu.jobs import JOBS
 from support.findings import assert_names
+from support.paths import TESTS
 
 
 def assert_true_cause(name, finding):
     assert_names(finding, *JOBS[name].cause)
     assert finding["grade"] in ("proven", "likely")
+
+
+def culprit_of(name):
+    """The file's name, and the number of the line that is marked."""
+    lines, first = inspect.getsourcelines(JOBS[name])
+    file = Path(inspect.getsourcefile(JOBS[name]))
+    if name == "bad_own_program":
+        file, first = TESTS / "gpu/kernels/stencil.cu", 1
+        lines = file.read_text().splitlines()
+    [number] = (first + index for index, line in enumerate(lines) if line.rstrip().endswith(" culprit"))
+    return file.name, number
+
+
+def places(stack):
+    return [(Path(frame["file"]).name, frame["line"]) for frame in stack]
+
+
+def assert_suspected(name, finding, culprit):
+    """What must hold with no option set. `culprit` is None where the line cannot be known."""
+    fault, suspects = JOBS[name].fault, finding["suspects"]
+    assert finding["rule"] == "context.dead"
+    assert fault.kernel in (finding["kernel"] or {"name": fault.kernel})["name"]
+    assert (fault.assertion or "") in (finding["assertion"] or {"condition": ""})["condition"]
+    first = suspects[:3] if fault.own or fault.assertion else suspects
+    assert any(fault.kernel in one["name"] and culprit in (None, *places(one["stack"])) for one in first), first
+    if finding["kernel"] and finding["kernel"]["stack"]:
+        assert places([finding["at"]]) == [culprit]
+
+
+def assert_pinpointed(name, finding, culprit):
+    kernel = finding["kernel"]
+    assert (finding["rule"], finding["grade"]) == ("context.dead", "proven")
+    assert JOBS[name].fault.kernel in kernel["name"]
+    assert culprit in places(kernel["stack"])
+    assert places([finding["at"]]) == [culprit]
+    assert kernel["source"] or not JOBS[name].fault.source

@@ -12,7 +12,7 @@ MAKE_SANITIZED = $(MAKE_AFTER_SETUP) BUILD=$(SANITIZED) CC=$(SANITIZER_CC) CFLAG
 
 .PHONY: sanitized thread-sanitized test-sanitized
 sanitized:
-	@+$(MAKE_SANITIZED) all unit-programs $(addprefix $(SANITIZED)/fuzz/,image trace make_sketches extremes)
+	@+$(MAKE_SANITIZED) all unit-programs $(addprefix $(SANITIZED)/fuzz/,image dump trace make_sketches extremes)
 
 thread-sanitized:
 	@+$(MAKE_AFTER_SETUP) BUILD=$(BUILD)/thread-sanitized CC=$(SANITIZER_CC) \

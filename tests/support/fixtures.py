@@ -40,6 +40,12 @@ def real_traces() -> dict[str, Path]:
 
 
 @functools.cache
+def gpu_dumps() -> dict[str, Path]:
+    """The core dumps of tests/fixtures/dumps, which trim_dump.py has cut from real ones."""
+    return {packed.stem: _unpacked(packed)[0] for packed in sorted((FIXTURES / "dumps").glob("*.xz"))}
+
+
+@functools.cache
 def golden_traces() -> dict[str, Path]:
     """The files of tests/golden, uncompressed, by names such as `v1` and `v1-pack`."""
     paths = sorted((TESTS / "golden").glob("*.gpushim"))

@@ -20,7 +20,6 @@ struct quick_call {
     unsigned depth;
     size_t unread_size;    /* of an input outside the stack */
     struct object *object; /* that a setter sets */
-    uint64_t recent_key;
 };
 
 /* ---- Before the real call ---- */
@@ -95,7 +94,7 @@ ALWAYS_INLINE bool open_quickly(struct quick_call *call, const word *words) {
         return false;
     }
     if (call->kind == QUICK_LAUNCH || call->kind == QUICK_CONFIGURED_LAUNCH)
-        call->recent_key = recent_prefetch(record, slot);
+        prepare_queueing(thread, slot, record, depth);
     if (call->kind == QUICK_SETTER || call->kind == QUICK_ATTRIBUTE_SETTER || call->kind == QUICK_LINKER)
         call->object = objects_prefetch(words[0], record, slot);
     lane_prefetch(thread->lane);
@@ -133,7 +132,7 @@ ALWAYS_INLINE void apply_effect(const struct quick_call *call, uint64_t start) {
     switch (call->kind) {
     case QUICK_LAUNCH:
     case QUICK_CONFIGURED_LAUNCH:
-        effect_launch(&ended, call->unread_size ? recent_key(record, slot) : call->recent_key);
+        effect_queueing(&ended);
         break;
     case QUICK_COMPUTATION:
         effect_computation(&ended);
@@ -194,6 +193,7 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
 
 #define EACH_ENTRY(DO)                                                                                                 \
     DO(launch, QUICK_LAUNCH, 11)                                                                                       \
+    DO(launch, QUICK_LAUNCH, 4)  \
     DO(configured_launch, QUICK_CONFIGURED_LAUNCH, 4)                                                                  \
     DO(plain, QUICK_PLAIN, 6)                                                                                          \
     DO(setter, QUICK_SETTER, 6)                                                                                        \

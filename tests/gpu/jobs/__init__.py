@@ -26,5 +26,9 @@ def _find_jobs():
 JOBS = _find_jobs()
 
 
+def with_faults():
+    return [name for name, job in JOBS.items() if hasattr(job, "fault")]
+
+
 def named(prefix):
     return [name for name in JOBS if name.startswith(prefix)]

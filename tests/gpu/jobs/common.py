@@ -1,5 +1,6 @@
 """What the jobs share."""
 
+import collections
 import ctypes
 import os
 import subprocess
@@ -8,6 +9,8 @@ from pathlib import Path
 
 RUN_JOB = Path(__file__).parents[1] / "run_job.py"
 
+Fault = collections.namedtuple("Fault", "kernel assertion own source")
+
 
 def cause(rule, *words):
     """Marks a failing job with the rule that must lead its report, and words of the summary."""
@@ -15,6 +18,20 @@ def cause(rule, *words):
     def mark(job):
         job.cause = (rule, *words)
         return job
+
+    return mark
+
+
+def fault(kernel, *, assertion=None, own=False, source=None):
+    """Marks a job in which `kernel` faults, launched from the job's line that ends in `# culprit`.
+
+    `assertion` is part of the condition that fails. `own` says that the kernel is the job's own code, and `source` is
+    part of the text of its faulting line, where it has line information.
+    """
+
+    def mark(job):
+        job.fault = Fault(kernel, assertion, own, source)
+        return cause("context.dead")(job)
 
     return mark
 

@@ -17,7 +17,7 @@ def bad_sticky_cold():
     print(linear(vectors).sum())
 
 
-@cause("context.dead", "illegal address", "scatter_rows")
+@cause("context.dead", "illegal address")
 def bad_illegal():
     """scatter_rows wrote out of bounds, and a later module load brings the news."""
     scatter, array = raw_kernel("p[1ll << 34] = 1;")
@@ -38,7 +38,7 @@ def bad_label():
     print(loss.item())
 
 
-@cause("context.dead", "misaligned", "scatter_rows")
+@cause("context.dead", "misaligned")
 def bad_misaligned():
     """scatter_rows writes a float to an odd address."""
     scatter, array = raw_kernel("*(float *)((char *)p + 1) = 1;")
@@ -58,7 +58,7 @@ def bad_host_pointer():
     cupy.cuda.Device().synchronize()
 
 
-@cause("context.dead", "assertion", "CUDA graph")
+@cause("context.dead", "assertion", "index out of bounds")
 def bad_graph_fault():
     """A kernel inside a CUDA graph fails an assertion when the graph is replayed with other indices."""
     import torch

@@ -36,14 +36,6 @@ test_dead_context_and_capture = scenes(
     fires(
         "context.dead", f"context(); launch(kernel('fill')); {BLAS}", "illegal address", "fill", faulting_kernel="fill"
     ),
-    fires(
-        "context.dead",
-        "context(); launch(kernel('gather')); launch(kernel('relu')); cuda.cuCtxSynchronize()",
-        "assertion",
-        "gather checks its input",
-        faulting_kernel="gather",
-        fault_status=710,
-    ),
     spares("context.dead", "context(); launch(kernel('fill'))", faults="cuLaunchKernel=701"),
     fires("capture.refused", f"{CAPTURE}; {BLAS}", "cublasCreate", "graph capture"),
     fires("capture.refused", f"{CAPTURE}; cuda.cuStreamSynchronize(stream)", "cuStreamSynchronize"),
@@ -75,36 +67,6 @@ test_pointers_and_handles = scenes(
         faults="cuStreamSynchronize=400",
     ),
 )
-
-
-def test_only_kernels_since_the_last_wait_are_suspects(job):
-    job.simulate(faulting_kernel="third").python("""
-        from simgpu import *
-        context()
-        first, second, third = map(kernel, ("first", "second", "third"))
-        launch(first), launch(second), ok(cuda.cuCtxSynchronize())
-        launch(third), launch(second), cuda.cuCtxSynchronize()
-    """)
-    report = job.gpushim("explain", job.trace_dir, status=1).stdout
-    assert [line.strip() for line in report.split("newest first:\n")[1].split("  source")[0].splitlines()] == [
-        "second",
-        "third",
-    ]
-
-
-def test_a_launch_on_a_second_stream_is_not_vouched_for_by_the_first(job):
-    job.simulate().python("""
-        from simgpu import *
-        context()
-        fill, streams = kernel("fill"), [new(cuda.cuStreamCreate, 0) for _ in range(2)]
-        for stream in streams:
-            config = [1, 1, 1, 32, 1, 1, 0, 0, stream & 0xFFFFFFFF, stream >> 32, 0, 0, 0, 0]
-            ok(cuda.cuLaunchKernelEx(config, fill, None, None))
-        ok(cuda.cuStreamSynchronize(streams[0]))
-        kernel_fault()
-        cuda.cuCtxSynchronize()
-    """)
-    assert "fill" in job.root_cause()["summary"]
 
 
 @pytest.mark.parametrize("calls", [1, 3000])

@@ -16,7 +16,6 @@ extern struct entry_point __stop_entry_points[] __attribute__((visibility("hidde
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool initialised, forked_after_init;
-static int sticky_error;
 static struct log_listener listeners[4];
 enum { LISTENER_COUNT = sizeof listeners / sizeof *listeners };
 
@@ -38,19 +37,13 @@ __attribute__((constructor)) static void start(void) {
     pthread_atfork(NULL, NULL, after_fork);
 }
 
-int surface_kernel_fault(void) {
-    if (!sticky_error)
-        sticky_error = sim_kernel_fault();
-    return sticky_error;
-}
-
 int driver_check(enum need need) {
     if (need >= INIT && !initialised)
         return NOT_INITIALIZED;
     if (need >= CONTEXT && !current_context())
         return INVALID_CONTEXT;
-    if (need >= LIVE_CONTEXT && sticky_error)
-        return sticky_error;
+    if (need >= LIVE_CONTEXT && current_context()->sticky_error)
+        return current_context()->sticky_error;
     if (need < WAIT)
         return 0;
     RETURN_IF_FAILED(check_no_capture());

@@ -70,6 +70,12 @@ struct context {
     int device;
     unsigned flags;
     bool alive;
+    int pending_fault, sticky_error;
+};
+
+// All that matters of a graph, or of an instance of one.
+struct graph {
+    bool faults;
 };
 
 #pragma GCC visibility push(hidden)
@@ -78,7 +84,11 @@ void driver_unlock(const int *locked);
 int driver_check(enum need need);
 // Sends a message to the callback of cuLogsRegisterCallback, and returns `status`.
 __attribute__((format(printf, 2, 3))) int driver_fail(int status, const char *format, ...);
-// Turns a pending kernel fault sticky, and returns it.
+// Whether the kernel is the one that SIM_FAULTING_KERNEL names. `kernel` must be a live one.
+bool kernel_faults(const void *kernel);
+// Leaves a fault pending in the current context.
+void run_faulting_kernel(void);
+// Turns a pending kernel fault sticky in the current context, and returns it.
 int surface_kernel_fault(void);
 int visible_device_count(void);
 int check_device(int ordinal);
@@ -88,6 +98,9 @@ int check_no_capture(void);
 // Whether work can be queued on the stream from the current context.
 int check_stream(void *stream);
 bool is_capturing(void *stream);
+// The graph that the open capture fills.
+struct graph *captured_graph(void);
+struct graph *new_graph(void);
 #pragma GCC visibility pop
 
 #endif

@@ -1,5 +1,4 @@
 // Modules, kernels and launches. A PTX image holds the kernels named in its text; any other image holds every kernel.
-#include "tests/sim/control.h"
 #include "tests/sim/cuda/driver.h"
 
 #include <elf.h>
@@ -176,13 +175,19 @@ static int check_limits(const struct kernel *kernel, const struct launch *launch
     return 0;
 }
 
+bool kernel_faults(const void *kernel) {
+    const char *faulting = getenv("SIM_FAULTING_KERNEL");
+    return faulting && strstr(((const struct kernel *)kernel)->name, faulting);
+}
+
 static int start(const struct kernel *kernel, const struct launch *launch) {
     RETURN_IF_FAILED(check_stream(launch->stream));
     RETURN_IF_FAILED(check_limits(kernel, launch));
-    const char *faulting = getenv("SIM_FAULTING_KERNEL");
-    if (faulting && strstr(kernel->name, faulting) && !is_capturing(launch->stream))
-        simKernelFault((int)sim_setting("SIM_FAULT_STATUS", ILLEGAL_ADDRESS));
-    return 0;
+    if (kernel_faults(kernel) && is_capturing(launch->stream))
+        captured_graph()->faults = true;
+    else if (kernel_faults(kernel))
+        run_faulting_kernel();
+    return sim_setting("CUDA_LAUNCH_BLOCKING", 0) ? surface_kernel_fault() : 0;
 }
 
 #define LAUNCH_KERNEL(name, since)                                                                                     \

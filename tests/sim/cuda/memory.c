@@ -165,3 +165,17 @@ API(cuTensorMapEncodeTiled, 12000, void) {
     ENTER(LIVE_CONTEXT);
     return 0;
 }
+
+static void *registered; // only the latest
+
+API(cuMemHostRegister_v2, 6050, void *p, size_t bytesize, unsigned Flags) {
+    ENTER(LIVE_CONTEXT);
+    registered = p;
+    return 0;
+}
+
+API(cuMemHostGetDevicePointer_v2, 3020, void **pdptr, void *p, unsigned Flags) {
+    ENTER(LIVE_CONTEXT);
+    *pdptr = p;
+    return p == registered ? 0 : INVALID_VALUE;
+}

@@ -12,6 +12,7 @@ static struct stream pool[POOL_SIZE];
 static unsigned streams_made;
 static void *captured_stream;
 static enum capture_status capture;
+static struct graph *graph;
 
 static bool is_default(void *stream) {
     return (uintptr_t)stream <= LAST_DEFAULT_STREAM;
@@ -26,6 +27,10 @@ static struct context *context_of(void *stream) {
 
 bool is_capturing(void *stream) {
     return capture != NOT_CAPTURING && stream == captured_stream;
+}
+
+struct graph *captured_graph(void) {
+    return graph;
 }
 
 int check_no_capture(void) {
@@ -111,6 +116,7 @@ API(cuStreamBeginCapture_v2, 10010, void *hStream, int mode) {
         return ILLEGAL_STATE;
     captured_stream = hStream;
     capture = CAPTURING;
+    graph = new_graph();
     return 0;
 }
 
@@ -120,13 +126,35 @@ API(cuStreamEndCapture, 10000, void *hStream, void **phGraph) {
         return ILLEGAL_STATE;
     bool spoilt = capture == SPOILT;
     capture = NOT_CAPTURING;
-    *phGraph = spoilt ? NULL : &captured_stream;
+    *phGraph = spoilt ? NULL : graph;
     return spoilt ? STREAM_CAPTURE_INVALIDATED : 0;
 }
 
 API(cuStreamIsCapturing, 10000, void *hStream, int *captureStatus) {
     ENTER(LIVE_CONTEXT);
     *captureStatus = is_capturing(hStream) ? (int)capture : NOT_CAPTURING;
+    return 0;
+}
+
+API(cuStreamGetCaptureInfo_v2, 11030, void *hStream, int *captureStatus_out, uint64_t *id_out, struct graph **graph_out,
+    void *dependencies_out, size_t *numDependencies_out) {
+    ENTER(LIVE_CONTEXT);
+    *captureStatus_out = is_capturing(hStream) ? (int)capture : NOT_CAPTURING;
+    if (graph_out && is_capturing(hStream))
+        *graph_out = graph;
+    return 0;
+}
+
+API(cuStreamWaitEvent, 3020, void *hStream, void *hEvent, unsigned Flags) {
+    ENTER(LIVE_CONTEXT);
+    return hEvent ? check_stream(hStream) : INVALID_HANDLE;
+}
+
+// Work is done as it is queued, and none after a fault.
+API(cuStreamWriteValue32_v2, 11070, void *stream, uint32_t *addr, uint32_t value, unsigned flags) {
+    ENTER(LIVE_CONTEXT);
+    if (!current_context()->pending_fault)
+        *addr = value;
     return 0;
 }
 

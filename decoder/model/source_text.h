@@ -1,0 +1,7 @@
+/* The text of a line of the job's source, from the file as it lies on this machine. */
+#pragma once
+
+#include "decoder/model/trace.h"
+
+/* Without its indentation, in `scratch`. NULL for a pack, and for a file that has changed since the job started. */
+const char *source_text(const struct trace *trace, const char *file, int64_t line);

@@ -1,0 +1,196 @@
+#include "shim/track/graphs.h"
+
+#include "common/format/record.h"
+#include "shim/os/process.h"
+#include "shim/os/system.h"
+#include "shim/stack/site_table.h"
+#include "shim/track/launch_site.h"
+
+enum { GRAPH_BUCKETS = 2048, GRAPHS_A_BUCKET = 8, CAPTURE_INVALIDATED = 901 };
+
+struct graph {
+    uint64_t handle;
+    uint32_t last_member;
+    bool is_whole;
+};
+
+uint32_t open_captures;
+/* Under the graphs lock. A full bucket forgets a graph, which then counts as partial. */
+static struct graph (*graphs)[GRAPHS_A_BUCKET];
+/* Nodes are not followed, so a change to one casts doubt on every graph. */
+static bool nodes_were_changed;
+
+bool graphs_start(void) {
+    open_captures = 0;
+    nodes_were_changed = false;
+    return (graphs = map_private(GRAPH_BUCKETS * sizeof *graphs)) != NULL;
+}
+
+/* ---- The table, all under the graphs lock ---- */
+
+static struct graph *place_for(uint64_t handle) {
+    uint64_t hash = hash_word(0, handle);
+    struct graph *bucket = graphs[hash % GRAPH_BUCKETS], *vacant = &bucket[hash / GRAPH_BUCKETS % GRAPHS_A_BUCKET];
+    for (struct graph *graph = bucket; graph < bucket + GRAPHS_A_BUCKET; graph++) {
+        if (graph->handle == handle)
+            return graph;
+        vacant = graph->handle ? vacant : graph;
+    }
+    return vacant;
+}
+
+static struct graph graph_of(uint64_t handle) {
+    struct graph graph = *place_for(handle);
+    return graph.handle == handle ? graph : (struct graph){.handle = handle};
+}
+
+static void keep(uint64_t handle, struct graph graph) {
+    graph.handle = handle;
+    *place_for(handle) = graph;
+}
+
+static void forget(uint64_t handle) {
+    if (place_for(handle)->handle == handle)
+        *place_for(handle) = (struct graph){0};
+}
+
+/* `member` is a launch, or a child's last member. A server captures hundreds of graphs: they leave room for stacks. */
+static void add_member(uint64_t handle, uint32_t member, uint64_t blocks, bool is_whole) {
+    struct graph graph = graph_of(handle);
+    struct site_item item = {SITE_MEMBER, .parent = graph.last_member, .first = member,
+                             .second = blocks <= UINT32_MAX ? (uint32_t)blocks : 0};
+    uint32_t id = member && !site_table_is_half_full() ? site_add(item) : 0;
+    graph.last_member = id ?: graph.last_member;
+    graph.is_whole &= is_whole && (id || !member);
+    keep(handle, graph);
+}
+
+static void add_child(uint64_t handle, uint64_t child_handle) {
+    struct graph child = graph_of(child_handle);
+    add_member(handle, child.last_member, 0, child.is_whole);
+}
+
+uint32_t graph_last_member(uint64_t handle, bool *is_partial) {
+    *is_partial = true;
+    if (!lock_take(&process->graphs_lock))
+        return 0;
+    struct graph graph = graph_of(handle);
+    *is_partial = !graph.is_whole || nodes_were_changed;
+    lock_release(&process->graphs_lock);
+    return graph.last_member;
+}
+
+/* ---- Capture ---- */
+
+/* 0 unless the stream is being captured. Asking about the legacy stream, which never is, would be an error. */
+static uint64_t capturing_graph(const struct library *driver, uint64_t stream) {
+    uint64_t graph = 0;
+    int status = 0;
+    if (stream < PER_THREAD_STREAM || !driver->queue_calls.capture_info)
+        return 0;
+    return driver->queue_calls.capture_info(stream, &status, NULL, &graph, NULL, NULL) == 0 && status ? graph : 0;
+}
+
+bool graphs_capture(const struct library *driver, const struct queue_entry *entry) {
+    struct job_state saved = job_state_save();
+    uint64_t graph = capturing_graph(driver, entry->stream);
+    if (graph && lock_take(&process->graphs_lock)) {
+        if (entry->kind == QUEUE_KERNEL)
+            add_member(graph, entry->site, grid_blocks(entry->grid), entry->site != 0);
+        else if (entry->kind == QUEUE_GRAPH)
+            add_member(graph, entry->last_member, 0, !(entry->flags & QUEUE_PARTIAL));
+        lock_release(&process->graphs_lock);
+    }
+    job_state_restore(saved);
+    return graph != 0;
+}
+
+/* ---- Calls ---- */
+
+static uint64_t argument(const struct slot *slot, const struct record *record, const char *name) {
+    unsigned index = api_param_index(slot->function, name);
+    int64_t value = 0;
+    return index != API_NONE && record_value(record, slot->function, index, &value) ? (uint64_t)value : 0;
+}
+
+/* CUDA_KERNEL_NODE_PARAMS. Its first version ends before `kernel`. */
+struct ON_DISK kernel_node {
+    uint64_t function;
+    uint32_t grid[3], block[3], shared_bytes, padding;
+    uint64_t arguments, extra, kernel;
+};
+
+/* CUgraphNodeParams */
+struct ON_DISK any_node {
+    uint32_t type, reserved[3];
+    union {
+        struct kernel_node kernel;
+        uint64_t child;
+    };
+};
+
+enum { KERNEL_NODE = 0, CHILD_NODE = 4, CONDITIONAL_NODE = 13 };
+
+static struct any_node node_of(const struct slot *slot, const struct record *record) {
+    const struct api_function *function = slot->function;
+    if (starts_with(function->name, "cuGraphAddChild"))
+        return (struct any_node){CHILD_NODE, .child = argument(slot, record, "childGraph")};
+    struct any_node node = {KERNEL_NODE};
+    const struct blob *blob = record_blob(record, function, api_param_index(function, "nodeParams"));
+    if (blob && starts_with(function->name, "cuGraphAddKernel"))
+        memcpy(&node.kernel, blob_bytes(blob), min_u64(blob->size, sizeof node.kernel));
+    else if (blob)
+        memcpy(&node, blob_bytes(blob), min_u64(blob->size, sizeof node));
+    return node;
+}
+
+static void add_node(struct thread *thread, uint64_t graph, struct any_node node) {
+    const struct kernel_node *kernel = &node.kernel;
+    if (node.type == KERNEL_NODE) {
+        uint32_t site = launch_site(thread, kernel->function ?: kernel->kernel, &(bool){false});
+        add_member(graph, site, (uint64_t)kernel->grid[0] * kernel->grid[1] * kernel->grid[2], site != 0);
+    } else if (node.type == CHILD_NODE) {
+        add_child(graph, node.child);
+    } else if (node.type == CONDITIONAL_NODE) {
+        add_member(graph, 0, 0, false);
+    }
+}
+
+static void begin_capture(const struct slot *slot, const struct record *record) {
+    uint64_t stream = argument(slot, record, "hStream") ?: slot->queue.default_stream;
+    uint64_t graph = capturing_graph(slot->library, stream);
+    __atomic_fetch_add(&open_captures, 1, __ATOMIC_RELAXED);
+    if (graph && !argument(slot, record, "hGraph"))
+        keep(graph, (struct graph){.is_whole = true});
+}
+
+static void apply(struct thread *thread, const struct slot *slot, const struct record *record) {
+    const char *name = slot->function->name;
+    int64_t first = 0; /* what the call makes, changes or destroys */
+    record_value(record, slot->function, 0, &first);
+    if (starts_with(name, "cuStreamEndCapture"))
+        __atomic_fetch_sub(&open_captures, graphs_are_being_captured(), __ATOMIC_RELAXED);
+    else if (record->status)
+        return;
+    else if (starts_with(name, "cuStreamBeginCapture"))
+        begin_capture(slot, record);
+    else if (strstr(name, "SetParams"))
+        nodes_were_changed = true;
+    else if (starts_with(name, "cuGraphAdd"))
+        add_node(thread, argument(slot, record, "hGraph"), node_of(slot, record));
+    else if (strstr(name, "Destroy"))
+        forget((uint64_t)first);
+    else if (same_text(name, "cuGraphCreate"))
+        keep((uint64_t)first, (struct graph){.is_whole = true});
+    else /* a clone, an instance, or an update of one */
+        keep((uint64_t)first, graph_of(argument(slot, record, "hGraph") ?: argument(slot, record, "originalGraph")));
+}
+
+void graphs_update(struct thread *thread, const struct slot *slot, const struct record *record) {
+    if ((record->status && record->status != CAPTURE_INVALIDATED) || !lock_take(&process->graphs_lock))
+        return;
+    struct job_state saved = job_state_save();
+    apply(thread, slot, record);
+    job_state_restore(saved);
+    lock_release(&process->graphs_lock);
+}

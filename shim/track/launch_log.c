@@ -1,0 +1,185 @@
+#include "shim/track/launch_log.h"
+
+#include "shim/library/library.h"
+#include "shim/trace/mapping.h"
+#include "shim/track/arguments.h"
+#include "shim/track/graphs.h"
+#include "shim/track/launch_site.h"
+#include "shim/track/markers.h"
+
+static struct launch_log_head *head;
+static uint64_t capacity;
+
+void launch_log_start(void) {
+    head = (struct launch_log_head *)region_start(REGION_LAUNCHES);
+    capacity = launch_log_capacity(layout.regions[REGION_LAUNCHES].size);
+    head->next = 1;
+}
+
+uint64_t launch_log_position(void) {
+    return __atomic_load_n(&head->next, __ATOMIC_RELAXED);
+}
+
+/* ---- Functions ---- */
+
+static uint8_t place_named(const struct api_function *function, const char *name) {
+    unsigned index = api_param_index(function, name);
+    return index == API_NONE ? 0 : (uint8_t)function->params[index].offset;
+}
+
+static enum queue_kind kind_of(const struct api_function *function) {
+    if (function->flags & API_LAUNCH)
+        return place_named(function, "hGraphExec") ? QUEUE_GRAPH : QUEUE_KERNEL;
+    if (function->flags & API_ORDERS)
+        return starts_with(function->name, "cuEventRecord") ? QUEUE_RECORD_EVENT : QUEUE_AWAIT_EVENT;
+    if (!(function->flags & API_WAIT))
+        return QUEUE_NONE;
+    if (starts_with(function->name, "cuCtx"))
+        return QUEUE_CONTEXT_WAIT;
+    return place_named(function, "hEvent") ? QUEUE_EVENT_WAIT : QUEUE_STREAM_WAIT;
+}
+
+struct slot_queue launch_log_role(const struct api_function *function) {
+    bool per_thread = ends_with(function->name, "_ptsz") || ends_with(function->name, "_ptds");
+    struct slot_queue role = {.kind = kind_of(function),
+                              .default_stream = per_thread ? PER_THREAD_STREAM : LEGACY_STREAM,
+                              .has_config = place_named(function, "config") != 0,
+                              .stream_place = place_named(function, "hStream"),
+                              .shape_place = place_named(function, "gridDimX")};
+    static const char *const subjects[] = {"f", "hGraphExec", "hEvent", "ctx"};
+    for (size_t i = 0; i < COUNT_OF(subjects) && !role.subject_place; i++)
+        role.subject_place = place_named(function, subjects[i]);
+    return role;
+}
+
+/* ---- Entries ---- */
+
+ALWAYS_INLINE struct queue_entry *entry_numbered(uint64_t number) {
+    return (struct queue_entry *)(head + 1) + number % capacity;
+}
+
+/* The start of CUlaunchConfig. The plain launches take the same six numbers in a row. */
+struct ON_DISK launch_config {
+    uint32_t grid[3], block[3], shared_bytes, padding;
+    uint64_t stream;
+};
+
+ALWAYS_INLINE void read_stream_and_shape(struct queue_entry *entry, const struct slot *slot,
+                                         const struct record *record) {
+    const struct slot_queue *role = &slot->queue;
+    const struct launch_config *shape = role->shape_place ? (const void *)((const uint8_t *)record + role->shape_place) : NULL;
+    uint64_t stream = role->stream_place ? record_raw_word(record, role->stream_place) : 0;
+    if (role->has_config) {
+        const struct blob *config = record_blob(record, slot->function, 0);
+        if (UNLIKELY(!config || config->size < sizeof *shape)) {
+            entry->flags |= QUEUE_NO_STREAM;
+            return;
+        }
+        shape = (const void *)blob_bytes(config);
+        stream = shape->stream;
+        entry->flags &= ~QUEUE_NO_STREAM;
+    }
+    entry->stream = stream ?: role->default_stream;
+    if (shape) {
+        entry->grid = (struct launch_grid){shape->grid[0], (uint16_t)shape->grid[1], (uint16_t)shape->grid[2]};
+        entry->threads = (uint16_t)(shape->block[0] * shape->block[1] * shape->block[2]);
+    }
+}
+
+ALWAYS_INLINE uint32_t current_context(const struct library *driver) {
+    uint64_t context = 0;
+    if (LIKELY(driver->queue_calls.current_context))
+        driver->queue_calls.current_context(&context);
+    return context_tag(context);
+}
+
+/* A thread that is stalled for a whole turn of the ring may write over a newer entry. The reader sees that by its
+ * number. */
+__attribute__((no_sanitize("thread"))) static inline void publish(struct queue_entry entry, uint64_t number) {
+    struct queue_entry *place = entry_numbered(number);
+    uint8_t kind = entry.kind;
+    entry.number = (uint32_t)number;
+    entry.kind = place->kind = QUEUE_NONE;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    *place = entry;
+    __atomic_store_n(&place->kind, kind, __ATOMIC_RELEASE);
+    prefetch_to_write(place + 2);
+}
+
+ALWAYS_INLINE void describe_launch(struct queue_entry *entry, struct thread *thread, uint64_t subject) {
+    bool is_new = false, is_partial = false;
+    if (LIKELY(entry->kind == QUEUE_KERNEL)) {
+        entry->site = launch_site(thread, subject, &is_new);
+    } else {
+        entry->site = launching_stack(thread);
+        entry->last_member = graph_last_member(subject, &is_partial);
+    }
+    entry->flags |= (is_new ? QUEUE_FIRST : 0) | (is_partial ? QUEUE_PARTIAL : 0);
+}
+
+HOT uint64_t launch_log_begin(struct thread *thread, const struct slot *slot, struct record *record) {
+    const struct slot_queue *role = &slot->queue;
+    uint64_t subject = role->subject_place ? record_raw_word(record, role->subject_place) : 0;
+    struct queue_entry entry = {.kind = role->kind, .tid = thread->tid, .context = current_context(slot->library)};
+    bool launches = slot->function_flags & API_LAUNCH;
+    read_stream_and_shape(&entry, slot, record);
+    if (LIKELY(launches)) {
+        describe_launch(&entry, thread, subject);
+        memcpy(next_blob_bytes(record), &entry.site, sizeof entry.site);
+        commit_blob(record, BLOB_SITE, sizeof entry.site, false);
+    } else if (entry.kind != QUEUE_CONTEXT_WAIT) {
+        entry.event = subject;
+    } else if (subject) {
+        entry.context = context_tag(subject);
+    }
+    uint64_t number = __atomic_fetch_add(&head->next, 1, __ATOMIC_RELAXED);
+    if (UNLIKELY(markers_wanted()) && launches && markers_place(slot->library, &entry, (uint32_t)number))
+        entry.flags |= QUEUE_MARKED;
+    publish(entry, number);
+    return number;
+}
+
+/* Returns whether this is news. */
+static bool mark_dead(void) {
+    if (__atomic_exchange_n(&head->is_dead, true, __ATOMIC_RELAXED))
+        return false;
+    __atomic_fetch_add(&head->deaths, 1, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* A job that retries for ever on a dead context, or captures many graphs, must not push real launches out. */
+static void withdraw(struct queue_entry *entry, uint64_t number) {
+    entry->flags |= QUEUE_REFUSED;
+    if (!(entry->flags & QUEUE_MARKED))
+        __atomic_compare_exchange_n(&head->next, &(uint64_t){number + 1}, number, false, __ATOMIC_RELEASE,
+                                    __ATOMIC_RELAXED);
+}
+
+__attribute__((no_sanitize("thread"))) HOT void launch_log_end(uint64_t number, struct thread *thread,
+                                                               const struct slot *slot, const struct record *record) {
+    struct queue_entry *entry = entry_numbered(number);
+    if (UNLIKELY(entry->number != (uint32_t)number || entry->tid != thread->tid))
+        return;
+    if (UNLIKELY(entry->flags & QUEUE_NO_STREAM))
+        read_stream_and_shape(entry, slot, record);
+    entry->ended = (uint32_t)launch_log_position();
+    entry->flags |= QUEUE_RETURNED;
+    if (UNLIKELY(record->status)) {
+        if (status_in(api_libraries[API_CUDA].sticky, record->status) && mark_dead())
+            entry->flags |= QUEUE_DEATH | QUEUE_REFUSED;
+        else
+            withdraw(entry, number);
+    } else if (UNLIKELY(graphs_are_being_captured()) && graphs_capture(slot->library, entry)) {
+        withdraw(entry, number);
+    } else if (UNLIKELY(__atomic_load_n(&head->is_dead, __ATOMIC_RELAXED)) && (slot->function_flags & API_LAUNCH)) {
+        __atomic_store_n(&head->is_dead, false, __ATOMIC_RELAXED);
+    }
+}
+
+void launch_log_note_death(struct note_writer *notes, uint64_t context) {
+    mark_dead();
+    note_begin(notes, "launch_log");
+    note_add_int(notes, "next", (int64_t)launch_log_position());
+    note_add_int(notes, "deaths", __atomic_load_n(&head->deaths, __ATOMIC_RELAXED));
+    note_add_int(notes, "context", context_tag(context));
+}
