@@ -5,10 +5,10 @@
 #include "common/base/util.h"
 
 struct launch_log_head {
-    uint64_t next;        /* the number that the next entry will get */
-    uint32_t deaths;      /* how often a call has found its context dead after a launch had succeeded */
-    uint32_t is_dead;     /* no launch has succeeded since the last of those */
-    int32_t marker_file;  /* the process's descriptor for its page of markers, or 0 */
+    uint64_t next;       /* the number that the next entry will get */
+    uint32_t deaths;     /* how often a call has found its context dead after a launch had succeeded */
+    uint32_t is_dead;    /* no launch has succeeded since the last of those */
+    int32_t marker_file; /* the process's descriptor for its page of markers, or 0 */
     uint32_t reserved[11];
 };
 

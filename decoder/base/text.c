@@ -22,7 +22,10 @@ const char *number(int64_t value) {
 }
 
 const char *counted(int64_t count, const char *noun) {
-    return text("%s %s%s", number(count), noun, count == 1 ? "" : ends_with(noun, "s") || ends_with(noun, "ch") ? "es" : "s");
+    return text("%s %s%s", number(count), noun,
+                count == 1                                      ? ""
+                : ends_with(noun, "s") || ends_with(noun, "ch") ? "es"
+                                                                : "s");
 }
 
 const char *size_text(uint64_t bytes) {

@@ -81,7 +81,8 @@ int keep_gpu_fault(const char *pid_word) {
         fail("%s: cannot note the kernel fault: %s", trace->path, strerror(errno));
     close(file);
     if (!variable_is_on("GPUSHIM_QUIET"))
-        warn_user("a kernel faulted, and the driver now aborts the job; for the cause, run: gpushim explain %s", trace->path);
+        warn_user("a kernel faulted, and the driver now aborts the job; for the cause, run: gpushim explain %s",
+                  trace->path);
     trace_release(trace);
     return 0;
 }

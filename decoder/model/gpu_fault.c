@@ -47,7 +47,8 @@ struct assertion trace_assertion(const struct trace *trace, struct arena *arena)
     char *end = strrchr(condition, '`');
     if (starts_with(end, "` failed."))
         *end = '\0';
-    struct assertion assertion = {.condition = end >= condition + strlen(opening) || *end ? condition + strlen(opening) : "",
+    struct assertion assertion = {.condition =
+                                      end >= condition + strlen(opening) || *end ? condition + strlen(opening) : "",
                                   .block = triple_after(block, "block: ["),
                                   .thread = triple_after(block, "thread: ["),
                                   .ticks = (uint64_t)note_int(note, "ticks", 0)};
@@ -92,7 +93,8 @@ static const char *dump_pattern(const struct trace *trace, const char *template)
 static void read_users_dump(const struct trace *trace, struct note_writer *notes) {
     enum { LONGEST_TEMPLATE = 1023 };
     const char *template = trace_variable(trace, "CUDA_COREDUMP_FILE") ?: "core_%t_%h_%p.nvcudmp";
-    bool enabled = trace_variable(trace, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION") || notes_first(&trace->environment, "pinpoint");
+    bool enabled =
+        trace_variable(trace, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION") || notes_first(&trace->environment, "pinpoint");
     if (!enabled || *template == '|' || !strstr(template, "%p") || trace_packed_ns(trace) ||
         strlen(template) + strlen(trace_process_text(trace, "folder")) > LONGEST_TEMPLATE)
         return;

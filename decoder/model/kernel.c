@@ -81,8 +81,10 @@ const char *kernel_short_name(const char *name) {
     remove_bracketed(plain, '(', ')');
     remove_bracketed(plain, '[', ']');
     remove_all(plain, "::operator const");
-    for (char *lambda = plain; (lambda = strstr(lambda, "::{")); lambda++)
-        memcpy(lambda, "{::", strlen("{::"));
+    for (char *lambda = plain; (lambda = strstr(lambda, "::{")); lambda++) {
+        lambda[0] = '{';
+        lambda[2] = ':';
+    }
     remove_bracketed(plain, '{', '}');
     remove_all(plain, "void ");
     return shortened(plain, LONGEST_NAME);

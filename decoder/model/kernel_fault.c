@@ -158,11 +158,14 @@ static struct suspect new_suspect(const struct inquiry *inquiry, const struct un
     const char *file = inquiry->fault->assertion.file;
     struct suspect suspect = {*launch, kernel_maker_of(launch->name, launch->launcher), NO_FIT, order};
     if (file && launch->name)
-        suspect.fit = is_known_from_file(launch->name, file) ? KNOWN_FROM_FILE : resembles_file(launch->name, file) ? NAMED_LIKE_FILE : NO_FIT;
+        suspect.fit = is_known_from_file(launch->name, file) ? KNOWN_FROM_FILE
+                      : resembles_file(launch->name, file)   ? NAMED_LIKE_FILE
+                                                             : NO_FIT;
     return suspect;
 }
 
-static void join_suspect(const struct trace *trace, struct unfinished_launch *all, const struct unfinished_launch *one) {
+static void join_suspect(const struct trace *trace, struct unfinished_launch *all,
+                         const struct unfinished_launch *one) {
     all->stack = site_common_stack(trace, all->stack, one->stack);
     all->times += one->times;
     all->is_first |= one->is_first;
@@ -271,7 +274,8 @@ struct kernel_fault *kernel_fault_find(const struct trace *trace, const struct i
     fault->lacks_some = unfinished->lacks_some;
     fault->has_partial_graph = unfinished->has_partial_graph;
     fault->computations = unfinished->computations;
-    fault->computations.calls = arena_copy(arena, unfinished->computations.calls, unfinished->computations.count * sizeof(struct call));
+    fault->computations.calls =
+        arena_copy(arena, unfinished->computations.calls, unfinished->computations.count * sizeof(struct call));
     group_and_rank(&inquiry, arena);
     find_routes(&inquiry);
     conclude(&inquiry);

@@ -113,12 +113,12 @@ static void drop_unreached(struct launch_log *log, const struct number_map *reac
     map_free(&stopped_before);
 }
 
-struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const struct note *gpu_fault) {
+struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const struct note *marked) {
     const char *blocking = trace_variable(trace, "CUDA_LAUNCH_BLOCKING");
     struct launch_log log = {.is_blocking = blocking && same_text(blocking, "1")};
     struct vouched vouched = {0};
     size_t markers_size;
-    const uint8_t *markers = note_bytes(gpu_fault, "markers", &markers_size);
+    const uint8_t *markers = note_bytes(marked, "markers", &markers_size);
     read_entries(&log, trace, end);
     struct number_map reached = read_markers(&log, markers, markers_size);
     for (size_t i = log.count; i-- > 0;) {
@@ -137,7 +137,8 @@ struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const
         drop_unreached(&log, &reached);
     bool has_turned = log.count && log.work->number > 1;
     for (size_t i = 0; i < log.count && has_turned; i++)
-        log.lacks_some |= log.work[i].state == LAUNCH_UNFINISHED && !log.is_blocking && !vouched_until(&vouched, &log.work[i].entry);
+        log.lacks_some |=
+            log.work[i].state == LAUNCH_UNFINISHED && !log.is_blocking && !vouched_until(&vouched, &log.work[i].entry);
     map_free(&reached);
     map_free(&vouched.streams);
     map_free(&vouched.contexts);

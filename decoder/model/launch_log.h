@@ -19,13 +19,13 @@ struct logged_work {
 struct launch_log {
     struct logged_work *work; /* oldest first; the owner frees it */
     size_t count;
-    bool exists;       /* traces of format 1 have none */
-    bool lacks_some;   /* an unfinished launch may be missing: the ring has turned, or an entry is damaged */
-    bool is_blocking;  /* under CUDA_LAUNCH_BLOCKING, a kernel has finished when its launch returns */
+    bool exists;        /* traces of format 1 have none */
+    bool lacks_some;    /* an unfinished launch may be missing: the ring has turned, or an entry is damaged */
+    bool is_blocking;   /* under CUDA_LAUNCH_BLOCKING, a kernel has finished when its launch returns */
     uint64_t last_wait; /* the number of the latest wait that succeeded, or 0 */
 };
 
 #define END_OF_LOG UINT64_MAX
 
-/* As it stood when `end` was the next number. `gpu_fault` may be NULL; its markers say how far each stream had got. */
-struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const struct note *gpu_fault);
+/* As it stood when `end` was the next number. `marked` is NULL, or a note whose markers say how far each stream had got. */
+struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const struct note *marked);

@@ -7,7 +7,7 @@ enum { MOST_FRAMES = 256, ITEMS_READ_AT_ONCE = 4096 };
 
 struct site_table {
     const struct site_item *items;
-    uint8_t *kinds; /* by id; SITE_END for one that lies inside a text */
+    uint8_t *kinds;         /* by id; SITE_END for one that lies inside a text */
     uint32_t *users_frames; /* by id; 0 until it has been worked out */
     uint32_t count;
 };
@@ -127,7 +127,8 @@ static uint32_t find_users_frame(const struct trace *trace, uint32_t id) {
     const struct site_item *function = function_of(trace, id);
     struct arena mark = scratch;
     struct stack stack = function && function->language < SITE_NATIVE ? site_stack(trace, id) : (struct stack){0};
-    for (const struct stack_frame *frame = stack.frames; frame < stack.user && site_item(trace, id, SITE_FRAME); frame++)
+    for (const struct stack_frame *frame = stack.frames; frame < stack.user && site_item(trace, id, SITE_FRAME);
+         frame++)
         id = site_item(trace, id, SITE_FRAME)->parent;
     arena_rewind(&scratch, mark);
     return id;

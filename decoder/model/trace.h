@@ -33,8 +33,8 @@ struct incident {
     struct call_list inner;        /* calls that failed inside it, first first */
     struct call_list launches;     /* for a dead context in format 1, newest first */
     struct call_list computations; /* for any dead context: cuDNN and cuBLAS calls */
-    struct call_list waits; /* in format 1 */
-    struct call_list contexts; /* the creation of each context that was alive */
+    struct call_list waits;        /* in format 1 */
+    struct call_list contexts;     /* the creation of each context that was alive */
     struct object_set objects;
     struct note_list notes;
 };
@@ -53,7 +53,7 @@ struct trace {
     struct call_list open_calls; /* in flight when the trace was read, or when the process ended */
     struct object_set *live_objects;
     struct site_table *sites; /* in the arena, once decoder/model/site.h has needed it */
-    struct note *gpu_fault; /* the same, for decoder/model/gpu_fault.h */
+    struct note *gpu_fault;   /* the same, for decoder/model/gpu_fault.h */
     uint64_t damaged_entries;
 };
 

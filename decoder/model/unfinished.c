@@ -130,7 +130,8 @@ static bool old_wait_vouches(const struct incident *incident, const struct call 
     bool is_launch = work->function->flags & API_LAUNCH;
     for (size_t i = 0; i < incident->waits.count && call_device_count(&incident->call) <= 1; i++) {
         const struct call *wait = &incident->waits.calls[i];
-        bool covers = !is_launch || call_is(wait, "cuCtxSynchronize") || (uint64_t)arg(wait, "hStream") == launch_of(work).stream;
+        bool covers =
+            !is_launch || call_is(wait, "cuCtxSynchronize") || (uint64_t)arg(wait, "hStream") == launch_of(work).stream;
         if (wait->start > work->start && covers && !call_is(wait, "cuEventSynchronize"))
             return true;
     }
@@ -159,7 +160,8 @@ static void read_computations(struct unfinished *result, const struct incident *
     for (size_t i = 0; i < incident->computations.count; i++) {
         const struct call *call = &incident->computations.calls[i];
         note = notes_next(&incident->notes, "computation", note);
-        if (result->has_log ? (uint64_t)note_int(note, "log_position", 0) > last_wait : !old_wait_vouches(incident, call))
+        if (result->has_log ? (uint64_t)note_int(note, "log_position", 0) > last_wait
+                            : !old_wait_vouches(incident, call))
             APPEND(result->computations.calls, result->computations.count) = *call;
     }
 }
@@ -167,7 +169,8 @@ static void read_computations(struct unfinished *result, const struct incident *
 struct unfinished unfinished_read(const struct trace *trace, const struct incident *incident,
                                   const struct note *gpu_fault) {
     const struct note *position = incident ? notes_first(&incident->notes, "launch_log") : NULL;
-    struct launch_log log = launch_log_read(trace, position ? (uint64_t)note_int(position, "next", 0) : END_OF_LOG, gpu_fault);
+    struct launch_log log =
+        launch_log_read(trace, position ? (uint64_t)note_int(position, "next", 0) : END_OF_LOG, gpu_fault ?: position);
     struct unfinished result = {.has_log = log.exists, .is_blocking = log.is_blocking, .lacks_some = log.lacks_some};
     result.lacks_some |= trace->file.header.losses[LOSS_DROPPED_CALLS] || (log.exists && incident && !position);
     read_log(&(struct reading){.trace = trace, .result = &result}, &log);

@@ -12,7 +12,7 @@ struct unfinished_launch {
     uint32_t replayed_at; /* the site of its graph's replay */
     uint32_t context;
     struct launch_grid grid; /* zeros for a member of a graph */
-    uint64_t blocks; /* UINT64_MAX if it is not known */
+    uint64_t blocks;         /* UINT64_MAX if it is not known */
     uint64_t times, launches_after;
     bool in_graph, in_backward_pass, is_first, has_new_shape;
 };

@@ -21,7 +21,7 @@ enum { BLOCK_GRID_ID = 0, BLOCK_INDEX = 8 };
 enum { WARP_PC = 0, WARP_HAS_PC = 24 };
 enum { LANE_PC = 0, LANE_THREAD = 20, LANE_EXCEPTION = 32 };
 
-enum { IS_KERNEL = 0x10 /* in a symbol's st_other */ };
+enum { MACHINE_CUDA = 190, IS_KERNEL = 0x10 /* in a symbol's st_other */ };
 
 struct dump {
     struct elf_view elf;
@@ -52,7 +52,8 @@ static struct row row_of(const struct elf_view *elf, Elf64_Shdr table, uint64_t 
 
 /* The warp of a lane, the block of a warp, and so on. */
 static struct row parent_of(const struct dump *dump, struct row row) {
-    return row.bytes.size ? row_of(&dump->elf, elf_view_section(&dump->elf, row.table.sh_link), row.table.sh_info) : row;
+    return row.bytes.size ? row_of(&dump->elf, elf_view_section(&dump->elf, row.table.sh_link), row.table.sh_info)
+                          : row;
 }
 
 static bool is_set(struct row row, size_t offset, uint64_t unused) {
@@ -98,9 +99,10 @@ static void search_symbols(struct dump *dump, const struct elf_view *cubin, Elf6
          at += sizeof symbol) {
         memcpy(&symbol, symbols.bytes + at, sizeof symbol);
         bool is_kernel = symbol.st_other & IS_KERNEL;
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value && address - symbol.st_value < symbol.st_size &&
-            (is_kernel || !found->size))
-            *found = (struct function){span_text(names, symbol.st_name), symbol.st_value, symbol.st_size, is_kernel, *cubin};
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value &&
+            address - symbol.st_value < symbol.st_size && (is_kernel || !found->size))
+            *found =
+                (struct function){span_text(names, symbol.st_name), symbol.st_value, symbol.st_size, is_kernel, *cubin};
     }
 }
 
@@ -144,7 +146,7 @@ static uint64_t error_address(struct dump *dump, struct row lane) {
 
 const char *gpu_dump_describe(struct span bytes, struct note_writer *notes) {
     struct dump dump = {0};
-    if (!elf_view_open(&dump.elf, bytes) || dump.elf.header.e_type != ET_CORE || dump.elf.header.e_machine != EM_CUDA)
+    if (!elf_view_open(&dump.elf, bytes) || dump.elf.header.e_type != ET_CORE || dump.elf.header.e_machine != MACHINE_CUDA)
         return "not a GPU core dump";
     if (!dump.elf.section_count)
         return "the GPU core dump is cut off or damaged: its table of sections is missing";
@@ -158,7 +160,8 @@ const char *gpu_dump_describe(struct span bytes, struct note_writer *notes) {
     uint64_t error_at = error_address(&dump, lane), lane_at = field64(lane, LANE_PC);
     struct function function = function_at(&dump, error_at ?: lane_at);
     /* A bad store is noticed late. By then the warp's place may have gone to another block, even of the next kernel. */
-    bool lane_is_culprit = lane.bytes.size && (!error_at || (lane_at >= error_at && lane_at - function.start < function.size));
+    bool lane_is_culprit =
+        lane.bytes.size && (!error_at || (lane_at >= error_at && lane_at - function.start < function.size));
     struct function kernel =
         function.is_kernel || !lane_is_culprit ? function : function_at(&dump, field64(grid, GRID_ENTRY));
     if (dump.rows_read >= MOST_ROWS)
@@ -192,7 +195,8 @@ bool is_gpu_dump(const char *path) {
         return false;
     bool has_header = read(file, &header, sizeof header) == sizeof header;
     close(file);
-    return has_header && !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_type == ET_CORE && header.e_machine == EM_CUDA;
+    return has_header && !memcmp(header.e_ident, ELFMAG, SELFMAG) && header.e_type == ET_CORE &&
+           header.e_machine == MACHINE_CUDA;
 }
 
 /* A dump with the GPU's memory has tens of gigabytes, of which only the tables are touched. */

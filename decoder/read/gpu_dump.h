@@ -8,5 +8,5 @@
 bool is_gpu_dump(const char *path);
 
 /* Both write a "gpu_fault" note, and return NULL or the reason why they could not. */
-const char *gpu_dump_describe(struct span dump, struct note_writer *notes);
+const char *gpu_dump_describe(struct span bytes, struct note_writer *notes);
 const char *gpu_dump_describe_file(const char *path, struct note_writer *notes);

@@ -11,7 +11,8 @@ enum { LINES_SHOWN = 6, LONGEST_NAME = 70 };
 
 /* Both are matched against a path from its package on. The second are the frames that only pass a call on. */
 #define FRAMEWORKS "torch/* jax/* jaxlib/* triton/* cupy/* cupyx/* numba*/* cuda/*"
-#define PLUMBING "torch/_* torch/autograd/* torch/nn/modules/module.py torch/cuda/* torch/utils/* jax/* triton/* numba*/* cuda/*"
+#define PLUMBING                                                                                                       \
+    "torch/_* torch/autograd/* torch/nn/modules/module.py torch/cuda/* torch/utils/* jax/* triton/* numba*/* cuda/*"
 
 /* ---- A known line ---- */
 
@@ -128,7 +129,8 @@ static const char *reasons_for(const struct suspect *suspect) {
 static const char *group_text(const struct line_group *group) {
     bool single = group->kernels == 1;
     const char *what = single ? shortened(suspect_name(group->first), LONGEST_NAME)
-                              : text("%s of %s", counted((int64_t)group->launches, "launch"), counted((int64_t)group->kernels, "kernel"));
+                              : text("%s of %s", counted((int64_t)group->launches, "launch"),
+                                     counted((int64_t)group->kernels, "kernel"));
     const char *remark = single ? reasons_for(group->first) : group->makers;
     return joined(group->place, "  ", *remark ? text("%s (%s)", what, remark) : what);
 }
@@ -167,16 +169,17 @@ static struct stack_frame kernel_source(const struct kernel_fault *fault) {
 }
 
 static void add_kernel_lines(struct lines *lines, const struct finding *finding) {
-    static const char *const evidence[] = {
-        [KERNEL_UNKNOWN] = NULL,
-        [KERNEL_BY_DUMP] = "named by the driver's core dump",
-        [KERNEL_BY_ASSERTION] = "named by the driver's message",
-        [KERNEL_BY_BLOCKING] = "its own launch brought the news, under CUDA_LAUNCH_BLOCKING=1",
-        [KERNEL_BY_ELIMINATION] = "the only one since the last wait that it can be"};
+    static const char *const evidence[] = {[KERNEL_UNKNOWN] = NULL,
+                                           [KERNEL_BY_DUMP] = "named by the driver's core dump",
+                                           [KERNEL_BY_ASSERTION] = "named by the driver's message",
+                                           [KERNEL_BY_BLOCKING] =
+                                               "its own launch brought the news, under CUDA_LAUNCH_BLOCKING=1",
+                                           [KERNEL_BY_ELIMINATION] = "the only one since the last wait that it can be"};
     const struct kernel_fault *fault = finding->fault;
     bool asserted = fault->assertion.file;
     struct stack_frame source = kernel_source(fault);
-    const char *block = position_text("block", asserted ? fault->assertion.block : gpu_fault_triple(fault->dump, "block_index"));
+    const char *block =
+        position_text("block", asserted ? fault->assertion.block : gpu_fault_triple(fault->dump, "block_index"));
     const char *thread = asserted ? position_text("thread", fault->assertion.thread)
                                   : position_text("the warp of thread", gpu_fault_triple(fault->dump, "thread_index"));
     add_line(lines, "kernel", evidence[fault->evidence]);
@@ -201,7 +204,8 @@ void add_fault_lines(struct lines *lines, const struct finding *finding, enum ve
     if (fault->lacks_some)
         add_line(lines, "", "or an earlier launch that the trace no longer holds");
     if (fault->launches_elsewhere)
-        add_line(lines, "", text("other contexts had %s unfinished", counted((int64_t)fault->launches_elsewhere, "launch")));
+        add_line(lines, "",
+                 text("other contexts had %s unfinished", counted((int64_t)fault->launches_elsewhere, "launch")));
 }
 
 void add_noticed_lines(struct lines *lines, const struct finding *finding) {
@@ -213,9 +217,7 @@ void add_noticed_lines(struct lines *lines, const struct finding *finding) {
         add_line(lines, "noticed",
                  text("%s%s", stack_frame_text(finding->trace, stack.user),
                       later ? text(", %s later", counted((int64_t)later, "launch")) : ""));
-    const char *inner = sticky && sticky != call
-                            ? text(", after %s inside it", call_status_name(sticky))
-                            : "";
+    const char *inner = sticky && sticky != call ? text(", after %s inside it", call_status_name(sticky)) : "";
     add_line(lines, stack.user ? "" : "noticed",
              text("%s returned %s%s", function_plain_name(call->function), call_status_name(call), inner));
 }

@@ -21,8 +21,7 @@ static void add_place(struct lines *lines, const struct finding *finding, enum v
     struct stack stack = call_stack(&finding->call, !finding->routine);
     if (!stack.user)
         return;
-    add_line(lines, "at",
-        frame_with_source(finding->trace, stack.user));
+    add_line(lines, "at", frame_with_source(finding->trace, stack.user));
     if (stack.from_main_thread)
         add_line(lines, "", "(the main thread; the call came from a thread that runs no Python)");
     if (verbosity == VERBOSITY_ALL && !finding->routine)
@@ -51,7 +50,8 @@ static void add_objects(struct lines *lines, const struct call *call, bool all) 
     for (size_t i = first; i < end; i++)
         add_line(lines, i == first ? "with" : "", objects[i] + indent);
     if (end - first < count)
-        add_line(lines, "", text("and %s (--all shows them)", counted((int64_t)(count - (end - first)), "more descriptor")));
+        add_line(lines, "",
+                 text("and %s (--all shows them)", counted((int64_t)(count - (end - first)), "more descriptor")));
 }
 
 static void add_causes(struct lines *lines, const struct finding *finding) {

@@ -26,7 +26,7 @@ static inline const struct slot *slot_of_thunk(uintptr_t thunk) {
 enum quick_kind {
     QUICK_NONE,
     QUICK_PLAIN,
-    QUICK_LAUNCH, /* or another call that goes into the launch log */
+    QUICK_LAUNCH,            /* or another call that goes into the launch log */
     QUICK_CONFIGURED_LAUNCH, /* reads its configuration through a pointer */
     QUICK_COMPUTATION,
     QUICK_SETTER,

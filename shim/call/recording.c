@@ -23,8 +23,8 @@ static bool open_trace(void) {
     if (!trace_file_create())
         return false;
     rings_start();
-    if (!lanes_start() || !objects_start() || !incidents_start() || !sites_start() ||
-        !launch_sites_start() || !graphs_start())
+    if (!lanes_start() || !objects_start() || !incidents_start() || !sites_start() || !launch_sites_start() ||
+        !graphs_start())
         return false;
     launch_log_start();
     markers_start();

@@ -135,7 +135,7 @@ static struct any_node node_of(const struct slot *slot, const struct record *rec
     const struct api_function *function = slot->function;
     if (starts_with(function->name, "cuGraphAddChild"))
         return (struct any_node){CHILD_NODE, .child = argument(slot, record, "childGraph")};
-    struct any_node node = {KERNEL_NODE};
+    struct any_node node = {.type = KERNEL_NODE};
     const struct blob *blob = record_blob(record, function, api_param_index(function, "nodeParams"));
     if (blob && starts_with(function->name, "cuGraphAddKernel"))
         memcpy(&node.kernel, blob_bytes(blob), min_u64(blob->size, sizeof node.kernel));

@@ -67,7 +67,8 @@ struct ON_DISK launch_config {
 ALWAYS_INLINE void read_stream_and_shape(struct queue_entry *entry, const struct slot *slot,
                                          const struct record *record) {
     const struct slot_queue *role = &slot->queue;
-    const struct launch_config *shape = role->shape_place ? (const void *)((const uint8_t *)record + role->shape_place) : NULL;
+    const struct launch_config *shape =
+        role->shape_place ? (const void *)((const uint8_t *)record + role->shape_place) : NULL;
     uint64_t stream = role->stream_place ? record_raw_word(record, role->stream_place) : 0;
     if (role->has_config) {
         const struct blob *config = record_blob(record, slot->function, 0);
@@ -182,4 +183,5 @@ void launch_log_note_death(struct note_writer *notes, uint64_t context) {
     note_add_int(notes, "next", (int64_t)launch_log_position());
     note_add_int(notes, "deaths", __atomic_load_n(&head->deaths, __ATOMIC_RELAXED));
     note_add_int(notes, "context", context_tag(context));
+    markers_describe(notes);
 }

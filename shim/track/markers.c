@@ -50,6 +50,11 @@ bool markers_enable(void) {
     return true;
 }
 
+void markers_describe(struct note_writer *notes) {
+    if (markers_wanted())
+        note_add_bytes(notes, "markers", marker_state->page, MARKED_STREAMS * sizeof *marker_state->page);
+}
+
 static struct marked_stream *stream_of(const struct queue_entry *launch) {
     uint64_t key = hash_word(launch->stream, launch->context) + (launch->stream == PER_THREAD_STREAM ? launch->tid : 0);
     for (size_t probe = 0; probe < MARKED_STREAMS; probe++) {
@@ -66,7 +71,8 @@ static struct marked_stream *stream_of(const struct queue_entry *launch) {
 static bool begins_stretch(struct marked_stream *stream, const struct queue_entry *launch) {
     __typeof__(*stream->latest) *latest = &stream->latest[site_kernel_of(launch->site) % KERNELS_A_STRETCH];
     bool is_graph = launch->kind == QUEUE_GRAPH;
-    bool begins = is_graph || stream->after_graph || (latest->stretch == stream->stretch && latest->site != launch->site);
+    bool begins =
+        is_graph || stream->after_graph || (latest->stretch == stream->stretch && latest->site != launch->site);
     stream->stretch += begins;
     stream->after_graph = is_graph;
     latest->stretch = stream->stretch;

@@ -15,5 +15,8 @@ static inline bool markers_wanted(void) {
     return __atomic_load_n(&marker_state, __ATOMIC_RELAXED) != NULL;
 }
 
+/* Adds the page to the note that is being written. It still narrows a fault down where the driver gives no dump. */
+void markers_describe(struct note_writer *notes);
+
 /* Before a launch. Returns whether it queued a marker. The thread must be busy. */
 bool markers_place(const struct library *driver, const struct queue_entry *launch, uint32_t number);

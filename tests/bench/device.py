@@ -79,7 +79,11 @@ def nvidia_logs(folder):
 def excess_between(steps, baselines):
     """By how much the steps of some processes exceed those of as many others."""
     step = statistics.mean(baselines)
-    margin = (2.1 if len(steps) >= 10 else 2.8) * math.sqrt((statistics.variance(baselines) + statistics.variance(steps)) / len(steps)) / step
+    margin = (
+        (2.1 if len(steps) >= 10 else 2.8)
+        * math.sqrt((statistics.variance(baselines) + statistics.variance(steps)) / len(steps))
+        / step
+    )
     return f"{statistics.mean(steps) / step - 1:+.1%} ± {margin:.1%} (95%) of {step:.2f} ms"
 
 
@@ -120,7 +124,8 @@ def report_step_time(model, groups):
     blocks = {name: [] for name in groups}
     for workers in list(zip(*groups.values(), strict=True)) * BLOCKS:
         for name, worker in zip(groups, workers, strict=True):
-            blocks[name].append(worker.ask("compare", STEPS_A_BLOCK, "bare", "quiet", "shim"))
+            times = worker.ask("compare", STEPS_A_BLOCK, "bare", "quiet", "shim")
+            blocks[name].append({way: statistics.mean(steps) for way, steps in times.items()})
 
     def slowdowns(name, way):
         return [block[way] / block["bare"] - 1 for block in blocks[name]]
@@ -192,9 +197,15 @@ def steps(model):
 
 
 def paired_slowdown(workers, way, baseline, blocks):
-    """How much slower `way` makes a step than `baseline`, inside each process: the mean, and it with its interval."""
+    """How much slower `way` makes a step than the step of `baseline` beside it: the median, and it with its interval.
+
+    Single steps have stalls of the machine's own that are larger than the effect, and a mean would drown in them.
+    """
     times = [worker.ask("compare", STEPS_A_BLOCK, baseline, way) for worker in workers * blocks]
-    return mean_and_interval([block[way] / block[baseline] - 1 for block in times])
+    shares = [ours / theirs - 1 for block in times for ours, theirs in zip(block[way], block[baseline], strict=True)]
+    median, low, high = measure.median_and_bounds(shares)
+    step = statistics.median(step for block in times for step in block[baseline])
+    return median, f"{median:+.2%} (95%: {low:+.2%} to {high:+.2%}) of {step:.1f} ms"
 
 
 def ready(workers):

@@ -3,7 +3,7 @@
 `time N` runs N steps and answers with the milliseconds of one. `sample N LIBRARY` runs them under sampler.c, and
 answers with the share of their time that was spent inside the shim, by offset in its file. `prepare 0 LIBRARY SLOTS
 THUNKS` loads bypass.c, given two offsets in the shim. After that, `compare N WAY...` runs N steps in each of the WAYS,
-shuffled step by step, and answers with the milliseconds of one in each.
+shuffled step by step, and answers with the milliseconds of each step, by way.
 """
 
 import collections
@@ -56,13 +56,13 @@ class Bypass:
         return self.library.bypass_prepare(*(ctypes.c_void_p(shim_addresses().start + int(at)) for at in offsets))
 
     def compare(self, step, count, *ways):
-        times = dict.fromkeys(ways, 0.0)
+        times = {way: [] for way in ways}
         for _ in range(count):
             for way in random.sample(ways, len(ways)):
                 self.library.bypass_set(*WAYS[way])
                 if "no-sites" in ways:
                     self.library.bypass_sites(way != "no-sites")
-                times[way] += run_steps(step, 1) / count
+                times[way].append(run_steps(step, 1))
         self.library.bypass_set(*WAYS["shim"])
         if "no-sites" in ways:
             self.library.bypass_sites(True)

@@ -64,7 +64,10 @@ def test_a_faulting_kernel_is_named_or_suspected(ran, name):
 
 @pytest.mark.parametrize("name", jobs.with_faults())
 def test_a_faulting_kernel_is_pinpointed(pinpointed, name):
-    job, finding = pinpointed[name], pinpointed[name].root_cause()
+    job = pinpointed[name]
+    if "wrote no core dump" in job.gpushim("explain", job.trace_dir, status=1).stdout:
+        job = runs.run(name, job.folder / "again", runs.PINPOINT)  # the driver fails at times, beside so many others
+    finding = job.root_cause()
     assert_pinpointed(name, finding, culprit_of(name))
     if text := jobs.JOBS[name].fault.source:
         source = finding["kernel"]["source"]

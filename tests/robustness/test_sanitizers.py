@@ -67,7 +67,9 @@ def test_a_unit_program_under_asan_and_ubsan(job, name):
     job.run(built("sanitized") / "tests/unit" / name, shim=False, cwd=ROOT)
 
 
-@pytest.mark.parametrize(("target", "runs", "least_coverage"), [("image", 100_000, 50), ("dump", 3000, 150), ("trace", 1000, 3000)])
+@pytest.mark.parametrize(
+    ("target", "runs", "least_coverage"), [("image", 100_000, 50), ("dump", 3000, 150), ("trace", 1000, 3000)]
+)
 def test_a_fuzz_target(job, target, runs, least_coverage):
     command = (TESTS / "fuzz/run", built("sanitized") / "fuzz", target, job.folder / "corpus")
     log = job.run(*command, "-seed=1", f"-runs={runs}", "-print_funcs=0", shim=False, timeout=600).stderr

@@ -58,7 +58,7 @@ def known_names(library):
     arguments = set(re.findall(r" (\w+):", "\n".join(own_lines)))
     values = endings(re.findall(r"(\w+)=", types))
     statuses = re.findall(r"(?:_STATUS|_ERROR)_(\w+)=", types)
-    note_writers = "".join(read_sources("shim", "common", "decoder/pack").values())
+    note_writers = "".join(read_sources("shim", "common", "decoder/pack", "decoder/read", "decoder/commands").values())
     return {
         "argument": arguments,
         "function": {*functions, *(re.sub(r"(_v\d|_64|_pt..)+$", "", name) for name in functions)},

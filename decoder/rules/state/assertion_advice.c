@@ -20,7 +20,8 @@ static const struct {
     {"*input_val?>=?zero*", "*",
      "The loss was given a prediction outside 0 to 1, or NaN. Give raw scores to binary_cross_entropy_with_logits "
      "instead; if they have passed a sigmoid, look for the NaN."},
-    {"*target_val?>=?zero*", "*", "The loss was given a target outside 0 to 1. Scale the targets: a mask of 0 and 255 is the usual cause."},
+    {"*target_val?>=?zero*", "*",
+     "The loss was given a target outside 0 to 1. Scale the targets: a mask of 0 and 255 is the usual cause."},
     {INDEX_CONDITIONS, "*[eE]mbedding*",
      "An index is outside an embedding's table. Compare the largest token with the vocabulary's size (added tokens "
      "count), or the sequence's length with the number of positions. No index may be negative."},

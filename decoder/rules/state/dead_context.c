@@ -6,14 +6,15 @@
 #include "decoder/rules/rule.h"
 #include "decoder/rules/state/assertion_advice.h"
 
-enum { LONGEST_KERNEL = 90, LONGEST_CONDITION = 100, LONGEST_COMMAND = 60 };
+enum { LONGEST_KERNEL = 90, LONGEST_ASSERTING_KERNEL = 60, LONGEST_CONDITION = 90, LONGEST_COMMAND = 60 };
 
 static const struct fault_kind {
     const char *statuses, *what, *fix;
     bool in_a_kernel;
 } kinds[] = {
     {"ASSERT", "failed an assertion", "Check the indices, labels or probabilities given to that kernel.", true},
-    {"ILLEGAL_ADDRESS INVALID_ADDRESS_SPACE", "used an illegal address", "Check that kernel's indices, sizes and pointers.", true},
+    {"ILLEGAL_ADDRESS INVALID_ADDRESS_SPACE", "used an illegal address",
+     "Check that kernel's indices, sizes and pointers.", true},
     {"MISALIGNED_ADDRESS", "used a misaligned address",
      "Check the alignment of the pointers and offsets given to that kernel.", true},
     {"LAUNCH_TIMEOUT", "ran past the display watchdog's time limit",
@@ -67,11 +68,12 @@ static void point_at_overruns(struct finding *finding, struct call_list computat
 
 /* It names a kernel only if that is known. */
 static const char *summary_of(const struct kernel_fault *fault, const struct fault_kind *kind) {
-    const char *who = fault->kernel ? shortened(kernel_short_name(fault->kernel), LONGEST_KERNEL) : "a kernel";
+    const char *who = fault->kernel ? kernel_short_name(fault->kernel) : "a kernel";
     if (fault->assertion.file)
-        return text("%s %s: %s", who, kind->what, shortened(fault->assertion.condition, LONGEST_CONDITION));
-    if (fault->kernel || fault->suspect_launches < 2 || fault->lacks_some || fault->has_partial_graph || !fault->has_log)
-        return text("%s %s", who, kind->what);
+        return text("%s %s: %s", shortened(who, LONGEST_ASSERTING_KERNEL), kind->what, shortened(fault->assertion.condition, LONGEST_CONDITION));
+    if (fault->kernel || fault->suspect_launches < 2 || fault->lacks_some || fault->has_partial_graph ||
+        !fault->has_log)
+        return text("%s %s", shortened(who, LONGEST_KERNEL), kind->what);
     return text("%s %s; it is one of %s launches since the last wait", who, kind->what,
                 number((int64_t)fault->suspect_launches));
 }
@@ -84,13 +86,16 @@ static const char *pinpoint_advice(struct finding *finding) {
     if (problem)
         report_detail(finding, "note", "pinpointing failed: %s", problem);
     else if (tried && !fault->dump && note_int(tried, "piped", false))
-        report_detail(finding, "note", "pinpointing failed: the driver wrote no core dump, which some drivers and GPUs cannot");
+        report_detail(finding, "note",
+                      "pinpointing failed: the driver wrote no core dump. It cannot under another GPU tool, and at times fails to on a GPU that other processes share");
     else if (tried && !fault->dump)
-        report_detail(finding, "note", "the job's own core-dump settings were kept; name its dump beside this trace to have it read");
+        report_detail(finding, "note",
+                      "the job's own core-dump settings were kept; name its dump beside this trace to have it read");
     if (fault->dump || tried || (fault->kernel && fault->stack && fault->assertion.file))
         return "";
     bool can_quote = *command && strlen(command) <= LONGEST_COMMAND && trace_rank(finding->trace) < 0;
-    return text(" For the exact %s: gpushim run --pinpoint -- %s", fault->kernel ? "launch and line" : "kernel and line", can_quote ? command : "COMMAND");
+    return text(" For the exact %s: gpushim run --pinpoint -- %s",
+                fault->kernel ? "launch and line" : "kernel and line", can_quote ? command : "COMMAND");
 }
 
 static bool report_fault(struct finding *finding, const struct incident *incident, const char *status) {
@@ -104,7 +109,8 @@ static bool report_fault(struct finding *finding, const struct incident *inciden
     report(finding, "%s", summary_of(fault, kind));
     report_fix(finding, "%s%s", fault->assertion.file ? assertion_advice(finding->trace, fault) : kind->fix,
                pinpoint_advice(finding));
-    if (same_text(status, "ILLEGAL_ADDRESS") && (!fault->kernel || !fault->suspect_count || fault->suspects->maker.origin != ORIGIN_JOB)) {
+    if (same_text(status, "ILLEGAL_ADDRESS") &&
+        (!fault->kernel || !fault->suspect_count || fault->suspects->maker.origin != ORIGIN_JOB)) {
         point_at_overruns(finding, fault->computations);
         point_at_host_pointers(finding, fault->computations);
     }
@@ -123,7 +129,8 @@ static bool check_dead(struct finding *finding, const struct call *call) {
     report_cause(finding, sticky);
     report_fault(finding, call->incident, status);
     if (sticky != call)
-        report_detail(finding, "note", "%s's own status is only a symptom: this is not a memory shortage", function_plain_name(call->function));
+        report_detail(finding, "note", "%s's own status is only a symptom: this is not a memory shortage",
+                      function_plain_name(call->function));
     return true;
 }
 
@@ -139,11 +146,13 @@ static bool check_unnoticed(struct finding *finding, const struct trace *trace) 
     if (note_text(dump, "path", NULL))
         report_source(finding, "measured: the driver's core dump, %s", note_text(dump, "path", ""));
     else
-        report_source(finding, "measured: the driver's %s", dump ? "core dump, after which it aborts the job" : "own message");
+        report_source(finding, "measured: the driver's %s",
+                      dump ? "core dump, after which it aborts the job" : "own message");
     return report_fault(finding, NULL, asserted ? "ASSERT" : gpu_fault_status(dump));
 }
 
 RULE(dead_context, .id = "context.dead", .title = "a kernel fault killed the context", .grade = GRADE_PROVEN,
      .stage = STAGE_FATAL, .statuses = "* SUCCESS", .applies = "all drivers",
      .source = "documented: cuda.h says that the context cannot be used after this status",
-     .fix = "Mend the kernel that faulted, and restart the process.", .check = check_dead, .check_process = check_unnoticed);
+     .fix = "Mend the kernel that faulted, and restart the process.", .check = check_dead,
+     .check_process = check_unnoticed);

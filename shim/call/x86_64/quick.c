@@ -193,7 +193,7 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
 
 #define EACH_ENTRY(DO)                                                                                                 \
     DO(launch, QUICK_LAUNCH, 11)                                                                                       \
-    DO(launch, QUICK_LAUNCH, 4)  \
+    DO(launch, QUICK_LAUNCH, 4)                                                                                        \
     DO(configured_launch, QUICK_CONFIGURED_LAUNCH, 4)                                                                  \
     DO(plain, QUICK_PLAIN, 6)                                                                                          \
     DO(setter, QUICK_SETTER, 6)                                                                                        \

@@ -108,7 +108,6 @@ def bad_step_backward():
 def bad_step_triton():
     """A Triton kernel reads far out of bounds. Three lines launch it with one grid, and only the second is bad."""
     import torch
-
     from kernels.rows import slide_rows
 
     body, rows = encoder(), torch.randn(8, 64, 256, device="cuda")
@@ -124,7 +123,6 @@ def bad_step_triton():
 def bad_step_offset():
     """A Triton kernel works out its offset in 32 bits, which wrap on a large table."""
     import torch
-
     from kernels.rows import wipe_rows
 
     table = torch.ones(600000, 4096, dtype=torch.half, device="cuda")

@@ -77,6 +77,7 @@ def test_a_dump_that_any_process_could_have_written_is_read_only_when_named(faul
 
 def test_a_driver_that_writes_no_dump_is_reported(job):
     job.simulate().python(JOB, status=1, env={"GPUSHIM_PINPOINT": 1})
+    assert [launching_lines(one["stack"]) for one in job.root_cause()["suspects"]] == [[8], [9]]
     assert "the driver wrote no core dump" in job.gpushim("explain", status=1).stdout
 
 
