@@ -29,6 +29,7 @@ enum region_id {
     REGION_SITES = VERSION_1_REGIONS, /* common/format/sites.h */
     REGION_LAUNCHES,                  /* common/format/launches.h */
     REGION_GPU_FAULT,                 /* notes on the driver's core dump */
+    REGION_MEMORY, /* common/format/memory.h */
     /* The rest are spare. A reader takes an empty region for one that the writer did not know. */
     REGIONS = 24,
 };
@@ -105,7 +106,7 @@ struct ON_DISK record {
 
 enum {
     BLOB_INCIDENT = 255, /* the id of the incident that holds this call's context */
-    BLOB_SITE = 253,     /* of a launch: the id of its SITE_LAUNCH or, for a graph, of its stack */
+    BLOB_SITE = 253,     /* the id of a kernel's SITE_LAUNCH, or of another call's stack */
     BLOB_IMAGE = 254,    /* the targets of a module that was loaded from a file */
 };
 

@@ -9,7 +9,10 @@ struct launch_log_head {
     uint32_t deaths;     /* how often a call has found its context dead after a launch had succeeded */
     uint32_t is_dead;    /* no launch has succeeded since the last of those */
     int32_t marker_file; /* the process's descriptor for its page of markers, or 0 */
-    uint32_t reserved[11];
+    /* Two ways to count a job's steps: how often the launches have gone back to the first thread that made any, as
+     * after a backward pass; and the waits that followed several launches. */
+    uint32_t passes, waits;
+    uint32_t reserved[9];
 };
 
 enum queue_kind {

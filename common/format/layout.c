@@ -1,5 +1,7 @@
 #include "common/format/layout.h"
 
+#include "common/format/memory.h"
+
 enum { PAGE = 4096 };
 
 static void place(struct trace_header *header, unsigned region, uint64_t size, uint64_t *offset) {
@@ -27,6 +29,7 @@ bool trace_layout(struct trace_header *header, uint64_t size, struct table_exten
         place(header, REGION_SITES, scale / 16, &offset);
         place(header, REGION_LAUNCHES, scale / 32, &offset);
         place(header, REGION_GPU_FAULT, 16 * KIB, &offset);
+        place(header, REGION_MEMORY, sizeof(struct memory_history), &offset);
     }
     place(header, REGION_LANES, header->lane_count * lane, &offset);
     if (offset + header->chunk_size > header->file_size)

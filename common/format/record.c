@@ -39,6 +39,17 @@ HOT bool record_value(const struct record *record, const struct api_function *fu
     return true;
 }
 
+uint64_t record_named(const struct record *record, const struct api_function *function, const char *name) {
+    unsigned index = api_param_index(function, name);
+    int64_t value = 0;
+    return index != API_NONE && record_value(record, function, index, &value) ? (uint64_t)value : 0;
+}
+
+uint32_t record_site(const struct record *record, const struct api_function *function) {
+    const struct blob *blob = record_blob(record, function, BLOB_SITE);
+    return blob && blob->size == sizeof(uint32_t) ? (uint32_t)load_unsigned(blob_bytes(blob), sizeof(uint32_t)) : 0;
+}
+
 HOT const struct api_param *record_element(const struct record *record, const struct api_function *function,
                                            unsigned index) {
     if (function->params[index].base != API_ATTR)

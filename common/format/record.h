@@ -38,6 +38,12 @@ static inline const uint8_t *blob_bytes(const struct blob *blob) {
 /* The value of a parameter, following a pointer to one value. Returns false if it was not read. */
 bool record_value(const struct record *record, const struct api_function *function, unsigned index, int64_t *value);
 
+/* The same by name; 0 if there is no such parameter, or if it was not read. */
+uint64_t record_named(const struct record *record, const struct api_function *function, const char *name);
+
+/* The id in its BLOB_SITE, or 0. */
+uint32_t record_site(const struct record *record, const struct api_function *function);
+
 /* The type of a parameter's elements. NULL for a backend attribute of an unknown type. */
 const struct api_param *record_element(const struct record *record, const struct api_function *function,
                                        unsigned index);

@@ -1,7 +1,9 @@
 #include "decoder/analysis/diagnosis.h"
 
+#include "decoder/analysis/ending.h"
 #include "decoder/analysis/process_findings.h"
 #include "decoder/base/output.h"
+#include "decoder/base/time_text.h"
 #include "decoder/model/stream.h"
 
 #include <jansson.h>
@@ -67,10 +69,26 @@ static enum tier tier_of(const struct diagnosis *diagnosis, const struct finding
     return finding->call.record || finding->fault ? TIER_EXPLAINED_FAILURE : TIER_EXPLAINED_PROCESS;
 }
 
-/* Within a tier the earliest leads. */
+static uint64_t latest_time_of(const struct finding *finding) {
+    const struct incident *incident = finding->call.record ? finding->call.incident : NULL;
+    return incident ? trace_time_ns(finding->trace, incident->head.last_ticks) : time_of(finding);
+}
+
+/* A server or a notebook has one failure after another, and whoever asks means the newest. */
+static bool is_one_of_many(const struct diagnosis *diagnosis, const struct finding *finding) {
+    const struct process_summary *process = &diagnosis->processes[finding->processes[0]];
+    bool failed = finding->call.record && call_returned(&finding->call) && finding->rule->stage != STAGE_FATAL;
+    return failed && process->rank < 0 && (process->is_running || was_survived(diagnosis, finding));
+}
+
+static int64_t order_in_tier(const struct diagnosis *diagnosis, const struct finding *finding) {
+    return is_one_of_many(diagnosis, finding) ? -(int64_t)latest_time_of(finding) : (int64_t)time_of(finding);
+}
+
+/* Within a tier the earliest leads, but for those. */
 static int by_urgency(const void *a, const void *b, void *diagnosis) {
     enum tier of_a = tier_of(diagnosis, a), of_b = tier_of(diagnosis, b);
-    return of_a != of_b ? COMPARE(of_a, of_b) : COMPARE(time_of(a), time_of(b));
+    return of_a != of_b ? COMPARE(of_a, of_b) : COMPARE(order_in_tier(diagnosis, a), order_in_tier(diagnosis, b));
 }
 
 static void sort_findings(struct diagnosis *diagnosis, struct finding_list *list) {
@@ -172,10 +190,22 @@ static void add_process(struct diagnosis *diagnosis, struct job_summaries *summa
     struct process_findings own = analyse_process(trace);
     APPEND(diagnosis->processes, diagnosis->process_count) =
         summarise_process(trace, own.damaged_chunks, &diagnosis->arena);
+    if (own.last_wait)
+        diagnosis->processes[diagnosis->process_count - 1].last_wait = arena_copy_text(&diagnosis->arena, own.last_wait);
     job_summaries_add(summaries, trace);
     merge_findings(diagnosis, &diagnosis->findings, &own.findings);
     merge_findings(diagnosis, &diagnosis->routine, &own.routine);
     trace_release(trace);
+}
+
+static void add_times(struct diagnosis *diagnosis) {
+    struct finding_list *list = &diagnosis->findings;
+    bool any = false;
+    for (size_t i = 0; i < list->count; i++)
+        any |= is_one_of_many(diagnosis, &list->findings[i]);
+    for (struct finding *finding = list->findings; any && finding < list->findings + list->count; finding++)
+        if (finding->call.record)
+            report_detail(finding, "when", "%s (%s)", date_text(latest_time_of(finding)), age_text(latest_time_of(finding)));
 }
 
 static void analyse_job(struct diagnosis *diagnosis, const struct job_summaries *summaries) {
@@ -191,10 +221,12 @@ static void analyse_job(struct diagnosis *diagnosis, const struct job_summaries 
     drop_needless_guesses(diagnosis);
     if (diagnosis->process_count > 1 && diagnosis->findings.count)
         judge_job(&job, summaries, JOB_STAGE_LEAD, JOB_STAGE_NOTES);
+    add_times(diagnosis);
+    describe_ending(diagnosis);
 }
 
 struct diagnosis diagnose(const struct path_list *paths) {
-    struct diagnosis diagnosis = {0};
+    struct diagnosis diagnosis = {.jobs = group_into_jobs(paths, paths->count), .other_jobs = paths->remark};
     struct job_summaries summaries = {0};
     for (size_t i = 0; i < paths->count; i++) {
         struct arena mark = scratch;
@@ -214,6 +246,7 @@ void diagnosis_free(struct diagnosis *diagnosis) {
     for (size_t i = 0; i < diagnosis->process_count; i++)
         json_decref(diagnosis->processes[i].json);
     free(diagnosis->processes);
+    job_list_free(&diagnosis->jobs);
     arena_free(&diagnosis->arena);
 }
 

@@ -4,7 +4,18 @@
 #include "decoder/job/paths.h"
 #include "decoder/rules/job_rule.h"
 
+/* How the first process to fail ended, where it left an exception or was killed in a usual wait. */
+struct ending {
+    const struct process_summary *process; /* NULL if there is none */
+    const char *text;
+    bool leads;        /* no finding led to it */
+    bool is_unrelated; /* and it does not speak of the GPU */
+};
+
 struct diagnosis {
+    struct job_list jobs; /* that the traces are of; usually one */
+    struct ending ending;
+    const char *other_jobs; /* a remark on those that were passed over, or NULL */
     struct finding_list findings; /* findings.findings[0] is the root cause */
     struct finding_list routine;
     struct process_summary *processes;

@@ -1,5 +1,6 @@
 /* Calls that never returned: the process crashed in one, was killed in one, or is in one still. */
 #include "decoder/analysis/process_findings.h"
+#include "decoder/base/time_text.h"
 #include "decoder/model/kernel.h"
 #include "decoder/model/process.h"
 #include "decoder/model/stream.h"
@@ -18,12 +19,12 @@ RULE(stuck, .id = "call.stuck", .title = "the process is still inside a call", .
      .stage = STAGE_BUILT_IN, .applies = "all libraries", .source = "measured: the call began and has not returned",
      .fix = "Run explain again later. If it names the same call, the job is stuck there.");
 
+/* Up to now, or to the death of a process whose parent saw it. */
 static double seconds_open(const struct call *call) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t packed = trace_packed_ns(call->trace);
-    double until = packed ? (double)packed / 1e9 : (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-    return until - (double)trace_time_ns(call->trace, call_start_ticks(call)) / 1e9;
+    const struct trace *trace = call->trace;
+    uint64_t until = trace_fate(trace) == FATE_SIGNALLED ? trace_time_ns(trace, trace->file.header.end_ticks)
+                                                         : trace_packed_ns(trace) ?: now_ns();
+    return ((double)until - (double)trace_time_ns(trace, call_start_ticks(call))) / 1e9;
 }
 
 /* A busy job is nearly always inside some call. Only one that is still there a moment later counts. */
@@ -91,7 +92,9 @@ static struct finding describe(const struct trace *trace, const struct call *cal
         report(&finding, "the job is still running, and has been inside %s for %s", name,
                duration_text(seconds_open(call)));
     } else {
-        report(&finding, "%s never returned: the process %s", name, trace_fate_text(trace));
+        bool is_timed = fate == FATE_SIGNALLED && trace->file.header.end_ticks && seconds_open(call) >= STUCK_SECONDS;
+        report(&finding, "%s never returned: the process %s%s", name, trace_fate_text(trace),
+               is_timed ? text(" after %s in it", duration_text(seconds_open(call))) : "");
     }
     if (fate == FATE_SIGNALLED && !trace_crashed(trace)) {
         finding.grade = GRADE_UNEXPLAINED;
@@ -131,11 +134,39 @@ static void analyse_thread(const struct trace *trace, size_t first, size_t end, 
         APPEND(findings->findings, findings->count) = finding;
 }
 
-void analyse_open_calls(struct trace *trace, struct finding_list *findings) {
+/* A job that the GPU limits spends its time in calls that block, so that is where a kill finds it. Only a parent knows
+ * when the kill came. Without that, a call that has often returned before is taken for one more of them. */
+static const char *usual_wait_text(const struct call *call) {
+    enum { FEWEST_BEFORE = 3, LONGER_BY = 3 };
+    const struct trace *trace = call->trace;
+    bool is_timed = trace_fate(trace) == FATE_SIGNALLED && trace->file.header.end_ticks;
+    bool blocks = (call->function->flags & (API_WAIT | API_LAUNCH)) || call_is(call, "cuMemcpy*");
+    if (trace_fate(trace) == FATE_RUNNING || trace_crashed(trace) || (!is_timed && !blocks))
+        return NULL;
+    uint64_t count = 0, longest = 0;
+    struct stream *stream = stream_open(trace, 0);
+    stream_skip_to_last(stream, CALLS_LOOKED_BACK);
+    for (const struct call *earlier; (earlier = stream_next(stream));) {
+        if (earlier->function == call->function && call_succeeded(earlier) && earlier->record->tid == call->record->tid) {
+            count++;
+            longest = max_u64(longest, earlier->duration);
+        }
+    }
+    stream_close(stream);
+    double usual = trace_seconds(trace, longest);
+    if (count < FEWEST_BEFORE || (is_timed && seconds_open(call) > STUCK_SECONDS + LONGER_BY * usual))
+        return NULL;
+    struct stack stack = call_stack(call, false);
+    return text("in one of its usual calls of %s%s, which had taken up to %s", function_plain_name(call->function),
+                stack.user ? text(" at %s", stack_frame_text(trace, stack.user)) : "", duration_text(usual));
+}
+
+const char *analyse_open_calls(struct trace *trace, struct finding_list *findings) {
     enum { MOST_THREADS = 8 };
     enum fate fate = trace_fate(trace);
     if (fate == FATE_EXITED || !trace->open_calls.count) /* other threads may well be in a call as a program exits */
-        return;
+        return NULL;
+    const char *usual_wait = NULL;
     if (fate == FATE_RUNNING)
         keep_lasting_calls(trace);
     for (size_t first = 0, end = 0, threads = 0; first < trace->open_calls.count && threads < MOST_THREADS;
@@ -143,6 +174,10 @@ void analyse_open_calls(struct trace *trace, struct finding_list *findings) {
         while (end < trace->open_calls.count &&
                trace->open_calls.calls[end].record->tid == trace->open_calls.calls[first].record->tid)
             end++;
-        analyse_thread(trace, first, end, findings);
+        const char *usual = usual_wait_text(&trace->open_calls.calls[first]);
+        usual_wait = usual_wait ?: usual;
+        if (!usual)
+            analyse_thread(trace, first, end, findings);
     }
+    return usual_wait;
 }

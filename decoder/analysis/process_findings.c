@@ -1,8 +1,10 @@
 #include "decoder/analysis/process_findings.h"
 
+#include "decoder/model/exception.h"
 #include "decoder/model/stack.h"
 #include "decoder/model/stream.h"
 #include "decoder/rules/judge.h"
+#include "decoder/rules/state/memory_cause.h"
 
 /* Beyond this many different findings in one process, more add nothing that a reader could use. */
 enum { MOST_FINDINGS = 200 };
@@ -162,22 +164,36 @@ static void analyse_unpinned(struct process_findings *result, struct trace *trac
     }
 }
 
+/* Frameworks try an allocation on purpose, as when they search for a batch size. */
+static void excuse_caught_shortages(struct finding_list *list) {
+    for (struct finding *finding = list->findings; finding && finding < list->findings + list->count; finding++) {
+        if (finding->rule->latest_counts && finding_was_outlived(finding) && !raised_out_of_memory(&finding->call)) {
+            finding->grade = GRADE_WARNING;
+            report(finding, "the job caught this, and worked on: %s", finding->summary);
+        }
+    }
+}
+
 static bool has_explained_error(const struct finding_list *list) {
     for (size_t i = 0; i < list->count; i++)
-        if (list->findings[i].grade < GRADE_UNEXPLAINED && !finding_was_outlived(&list->findings[i]))
+        if (list->findings[i].grade < GRADE_UNEXPLAINED && (list->findings[i].rule->latest_counts || !finding_was_outlived(&list->findings[i])))
             return true;
     return false;
 }
 
 /* A fatal finding also says why calls were left open. The other rules for a whole process guess from circumstances,
  * so they speak only where no failed call has been explained. */
-static void add_process_findings(struct trace *trace, struct finding_list *findings) {
+static void add_process_findings(struct trace *trace, struct process_findings *result) {
+    struct finding_list *findings = &result->findings;
     struct finding_list general = judge_process(trace);
-    bool is_fatal = general.count && general.findings->rule->stage == STAGE_FATAL;
+    bool is_fatal = general.count && general.findings->rule->stage == STAGE_FATAL && general.findings->grade == GRADE_PROVEN;
     if (!is_fatal)
-        analyse_open_calls(trace, findings);
+        result->last_wait = analyse_open_calls(trace, findings);
     size_t wanted = is_fatal ? 1 : has_explained_error(findings) ? 0 : general.count;
+    bool has_other_end = trace_exception(trace).type && !exception_is_about_gpu(trace);
     for (size_t i = 0; i < wanted; i++) {
+        if (has_other_end && general.findings[i].grade == GRADE_LIKELY)
+            general.findings[i].grade = GRADE_WARNING;
         APPEND(findings->findings, findings->count) = general.findings[i];
         general.findings[i] = (struct finding){0};
     }
@@ -198,6 +214,7 @@ struct process_findings analyse_process(struct trace *trace) {
         analyse_unpinned(&result, trace, stream);
     result.damaged_chunks = stream_damage(stream);
     stream_close(stream);
-    add_process_findings(trace, &result.findings);
+    excuse_caught_shortages(&result.findings);
+    add_process_findings(trace, &result);
     return result;
 }

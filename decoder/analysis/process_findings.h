@@ -6,6 +6,7 @@
 struct process_findings {
     struct finding_list findings, routine; /* each folded, and in no order */
     uint64_t damaged_chunks;
+    const char *last_wait; /* see analyse_open_calls() */
 };
 
 struct process_findings analyse_process(struct trace *trace);
@@ -22,5 +23,6 @@ bool findings_are_alike(const struct finding *a, const struct finding *b);
 const char *echo_reason(const struct finding *earlier, const struct finding *later);
 extern const struct rule echo_rule;
 
-/* Adds a finding for a call that the process crashed in, was killed in or is stuck in. */
-void analyse_open_calls(struct trace *trace, struct finding_list *findings);
+/* Adds a finding for a call that the process crashed in, was killed in or is stuck in. If it was only killed in one of
+ * its usual waits, returns a phrase for that, in `scratch`, and else NULL. */
+const char *analyse_open_calls(struct trace *trace, struct finding_list *findings);

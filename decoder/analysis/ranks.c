@@ -47,7 +47,7 @@ static bool has_error(const struct job *job, size_t process) {
     return false;
 }
 
-/* A rank that dies of a Python exception leaves no finding, but the others wait for it or fail after it. */
+/* A rank that exits with an error of its own leaves no finding, but the others wait for it or fail after it. */
 static void name_earlier_exit(const struct job *job, struct finding *root) {
     const struct process_summary *first = NULL;
     if (!root->call.record || !finding_is_error(root) || !job->findings_are_complete)
@@ -58,7 +58,7 @@ static void name_earlier_exit(const struct job *job, struct finding *root) {
         const struct process_summary *process = &job->processes[i];
         bool is_other_rank = process->rank >= 0 && process->rank != finding_process(job, root)->rank;
         bool is_earliest = process->end_ns && process->end_ns < (first ? first->end_ns : failed_ns);
-        if (is_other_rank && process->ended_badly && is_earliest && !has_error(job, i))
+        if (is_other_rank && process->ended_badly && !process->exception && is_earliest && !has_error(job, i))
             first = process;
     }
     if (!first)
@@ -145,7 +145,7 @@ static void note_other_runs(const struct job *job, struct finding *root) {
     for (size_t i = 0; own->rank >= 0 && i < job->process_count; i++) {
         const struct process_summary *other = &job->processes[i];
         if (other->rank == own->rank && !same_text(other->job, own->job)) {
-            report_detail(root, "note", "these traces are of several runs; without a PATH, only the newest is read");
+            report_detail(root, "note", "these traces are of several runs; choose one with --job");
             return;
         }
     }

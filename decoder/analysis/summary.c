@@ -1,7 +1,13 @@
 /* What the diagnosis keeps of each process. */
 #include "decoder/analysis/diagnosis.h"
 #include "decoder/base/json.h"
+#include "decoder/base/time_text.h"
+#include "decoder/model/exception.h"
+#include "decoder/model/launch_log.h"
 #include "decoder/model/process.h"
+#include "decoder/model/site.h"
+#include "decoder/model/stack_json.h"
+#include "decoder/model/stream.h"
 
 static const char *keep(struct arena *arena, const char *line) {
     return line ? arena_copy_text(arena, line) : NULL;
@@ -23,6 +29,32 @@ static const char *progress_text(const struct trace *trace) {
         return trace_count_of(trace, "cuInit") ? NULL : "never started the driver";
     const char *why = visible ? text(" (CUDA_VISIBLE_DEVICES=%s)", visible) : "";
     return text("saw %s%s, and %s", counted(devices, "GPU"), why, work_text(trace));
+}
+
+static const char *idleness_text(const struct trace *trace) {
+    enum { SHORTEST_SECONDS = 2 };
+    uint64_t until = trace_packed_ns(trace) ?: now_ns();
+    double seconds = ((double)until - (double)trace_time_ns(trace, trace_last_call_ticks(trace))) / 1e9;
+    if (trace->open_calls.count || seconds < SHORTEST_SECONDS)
+        return NULL;
+    struct stack stack = site_stack(trace, launch_log_last_site(trace));
+    return text("has been idle on the GPU for %s%s", duration_text(seconds),
+                stack.user ? text(", since a launch at %s", stack_frame_text(trace, stack.user)) : "");
+}
+
+static json_t *describe_exception(struct process_summary *summary, const struct trace *trace, struct arena *arena) {
+    struct exception exception = trace_exception(trace);
+    struct stack stack = exception_stack(trace);
+    /* After an exception at its prompt, an interactive interpreter goes on. */
+    if (!exception.type || summary->ended_well)
+        return json_null();
+    summary->exception = keep(arena, exception_text(exception));
+    summary->exception_place = stack.user ? keep(arena, stack_frame_text(trace, stack.user)) : NULL;
+    summary->exception_ns = trace_time_ns(trace, exception.ticks);
+    summary->exception_is_about_gpu = exception_is_about_gpu(trace);
+    summary->lost_a_peer = exception_like(trace, "*by?peer* *connection?closed* *gloo* distnetworkerror* distbackenderror*").type;
+    return json_pack("{s:o, s:o, s:o}", "type", json_text(exception.type), "message", json_text(exception.message), "stack",
+                     json_stack(stack));
 }
 
 static json_t *describe_losses(struct process_summary *summary, const struct trace *trace, uint64_t damaged_chunks,
@@ -90,9 +122,13 @@ struct process_summary summarise_process(const struct trace *trace, uint64_t dam
         .end_ns = fate == FATE_EXITED ? trace_time_ns(trace, header->end_ticks) : 0,
         .calls = counts->all_calls,
         .failures = counts->all_failures,
+        .idleness = keep(arena, fate == FATE_RUNNING ? idleness_text(trace) : NULL),
+        .exited = fate == FATE_EXITED,
+        .is_running = fate == FATE_RUNNING,
         .ended_badly = trace_ended_badly(trace),
         .ended_well = fate == FATE_EXITED && header->end_code == 0};
     summary.json = json_summary(&summary, trace);
+    json_put(summary.json, "exception", describe_exception(&summary, trace, arena));
     json_put(summary.json, "losses", describe_losses(&summary, trace, damaged_chunks, arena));
     json_put(summary.json, "blind_spots", describe_blind_spots(&summary, trace, arena));
     json_put(summary.json, "trace_problem", json_text(summary.problem));

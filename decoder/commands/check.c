@@ -153,4 +153,5 @@ COMMAND(check_command, .name = "check", .arguments = "[PATH...]", .position = 40
             {"ignore", "ID", "silence a rule; may be repeated, and may be a pattern", .list = &ignored},
             {"all", NULL, "show every finding, however often its rule has fired", .flag = &show_all, .letter = 'a'},
             {"json", NULL, "one line for each call that failed or broke a rule", .flag = &as_json},
+            JOB_OPTION,
             {0}});

@@ -4,6 +4,7 @@
 #include "decoder/base/output.h"
 #include "decoder/base/registry.h"
 #include "decoder/base/text.h"
+#include "decoder/job/paths.h"
 
 struct text_list {
     const char **items;
@@ -34,7 +35,8 @@ struct command {
     static const struct command name = {__VA_ARGS__};                                                                  \
     REGISTER(commands, name)
 
-#define PATH_HELP "PATH is a trace or a folder of traces. With none, the newest job in GPUSHIM_DIR is used."
+#define PATH_HELP "PATH is a trace or a folder of traces. With none, the last job to end in GPUSHIM_DIR is used."
+#define JOB_OPTION {"job", "ID", "only this job, as `gpushim list` names it; also a Slurm id or a pid", .text = &chosen_job}
 
 /* By position. */
 const struct command *const *all_commands(size_t *count);

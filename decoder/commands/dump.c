@@ -112,4 +112,5 @@ COMMAND(dump_command, .name = "dump", .arguments = "[PATH...]", .position = 30, 
             {"thread", "TID", "only this thread's calls", .text = &thread_word},
             {"last", "N", "only the last N of those", .text = &last_word, .letter = 'n'},
             {"json", NULL, "one JSON object a line", .flag = &as_json},
+            JOB_OPTION,
             {0}});

@@ -57,4 +57,5 @@ COMMAND(env_command, .name = "env", .arguments = "[PATH...]", .position = 80, .r
         .options = (const struct command_option[]){
             {"all", NULL, "also the processes that were set up like an earlier one", .flag = &show_all, .letter = 'a'},
             {"json", NULL, "one JSON object a line, for each process", .flag = &as_json},
+            JOB_OPTION,
             {0}});

@@ -1,5 +1,6 @@
 #include "decoder/commands/replay_options.h"
 #include "decoder/export/markdown.h"
+#include "decoder/model/exception.h"
 #include "decoder/replay/search/replay.h"
 #include "decoder/report/diagnosis_report.h"
 
@@ -21,6 +22,8 @@ static void print_report(const struct path_list *paths, struct diagnosis *diagno
 static int run(int count, char **arguments) {
     if (as_json && as_markdown)
         fail("choose one of --json and --markdown");
+    if (as_markdown && !keep_names)
+        exceptions_hide_private_text();
     ignore_rules(&ignored);
     struct replay_settings replay = chosen_replay_settings();
     struct path_list paths = find_traces(count, arguments);
@@ -48,4 +51,5 @@ COMMAND(explain_command, .name = "explain", .arguments = "[PATH...]", .position 
             {"markdown", NULL, "a bug report, ready to paste, without names", .flag = &as_markdown},
             {"no-redact", NULL, "with --markdown, keep user names, home folders, host names, arguments and GPU UUIDs",
              .flag = &keep_names},
+            JOB_OPTION,
             {0}});

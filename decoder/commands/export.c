@@ -60,4 +60,5 @@ COMMAND(export_command, .name = "export", .arguments = "[PATH...]", .position = 
              .text = &output, .letter = 'o'},
             {"last", "N", "the last N calls of each process, or all; failures are always kept", .text = &last_word,
              .letter = 'n'},
+            JOB_OPTION,
             {0}});

@@ -111,4 +111,5 @@ COMMAND(pack_command, .name = "pack", .arguments = "[PATH...]", .position = 120,
             {"last", "N", "keep at least the last N calls of each process, or all", .text = &last_word, .letter = 'n'},
             {"no-redact", NULL, "keep user names, home folders, host names, arguments and GPU UUIDs",
              .flag = &keep_names},
+            JOB_OPTION,
             {0}});

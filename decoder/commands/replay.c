@@ -102,4 +102,5 @@ COMMAND(replay_command, .name = "replay", .arguments = "[PATH...]", .position = 
             {"no-search", NULL, "only say whether each call fails again", .flag = &without_search},
             {"all", NULL, "replay routine failures too", .flag = &show_all, .letter = 'a'},
             {"json", NULL, "one line for each replayed call", .flag = &as_json},
+            JOB_OPTION,
             {0}});

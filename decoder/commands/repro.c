@@ -19,6 +19,8 @@ static int run(int count, char **arguments) {
         fail("--call counts from 1, and there %s %s", targets.count == 1 ? "is" : "are",
              counted((int64_t)targets.count, "failing call"));
     const struct call *call = &targets.calls[position - 1];
+    if (call_sticky_failure(call))
+        fail("there is nothing to reproduce: %s only brought the news that an earlier kernel had killed the context", call_name(call));
     const char *reason, *program = repro_text(call, &reason);
     if (!program)
         fail("no program can show the failure of %s: %s", call_name(call), reason);
@@ -36,4 +38,5 @@ COMMAND(repro_command, .name = "repro", .arguments = "[PATH]", .position = 60, .
         .options = (const struct command_option[]){
             {"call", "N", "the Nth call that `gpushim replay` lists (default 1, the root cause)", .text = &which},
             {"all", NULL, "count routine failures too", .flag = &show_all, .letter = 'a'},
+            JOB_OPTION,
             {0}});

@@ -1,8 +1,10 @@
 #include "common/api/policy.h"
 #include "common/base/settings.h"
 #include "decoder/base/install.h"
+#include "decoder/base/time_text.h"
 #include "decoder/commands/launcher.h"
 #include "decoder/commands/replay_options.h"
+#include "decoder/job/run_traces.h"
 #include "decoder/replay/search/replay.h"
 #include "decoder/report/diagnosis_report.h"
 
@@ -11,7 +13,6 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 static const char *keep = "all", *level_word;
@@ -53,19 +54,22 @@ static void fix_trace_folder(void) {
 }
 
 /* The shim installs no signal handler, so only a parent can say how such a process ended. */
-static void record_signal(const struct path_list *paths, struct job_outcome outcome) {
+static void record_signal(const struct path_list *paths, struct job_outcome outcome, uint64_t ended_ns) {
     for (size_t i = 0; i < paths->count; i++) {
         struct trace_header header;
         int file = open(paths->paths[i], O_RDWR | O_NOFOLLOW | O_CLOEXEC);
         if (file < 0)
             continue;
-        const struct {
-            uint32_t end;
-            int32_t code;
-        } end = {END_SIGNALLED, WTERMSIG(outcome.wait_status)};
         if (pread(file, &header, sizeof header, 0) == sizeof header && header.pid == (uint32_t)outcome.pid &&
-            pwrite(file, &end, sizeof end, offsetof(struct trace_header, end)) < 0)
-            warn_user("%s: cannot note the signal", paths->paths[i]);
+            header.version == TRACE_VERSION) {
+            struct clock_sample rate = header.clock[header.current_clock & 1];
+            double elapsed = (double)(ended_ns - min_u64(ended_ns, header.start_ns));
+            header.end = END_SIGNALLED;
+            header.end_code = WTERMSIG(outcome.wait_status);
+            header.end_ticks = (uint64_t)(elapsed * (double)rate.ticks / (double)max_u64(rate.elapsed_ns, 1));
+            if (pwrite(file, &header, sizeof header, 0) < 0)
+                warn_user("%s: cannot note the signal", paths->paths[i]);
+        }
         close(file);
     }
 }
@@ -109,9 +113,6 @@ static int run(int count, char **arguments) {
         fail("--keep takes all or failed, not \"%s\"", keep);
     struct replay_settings replay = chosen_replay_settings();
     replay.recorded_libs = true; /* the user's own command has just loaded them */
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    const char *job = text("run-%d-%lld.%09ld", getpid(), (long long)now.tv_sec, now.tv_nsec);
     bool silent = variable_is_on("GPUSHIM_QUIET");
     if (level_word)
         choose_level();
@@ -119,17 +120,18 @@ static int run(int count, char **arguments) {
         setenv("GPUSHIM_PINPOINT", "1", true);
     preload_shim();
     fix_trace_folder();
-    setenv("GPUSHIM_RUN", job, true);
+    struct run_watch watch = run_watch_begin();
     setenv("GPUSHIM_QUIET", "1", true);
 
     struct job_outcome outcome = job_run(arguments);
 
+    uint64_t ended_ns = now_ns();
     int signal_number = WIFSIGNALED(outcome.wait_status) ? WTERMSIG(outcome.wait_status) : 0;
     bool failed = outcome.wait_status != 0 && signal_number != SIGPIPE;
-    struct path_list paths = find_traces_of_run(job, (uint64_t)now.tv_sec * 1000000000);
+    struct path_list paths = run_watch_end(&watch);
     signal(SIGPIPE, SIG_IGN); /* the job's status must not be lost to a closed pipe */
     if (signal_number)
-        record_signal(&paths, outcome);
+        record_signal(&paths, outcome, ended_ns);
     if (paths.count && (failed || !silent || same_text(keep, "failed")))
         review(&paths, failed, without_replay || was_stopped(outcome.wait_status) ? NULL : &replay);
     else if (failed)

@@ -100,4 +100,5 @@ COMMAND(stats_command, .name = "stats", .arguments = "[PATH...]", .position = 90
             {"shapes", "N", "list N shapes of each function, or all: failed ones, then the commonest",
              .text = &signatures_word},
             {"json", NULL, "one JSON object a line, for each function", .flag = &as_json},
+            JOB_OPTION,
             {0}});

@@ -70,8 +70,9 @@ static const char *finding_block(const struct page *page, const struct finding *
 
 static void print_findings(const struct page *page, const struct diagnosis *diagnosis, bool all) {
     size_t count;
-    const char **remarks = diagnosis_remarks(diagnosis, all, &count), *body = "", *closing = "";
-    for (size_t i = 0; i < diagnosis->findings.count && (all || i < FINDINGS_SHOWN); i++)
+    const char **remarks = diagnosis_remarks(diagnosis, all, !page->redactor, &count), *closing = "";
+    const char *body = diagnosis->ending.leads ? text("%s\n", shareable(page, diagnosis->ending.text)) : "";
+    for (size_t i = 0; i < findings_shown(diagnosis, all); i++)
         body = joined(
             body, "\n",
             finding_block(page, &diagnosis->findings.findings[i], i && !all ? VERBOSITY_BRIEF : VERBOSITY_NORMAL));

@@ -3,6 +3,7 @@
 #include "decoder/base/output.h"
 #include "decoder/job/merge.h"
 #include "decoder/model/kernel.h"
+#include "decoder/model/memory_history.h"
 #include "decoder/model/process.h"
 #include "decoder/model/site.h"
 #include "decoder/report/call_text.h"
@@ -108,11 +109,19 @@ static void name_process(const struct track_group *group) {
         write_metadata(group, group->pid, "process_sort_index", json_pack("{s:I}", "sort_index", (json_int_t)rank));
 }
 
+static void write_memory(const struct track_group *group) {
+    struct memory_samples samples = memory_samples_until(group->trace, ANY_DEVICE, UINT64_MAX);
+    for (const struct memory_sample *sample = samples.at; sample < samples.at + samples.count; sample++)
+        write_event(group, group->pid, text("\"ph\":\"C\",\"ts\":%s", microseconds(moment(group, sample->ticks))),
+                    json_pack("{s:s, s:{s:I}}", "name", text("GPU %d memory", sample->device), "args", "bytes", (json_int_t)sample->bytes));
+}
+
 void timeline_add(struct timeline *timeline, const struct trace *trace) {
     struct track_group group = {timeline, trace, unused_pid(timeline, trace->file.header.pid)};
     struct stream *stream = stream_open(trace, STREAM_OBJECTS);
     uint64_t to_pass = stream_size(stream) - min_u64(stream_size(stream), timeline->last);
     name_process(&group);
+    write_memory(&group);
     struct arena mark = scratch;
     for (const struct call *call; (call = stream_next(stream)); arena_rewind(&scratch, mark)) {
         bool wanted = !to_pass || !call_succeeded(call);

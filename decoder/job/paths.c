@@ -1,12 +1,12 @@
 #include "decoder/job/paths.h"
 
 #include "common/base/settings.h"
+#include "common/format/format.h"
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
+#include "decoder/base/time_text.h"
 #include "decoder/job/bundle.h"
 #include "decoder/job/gpu_dumps.h"
-#include "decoder/job/newest_job.h"
-#include "decoder/model/process.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,16 +14,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int is_trace_name(const struct dirent *entry) {
-    return ends_with(entry->d_name, TRACE_SUFFIX);
+#define ARCHIVES "*.gz *.tgz *.tar *.xz *.txz *.bz2 *.zst *.zip"
+
+enum { DEEPEST_SUBFOLDER = 3 };
+
+const char *chosen_job;
+
+/* ---- Folders ---- */
+
+static bool is_real_folder(const struct dirent *entry, const char *path) {
+    struct stat status;
+    return entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && lstat(path, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
-static bool add_folder(struct path_list *list, const char *folder) {
+/* Returns false if it cannot be read. `*archive` may be set to one that lies there. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool add_folder(struct path_list *list, const char *folder, unsigned depth, const char **archive) {
     struct dirent **entries;
-    int count = scandir(folder, &entries, is_trace_name, versionsort);
+    int count = scandir(folder, &entries, NULL, versionsort);
     for (int i = 0; i < count; i++) {
-        APPEND(list->paths, list->count) =
-            copy_text(text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", entries[i]->d_name));
+        const char *name = entries[i]->d_name, *path = text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
+        if (ends_with(name, TRACE_SUFFIX))
+            path_list_add(list, path);
+        else if (depth && *name != '.' && is_real_folder(entries[i], path))
+            add_folder(list, path, depth - 1, archive);
+        else if (archive && strstr(name, "gpushim") && matches(ARCHIVES, name))
+            *archive = path;
         free(entries[i]);
     }
     if (count >= 0)
@@ -37,25 +53,74 @@ static void add_fallback_folder(struct path_list *list) {
     struct stat status;
     fallback_trace_folder(folder, sizeof folder);
     if (lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid())
-        add_folder(list, folder);
+        add_folder(list, folder, 0, NULL);
 }
 
-static const char *usual_folder(void) {
+const char *usual_trace_folder(void) {
     char folder[PATH_MAX];
     return chosen_trace_folder(folder, sizeof folder) ? text("%s", folder) : DEFAULT_TRACE_FOLDER;
 }
 
-static struct path_list newest_job(void) {
+struct path_list usual_traces(void) {
     struct path_list list = {0};
-    const char *folder = usual_folder();
-    add_folder(&list, folder);
-    size_t usual_count = list.count;
-    if (access(folder, W_OK) != 0 || !usual_count)
-        add_fallback_folder(&list);
-    keep_newest_job(&list, usual_count);
-    if (!list.count)
-        fail("nothing was recorded: %s holds no traces. Run the job with `gpushim run -- COMMAND`, or name a trace",
-             folder);
+    add_folder(&list, usual_trace_folder(), 0, NULL);
+    add_fallback_folder(&list);
+    return list;
+}
+
+/* ---- Arguments ---- */
+
+static _Noreturn void refuse_archive(const char *path) {
+    fail("%s is an archive; unpack it first, and name what comes out", path);
+}
+
+/* People also name the folder that the job ran in, or one with a subfolder for each node. */
+static void add_named_folder(struct path_list *list, const char *folder) {
+    size_t before = list->count;
+    const char *archive = NULL;
+    if (!add_folder(list, folder, 0, &archive))
+        fail("%s: %s", folder, strerror(errno));
+    if (list->count == before)
+        add_folder(list, text("%s/" DEFAULT_TRACE_FOLDER, folder), 0, NULL);
+    if (list->count == before)
+        add_folder(list, folder, DEEPEST_SUBFOLDER, &archive);
+    if (list->count == before && archive)
+        refuse_archive(archive);
+}
+
+/* A trace is read in any order, so a stream is copied first. */
+static void add_standard_input(struct path_list *list) {
+    char block[64 * KIB];
+    if (isatty(STDIN_FILENO))
+        fail("\"-\" reads a trace from a pipe, and standard input is a terminal");
+    int file = nameless_file("standard input");
+    uint64_t total = 0;
+    for (ssize_t got; (got = read(STDIN_FILENO, block, sizeof block)) > 0;)
+        if ((total += (size_t)got) > LARGEST_TRACE_SIZE || write(file, block, (size_t)got) != got)
+            fail("standard input: there is no room to copy it; set TMPDIR to a larger folder");
+    path_list_add(list, text("/proc/self/fd/%d", file));
+}
+
+static struct path_list named_paths(int count, char **arguments, bool may_be_empty) {
+    struct path_list list = {0};
+    for (int i = 0; i < count; i++) {
+        struct stat status;
+        size_t before = list.count;
+        if (same_text(arguments[i], "-"))
+            add_standard_input(&list);
+        else if (stat(arguments[i], &status) != 0)
+            fail("%s: %s", arguments[i], strerror(errno));
+        else if (S_ISDIR(status.st_mode))
+            add_named_folder(&list, arguments[i]);
+        else if (matches(ARCHIVES, arguments[i]))
+            refuse_archive(arguments[i]);
+        else
+            path_list_add(&list, arguments[i]);
+        if (list.count == before && !may_be_empty)
+            fail("nothing was recorded: %s holds no traces", arguments[i]);
+    }
+    if (count > 1)
+        path_list_drop_repeats(&list);
     return list;
 }
 
@@ -63,105 +128,63 @@ static struct path_list with_packs_opened(struct path_list files) {
     struct path_list list = {0};
     for (size_t i = 0; i < files.count; i++)
         if (!bundle_unpack(files.paths[i], &list))
-            APPEND(list.paths, list.count) = copy_text(files.paths[i]);
+            path_list_add(&list, files.paths[i]);
     path_list_free(&files);
     return list;
 }
 
-struct named_file {
-    char *real_path;
-    size_t place;
-};
+/* ---- Jobs ---- */
 
-static int by_real_path(const void *left, const void *right) {
-    const struct named_file *a = left, *b = right;
-    int order = strcmp(a->real_path, b->real_path);
-    return order ? order : COMPARE(a->place, b->place);
+struct job_list find_jobs(int count, char **arguments, bool opens_packs) {
+    struct path_list list = named_paths(count, arguments, true);
+    const char *folder = usual_trace_folder();
+    if (!count && add_folder(&list, folder, 0, NULL) && !list.count)
+        add_folder(&list, folder, DEEPEST_SUBFOLDER, NULL);
+    if (opens_packs)
+        list = with_packs_opened(list);
+    size_t own_count = list.count;
+    if (!count && (access(folder, W_OK) != 0 || !own_count))
+        add_fallback_folder(&list);
+    struct job_list jobs = group_into_jobs(&list, own_count);
+    path_list_free(&list);
+    return jobs;
 }
 
-/* People name a folder and a trace in it, or one trace by two paths. */
-static void drop_repeats(struct path_list *list) {
-    size_t count = list->count;
-    struct named_file *files = allocate(count * sizeof *files);
-    bool *kept = allocate(count * sizeof *kept);
-    for (size_t i = 0; i < count; i++) {
-        char *real_path = realpath(list->paths[i], NULL);
-        files[i] = (struct named_file){real_path ? real_path : copy_text(list->paths[i]), i};
+static char *remark_on_others(const struct job_list *list, const struct recorded_job *chosen) {
+    const uint64_t recent_ns = 24 * 3600 * 1000000000ULL;
+    const struct recorded_job *latest = NULL;
+    int64_t count = 0;
+    for (const struct recorded_job *job = list->jobs; job < list->jobs + list->count; job++) {
+        if (job != chosen && (job->is_running || (job->has_failed && job->end_ns + recent_ns >= chosen->end_ns))) {
+            latest = latest && (latest->has_failed || !job->has_failed) ? latest : job;
+            count++;
+        }
     }
-    sort_array(files, count, sizeof *files, by_real_path);
-    for (size_t i = 0; i < count; i++)
-        kept[files[i].place] = !i || !same_text(files[i].real_path, files[i - 1].real_path);
-    path_list_keep(list, kept);
-    for (size_t i = 0; i < count; i++)
-        free(files[i].real_path);
-    free(files);
-    free(kept);
+    if (!latest)
+        return NULL;
+    return copy_text(text("Another job here %s: `gpushim explain --job %s`%s.",
+                          latest->has_failed ? text("failed %s", age_text(latest->end_ns)) : "is still running", latest->id,
+                          count > 1 ? text(", and `gpushim list` for %s more", number(count - 1)) : ""));
+}
+
+static struct path_list one_job(int count, char **arguments) {
+    struct job_list list = find_jobs(count, arguments, true);
+    if (!list.count && !list.unreadable.count)
+        fail("nothing was recorded: %s holds no traces. Run the job with `gpushim run -- COMMAND`, or name a trace",
+             count ? arguments[0] : usual_trace_folder());
+    const struct recorded_job *job = !list.count ? NULL : chosen_job ? job_named(&list, chosen_job) : likeliest_job(&list);
+    const struct path_list *paths = job ? &job->paths : &list.unreadable;
+    struct path_list chosen = {.remark = job && !chosen_job ? remark_on_others(&list, job) : NULL};
+    for (size_t i = 0; i < paths->count; i++)
+        path_list_add(&chosen, paths->paths[i]);
+    job_list_free(&list);
+    return chosen;
 }
 
 struct path_list find_traces(int count, char **arguments) {
-    struct path_list list = {0};
-    if (count == 0)
-        return with_packs_opened(newest_job());
-    for (int i = 0; i < count; i++) {
-        struct stat status;
-        size_t before = list.count;
-        if (stat(arguments[i], &status) != 0 || (S_ISDIR(status.st_mode) && !add_folder(&list, arguments[i])))
-            fail("%s: %s", arguments[i], strerror(errno));
-        if (!S_ISDIR(status.st_mode))
-            APPEND(list.paths, list.count) = copy_text(arguments[i]);
-        else if (list.count == before) /* people also name the folder that the job ran in */
-            add_folder(&list, text("%s/" DEFAULT_TRACE_FOLDER, arguments[i]));
-        if (list.count == before)
-            fail("nothing was recorded: %s holds no traces", arguments[i]);
-    }
-    if (count > 1)
-        drop_repeats(&list);
-    list = with_packs_opened(list);
+    if (count == 0 || chosen_job)
+        return one_job(count, arguments);
+    struct path_list list = with_packs_opened(named_paths(count, arguments, false));
     open_gpu_dumps(&list);
     return list;
-}
-
-static bool is_of_run(const char *path, const char *job) {
-    struct arena mark = scratch;
-    struct trace *trace = trace_open_facts(path, &(const char *){NULL});
-    const char *run = trace ? trace_variable(trace, "GPUSHIM_RUN") : NULL;
-    bool belongs = run && same_text(run, job);
-    trace_release(trace);
-    arena_rewind(&scratch, mark);
-    return belongs;
-}
-
-struct path_list find_traces_of_run(const char *job, uint64_t since_ns) {
-    enum { CLOCK_SKEW_SECONDS = 3600 }; /* a file server keeps its own time */
-    struct path_list list = {0};
-    add_folder(&list, usual_folder());
-    add_fallback_folder(&list);
-    bool *kept = allocate(list.count * sizeof *kept);
-    for (size_t i = 0; i < list.count; i++) {
-        struct stat status;
-        kept[i] = stat(list.paths[i], &status) == 0 &&
-                  (uint64_t)status.st_mtime + CLOCK_SKEW_SECONDS >= since_ns / 1000000000 &&
-                  is_of_run(list.paths[i], job);
-    }
-    path_list_keep(&list, kept);
-    free(kept);
-    return list;
-}
-
-void path_list_keep(struct path_list *list, const bool *kept) {
-    size_t count = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        if (kept[i])
-            list->paths[count++] = list->paths[i];
-        else
-            free(list->paths[i]);
-    }
-    list->count = count;
-}
-
-void path_list_free(struct path_list *list) {
-    for (size_t i = 0; i < list->count; i++)
-        free(list->paths[i]);
-    free(list->paths);
-    *list = (struct path_list){0};
 }

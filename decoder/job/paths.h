@@ -1,20 +1,18 @@
 /* From the PATH arguments of a command to trace files. */
 #pragma once
 
-#include "common/base/util.h"
+#include "decoder/job/jobs.h"
 
-struct path_list {
-    char **paths;
-    size_t count;
-};
+/* What --job says, or NULL. */
+extern const char *chosen_job;
 
-/* Each argument is a trace or a folder of them; with none, the newest job in the trace folder.
+/* Each argument is a trace, a pack, a folder of them or "-". With none, the likeliest job in the trace folder.
  * Ends the command with a reason if there is nothing to read. */
 struct path_list find_traces(int count, char **arguments);
 
-/* The traces made since `since_ns` whose GPUSHIM_RUN is `job`. There may be none. */
-struct path_list find_traces_of_run(const char *job, uint64_t since_ns);
+/* Every job there, or in the trace folder. There may be none. Packs stay unopened unless `opens_packs`. */
+struct job_list find_jobs(int count, char **arguments, bool opens_packs);
 
-/* Drops each path whose element of `kept` is false. */
-void path_list_keep(struct path_list *list, const bool *kept);
-void path_list_free(struct path_list *list);
+/* The trace folder, and all that it and the folder that stands in for it hold, unread. */
+const char *usual_trace_folder(void);
+struct path_list usual_traces(void);

@@ -2,6 +2,7 @@
 
 #include "decoder/base/number_map.h"
 #include "decoder/model/process.h"
+#include "decoder/model/site.h"
 
 static bool is_launch(const struct queue_entry *entry) {
     return entry->kind == QUEUE_KERNEL || entry->kind == QUEUE_GRAPH;
@@ -144,4 +145,15 @@ struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const
     map_free(&vouched.contexts);
     map_free(&vouched.events);
     return log;
+}
+
+uint32_t launch_log_last_site(const struct trace *trace) {
+    struct launch_log log = {0};
+    uint32_t site = 0;
+    read_entries(&log, trace, END_OF_LOG);
+    for (size_t i = log.count; i-- > 0 && !site;)
+        if (is_launch(&log.work[i].entry) && !site_thread(trace, log.work[i].entry.site))
+            site = log.work[i].entry.site;
+    free(log.work);
+    return site;
 }

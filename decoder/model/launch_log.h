@@ -29,3 +29,6 @@ struct launch_log {
 
 /* As it stood when `end` was the next number. `marked` is NULL, or a note whose markers say how far each stream had got. */
 struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const struct note *marked);
+
+/* The site of the last launch from Python or with a stack, or 0. */
+uint32_t launch_log_last_site(const struct trace *trace);

@@ -41,11 +41,25 @@ static bool is_slurm_job(const struct trace *trace) {
            (trace_variable(trace, "RANK") || !tasks || !same_text(tasks, "1"));
 }
 
+const char *trace_outermost_run(const struct trace *trace) {
+    const char *runs = trace_variable(trace, "GPUSHIM_RUN");
+    return runs ? text("%.*s", (int)strcspn(runs, "/"), runs) : NULL;
+}
+
+const char *trace_world_size(const struct trace *trace) {
+    static const char *const names[] = {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (trace_variable(trace, names[i]))
+            return trace_variable(trace, names[i]);
+    return "";
+}
+
 /* A launcher comes first, because it may have started each rank under a `gpushim run` of its own. */
 const char *trace_job(const struct trace *trace) {
-    const char *run = trace_variable(trace, "GPUSHIM_RUN"), *step = trace_variable(trace, "SLURM_STEP_ID");
+    const char *run = trace_outermost_run(trace), *step = trace_variable(trace, "SLURM_STEP_ID");
     const char *mpi = trace_variable(trace, "PMIX_NAMESPACE"), *torchrun = trace_variable(trace, "TORCHELASTIC_RUN_ID");
-    if (is_slurm_job(trace))
+    /* Under mpirun, the ranks on the first node are in no step of Slurm's, and the others are. */
+    if (is_slurm_job(trace) && (!mpi || starts_with(mpi, "slurm")))
         return text("slurm %s.%s", trace_variable(trace, "SLURM_JOB_ID"), step ? step : "batch");
     if (mpi)
         return text("mpi %s", mpi);

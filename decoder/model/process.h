@@ -13,6 +13,10 @@ const char *trace_variable(const struct trace *trace, const char *name);
 
 /* Equal for the processes of one job. */
 const char *trace_job(const struct trace *trace);
+/* The id of the `gpushim run` around it, or NULL. */
+const char *trace_outermost_run(const struct trace *trace);
+/* As its launcher gave it, or "". */
+const char *trace_world_size(const struct trace *trace);
 /* Its rank under torchrun, MPI or Slurm, or -1. */
 int64_t trace_rank(const struct trace *trace);
 /* "python3 (pid 41)" or "rank 2 (python3, pid 41 on node7)" */

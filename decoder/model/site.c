@@ -154,6 +154,5 @@ uint32_t site_common_stack(const struct trace *trace, uint32_t a, uint32_t b) {
 }
 
 uint32_t call_site(const struct call *call) {
-    const struct blob *blob = record_blob(call->record, call->function, BLOB_SITE);
-    return blob && blob->size == sizeof(uint32_t) ? (uint32_t)load_unsigned(blob_bytes(blob), blob->size) : 0;
+    return record_site(call->record, call->function);
 }

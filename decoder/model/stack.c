@@ -3,6 +3,7 @@
 #include "common/format/sites.h"
 #include "decoder/base/text.h"
 #include "decoder/model/process.h"
+#include "decoder/model/site.h"
 #include "decoder/model/symbols.h"
 
 enum { MOST_FRAMES = 256, MOST_SYMBOLIZED = 24 };
@@ -99,7 +100,11 @@ struct stack call_native_stack(const struct call *call, bool symbolize) {
 
 struct stack call_stack(const struct call *call, bool symbolize) {
     struct stack source = source_stack(call->incident ? &call->incident->notes : NULL);
-    return source.count ? source : call_native_stack(call, symbolize);
+    if (source.count)
+        return source;
+    const struct note *note = call->incident ? notes_first(&call->incident->notes, "site") : NULL;
+    struct stack site = site_stack(call->trace, note ? (uint32_t)note_int(note, "id", 0) : call_site(call));
+    return site.count ? site : call_native_stack(call, symbolize);
 }
 
 const char *stack_frame_text(const struct trace *trace, const struct stack_frame *frame) {

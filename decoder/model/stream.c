@@ -240,3 +240,13 @@ void trace_number_calls(const struct trace *trace, struct call **calls, size_t c
     }
     stream_close(stream);
 }
+
+uint64_t trace_last_call_ticks(const struct trace *trace) {
+    uint64_t last = trace_latest_ticks(trace);
+    struct stream *stream = stream_open(trace, 0);
+    stream_skip_to_last(stream, 1);
+    for (const struct call *call; (call = stream_next(stream));)
+        last = max_u64(last, call_start_ticks(call) + call->duration);
+    stream_close(stream);
+    return last;
+}

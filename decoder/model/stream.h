@@ -29,3 +29,6 @@ uint64_t stream_damage(const struct stream *stream);
 
 /* Sets `seq` in each of these calls that the stream holds, and sorts the array. */
 void trace_number_calls(const struct trace *trace, struct call **calls, size_t count);
+
+/* When the process last began or ended a logged call, or looked at its clock. */
+uint64_t trace_last_call_ticks(const struct trace *trace);

@@ -1,5 +1,6 @@
 #include "decoder/pack/pack.h"
 
+#include "decoder/model/memory_history.h"
 #include "decoder/model/process.h"
 #include "decoder/model/stack.h"
 #include "decoder/read/table.h"
@@ -137,6 +138,14 @@ static void pack_launch_log(struct packing *packing) {
     trace_file_read(file, REGION_LAUNCHES, 0, buffer_extend(&packing->regions[REGION_LAUNCHES], size), size);
 }
 
+static void pack_memory_history(struct packing *packing) {
+    struct memory_samples samples = memory_samples_until(packing->trace, ANY_DEVICE, UINT64_MAX);
+    struct buffer *region = &packing->regions[REGION_MEMORY];
+    struct memory_history *history = buffer_extend(region, offsetof(struct memory_history, samples));
+    memcpy(history, &(uint32_t){(uint32_t)samples.count}, sizeof history->count);
+    buffer_append(region, samples.at, samples.count * sizeof *samples.at);
+}
+
 static void pack_gpu_fault(struct packing *packing) {
     const struct note *fault = trace_gpu_fault(packing->trace);
     struct note_writer notes = note_writer_for(arena_allocate(&scratch, GPU_FAULT_NOTES_SIZE), GPU_FAULT_NOTES_SIZE);
@@ -177,5 +186,6 @@ struct buffer pack_trace(const struct trace *trace, const struct pack_options *o
     pack_sites(&packing);
     pack_launch_log(&packing);
     pack_gpu_fault(&packing);
+    pack_memory_history(&packing);
     return assemble(&packing);
 }

@@ -1,6 +1,7 @@
 #include "decoder/pack/scrub.h"
 
 #include "decoder/base/text.h"
+#include "decoder/model/exception.h"
 
 #include <ctype.h>
 
@@ -86,6 +87,8 @@ static void scrub_bytes(const struct scrubber *scrubber, const struct note_field
 static const char *scrub_text(struct redactor *redactor, const char *place, const char *raw) {
     if (!redactor || matches("*.soname *.when *.language variable.name device.name", place))
         return raw;
+    if (matches("exception*.message", place))
+        return redacted(redactor, shareable_message(raw));
     if (same_text(place, "process.host"))
         return redacted_host(redactor, raw);
     if (same_text(place, "system.kernel_module")) /* it ends with who built it, and where */

@@ -4,7 +4,7 @@
 #include "decoder/report/finding_text.h"
 #include "decoder/report/json.h"
 
-enum { FINDINGS_SHOWN = 4, PROCESSES_SHOWN = 3, MOST_REMARKS = 16 };
+enum { FINDINGS_SHOWN = 4, PROCESSES_SHOWN = 3, MOST_REMARKS = 20, LONGEST_COMMAND = 70 };
 
 struct remarks {
     const char **lines;
@@ -38,28 +38,56 @@ static void add_verdict(struct remarks *remarks, const struct diagnosis *diagnos
     for (const struct process_summary *process = diagnosis->processes;
          process < diagnosis->processes + diagnosis->process_count; process++)
         if ((!process->ended_well || diagnosis->process_count == 1) && troubled++ < PROCESSES_SHOWN)
-            add(remarks, text("%s %s.%s", process->label, process->fate,
+            add(remarks, text("%s %s%s.%s", process->label, process->fate, process->idleness ? text(", and %s", process->idleness) : "",
                               process->progress && !process->ended_well ? text(" It %s.", process->progress) : ""));
     for (size_t i = 0; i < diagnosis->process_count; i++)
         if (diagnosis->processes[i].ended_badly)
             add(remarks,
-                "The cause may lie in the program, in the CUDA runtime's own checks or in a statically linked library. "
+                "The cause may lie in the program, or in a statically linked library. "
                 "`gpushim check` also tests the calls that succeeded, and `gpushim dump --last 20` shows the "
                 "last ones.");
 }
 
-const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, size_t *count) {
+static const char *job_text(const struct diagnosis *diagnosis, bool names_command) {
+    const struct job_list *list = &diagnosis->jobs;
+    if (!list->count || !list->jobs->start_ns)
+        return NULL;
+    if (list->count > 1)
+        return text("These traces are of %zu jobs, of which the last %s; `gpushim list` tells them apart.", list->count, job_time_text(list->jobs));
+    const char *command = names_command ? text(" (%s)", shortened(list->jobs->command, LONGEST_COMMAND)) : "";
+    return text("Job %s%s %s.", list->jobs->id, command, job_time_text(list->jobs));
+}
+
+/* Where the job's end had nothing to do with the GPU, warnings would only distract from it. */
+size_t findings_shown(const struct diagnosis *diagnosis, bool all) {
+    if (all)
+        return diagnosis->findings.count;
+    return diagnosis->ending.is_unrelated && !diagnosis_has_error(diagnosis) ? 0 : min_u64(diagnosis->findings.count, FINDINGS_SHOWN);
+}
+
+const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, bool names_command, size_t *count) {
     struct remarks remarks = {arena_allocate(&scratch, MOST_REMARKS * sizeof(char *)), 0};
     uint64_t routine = routine_calls(diagnosis);
     bool has_error = diagnosis_has_error(diagnosis);
-    size_t hidden = diagnosis->left_out +
-                    (all ? 0 : diagnosis->findings.count - min_u64(diagnosis->findings.count, FINDINGS_SHOWN));
-    if (!has_error)
+    const struct ending *ending = &diagnosis->ending;
+    const char *job = job_text(diagnosis, names_command);
+    size_t hidden = diagnosis->left_out + diagnosis->findings.count - findings_shown(diagnosis, all);
+    bool is_brief = ending->is_unrelated && !has_error && !all;
+    if (!has_error && !ending->is_unrelated)
         add_verdict(&remarks, diagnosis);
-    if (hidden)
+    if (ending->text && !ending->leads)
+        add(&remarks, ending->text);
+    for (size_t i = 0; has_error && i < min_u64(diagnosis->process_count, PROCESSES_SHOWN); i++)
+        if (diagnosis->processes[i].idleness)
+            add(&remarks, text("%s %s.", diagnosis->processes[i].label, diagnosis->processes[i].idleness));
+    if (job)
+        add(&remarks, is_brief && hidden ? text("%s --all shows %s.", job, counted((int64_t)hidden, "warning")) : job);
+    if (diagnosis->other_jobs)
+        add(&remarks, diagnosis->other_jobs);
+    if (hidden && !is_brief)
         add(&remarks,
             text("%s not shown%s.", counted((int64_t)hidden, "more finding"), all ? "" : " (--all lists them)"));
-    if (routine && !all)
+    if (routine && !all && !is_brief)
         add(&remarks, text("%s %s routine (--all lists %s).",
                            counted((int64_t)routine, has_error ? "other failed call" : "failed call"),
                            routine == 1 ? "was" : "were", routine == 1 ? "it" : "them"));
@@ -80,9 +108,11 @@ const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, size
 
 void print_diagnosis(FILE *out, const struct diagnosis *diagnosis, bool all) {
     size_t count, printed = 0;
-    const char **remarks = diagnosis_remarks(diagnosis, all, &count);
-    for (size_t i = 0; i < diagnosis->findings.count && (all || i < FINDINGS_SHOWN); i++) {
-        fputs(printed++ ? "\n" : "", out);
+    const char **remarks = diagnosis_remarks(diagnosis, all, true, &count);
+    if (diagnosis->ending.leads)
+        print_line(out, "%s", diagnosis->ending.text);
+    for (size_t i = 0; i < findings_shown(diagnosis, all); i++) {
+        fputs(printed++ || diagnosis->ending.leads ? "\n" : "", out);
         print_finding(out, &diagnosis->findings.findings[i],
                       all ? VERBOSITY_ALL
                       : i ? VERBOSITY_BRIEF
@@ -121,12 +151,28 @@ static json_t *json_findings(const struct diagnosis *diagnosis, const struct fin
     return array;
 }
 
+static json_t *json_ending(const struct ending *ending) {
+    if (!ending->process)
+        return json_null();
+    return json_pack("{s:o, s:I, s:o, s:b}", "summary", json_text(ending->text), "pid", (json_int_t)ending->process->pid,
+                     "rank", json_integer_if(ending->process->rank >= 0, ending->process->rank), "follows_a_finding", !ending->leads);
+}
+
+static json_t *json_job(const struct recorded_job *job) {
+    return json_pack("{s:s, s:o, s:o}", "id", job->id, "command", json_text(job->command), "end_ns",
+                     job->is_running ? json_null() : json_unsigned(job->end_ns));
+}
+
 void print_diagnosis_json(FILE *out, struct diagnosis *diagnosis) {
     json_t *processes = json_array();
     diagnosis_number_calls(diagnosis);
     for (size_t i = 0; i < diagnosis->process_count; i++)
         json_array_append(processes, diagnosis->processes[i].json);
-    print_json_document(out,
-                        json_pack("{s:o, s:o, s:o}", "findings", json_findings(diagnosis, &diagnosis->findings),
-                                  "routine", json_findings(diagnosis, &diagnosis->routine), "processes", processes));
+    json_t *json = json_object();
+    json_put(json, "findings", json_findings(diagnosis, &diagnosis->findings));
+    json_put(json, "routine", json_findings(diagnosis, &diagnosis->routine));
+    json_put(json, "processes", processes);
+    json_put(json, "ending", json_ending(&diagnosis->ending));
+    json_put(json, "job", diagnosis->jobs.count == 1 ? json_job(diagnosis->jobs.jobs) : json_null());
+    print_json_document(out, json);
 }

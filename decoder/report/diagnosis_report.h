@@ -10,4 +10,6 @@ void print_diagnosis(FILE *out, const struct diagnosis *diagnosis, bool all);
 void print_diagnosis_json(FILE *out, struct diagnosis *diagnosis);
 
 /* The sentences below the findings: what was checked, what was routine, and what could not be seen. In `scratch`. */
-const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, size_t *count);
+const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, bool names_command, size_t *count);
+/* How many findings a report prints, from the first on. */
+size_t findings_shown(const struct diagnosis *diagnosis, bool all);

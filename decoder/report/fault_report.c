@@ -5,7 +5,7 @@
 #include "decoder/model/kernel.h"
 #include "decoder/model/site.h"
 #include "decoder/model/source_text.h"
-#include "decoder/report/json.h"
+#include "decoder/model/stack_json.h"
 
 enum { LINES_SHOWN = 6, LONGEST_NAME = 70 };
 

@@ -18,7 +18,7 @@ const char *finding_heading(const struct finding *finding) {
 }
 
 static void add_place(struct lines *lines, const struct finding *finding, enum verbosity verbosity) {
-    struct stack stack = call_stack(&finding->call, !finding->routine);
+    struct stack stack = finding_stack(finding, !finding->routine);
     if (!stack.user)
         return;
     add_line(lines, "at", frame_with_source(finding->trace, stack.user));
@@ -96,14 +96,14 @@ const struct detail *finding_lines(const struct finding *finding, enum verbosity
         add_fault_lines(&lines, finding, verbosity);
     if (is_fault && finding->call.record && (whole || !lines.count))
         add_noticed_lines(&lines, finding);
-    if (call)
+    if (!is_fault)
         add_place(&lines, finding, verbosity);
     if (call && (verbosity != VERBOSITY_BRIEF || !lines.count))
         add_call(&lines, "call", call,
                  finding->count > 1 ? text(" (%s like it)", counted((int64_t)finding->count - 1, "more call")) : "");
     for (size_t i = 0; verbosity == VERBOSITY_BRIEF && i < finding->detail_count; i++)
-        if (same_text(finding->details[i].label, "in"))
-            add_line(&lines, "in", finding->details[i].text);
+        if (matches("in when", finding->details[i].label))
+            add_line(&lines, finding->details[i].label, finding->details[i].text);
     if (finding->routine && finding->routine != finding->rule)
         add_line(&lines, "routine", finding->routine_reason);
     if (whole) {

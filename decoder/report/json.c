@@ -1,6 +1,7 @@
 #include "decoder/report/json.h"
 
 #include "decoder/model/kernel.h"
+#include "decoder/model/stack_json.h"
 #include "decoder/model/types.h"
 #include "decoder/report/fault_report.h"
 #include "decoder/rules/rule.h"
@@ -165,24 +166,6 @@ json_t *json_call(const struct call *call) {
     if (!call_succeeded(call) || record_found_nothing(record, call->function))
         add_context(result, call);
     return result;
-}
-
-static json_t *json_frame(const struct stack_frame *frame) {
-    json_t *result = json_object();
-    json_put(result, "file", json_text(frame->file));
-    json_put(result, "line", json_integer((json_int_t)frame->line));
-    json_put(result, "function", json_text(frame->function));
-    json_put(result, "language", json_text(frame->language));
-    if (frame->offset)
-        json_put(result, "offset", json_address(frame->offset));
-    return result;
-}
-
-json_t *json_stack(struct stack stack) {
-    json_t *frames = json_array();
-    for (size_t i = 0; i < stack.count; i++)
-        json_array_append_new(frames, json_frame(&stack.frames[i]));
-    return frames;
 }
 
 static json_t *json_detail(const struct detail *detail) {

@@ -10,6 +10,5 @@ json_t *json_value(struct value value);
 
 /* A call that did not succeed also gets its "objects", and its "pointers" where they were looked up. */
 json_t *json_call(const struct call *call);
-json_t *json_stack(struct stack stack);
 /* `symbolize` looks up native source lines, which takes a while. */
 json_t *json_finding(const struct finding *finding, bool symbolize);

@@ -1,5 +1,6 @@
 #include "decoder/rules/finding.h"
 
+#include "decoder/model/exception.h"
 #include "decoder/model/site.h"
 #include "decoder/rules/rule.h"
 
@@ -68,6 +69,8 @@ void report_cause(struct finding *finding, const struct call *cause) {
 }
 
 struct stack finding_stack(const struct finding *finding, bool symbolize) {
+    if (finding->is_at_exception)
+        return exception_stack(finding->trace);
     struct stack launch = finding->fault ? site_stack(finding->trace, finding->fault->stack) : (struct stack){0};
     return launch.count || !finding->call.record ? launch : call_stack(&finding->call, symbolize);
 }

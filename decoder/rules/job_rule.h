@@ -13,7 +13,13 @@ struct process_summary {
     int64_t rank;
     uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */
     uint64_t calls, failures;
-    bool ended_badly, ended_well;
+    bool ended_badly, ended_well, exited, is_running;
+    const char *exception, *exception_place; /* each NULL unless an uncaught one ended it */
+    uint64_t exception_ns;
+    bool exception_is_about_gpu;
+    bool lost_a_peer;      /* its exception speaks of a connection */
+    const char *last_wait; /* NULL unless it was killed in one of its usual waits */
+    const char *idleness;  /* of one that is running, or NULL */
     bool is_worker;       /* the child of another process here, with the same rank or none */
     const char *progress; /* how far it got with the GPU */
     const char *problem;  /* with its trace file, or NULL */

@@ -17,12 +17,6 @@ static void hand_out_thunk(const struct ended_call *call) {
         *result = thunk_of(slot);
 }
 
-static void effect_allocation(const struct ended_call *call) {
-    const struct api_function *function = call->slot->function;
-    int device = allocation_is_tracked(call->record, function) ? driver_current_device() : NO_DEVICE;
-    allocations_update(call->thread, call->record, function, device);
-}
-
 HOT void effect_object_changes(const struct ended_call *call) {
     const struct api_function *function = call->slot->function;
     if (objects_apply_in_place(call->record, function, call->start))
@@ -36,7 +30,7 @@ static void apply_success(const struct ended_call *call) {
     if (flags & API_COMPUTES)
         effect_computation(call);
     else if (flags & (API_ALLOCATES | API_FREES))
-        effect_allocation(call);
+        allocations_update(call->thread, call->slot, call->record);
     else if (flags & API_LOOKUP)
         hand_out_thunk(call);
     else if (driver_is_init(call->slot))

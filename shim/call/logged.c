@@ -44,6 +44,8 @@ HOT uint64_t call_logged(struct thread *thread, const struct slot *slot, const u
     uint64_t unread = function->pointees;
     if (slot->followed)
         unread = arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread);
+    if (slot->function_flags & (API_WAIT | API_ALLOCATES))
+        arguments_add_site(record, thread_site(thread));
     if (slot->queue.kind)
         prepare_queueing(thread, slot, record, depth);
     describe_level(thread, slot, frame, depth, take_start(thread, depth));

@@ -1,6 +1,7 @@
 #include "shim/call/recording.h"
 
 #include "shim/failure/environment.h"
+#include "shim/failure/exception.h"
 #include "shim/failure/incident.h"
 #include "shim/library/library.h"
 #include "shim/stack/site.h"
@@ -35,6 +36,7 @@ static bool open_trace(void) {
     clock_calibrate();
     __atomic_store_n(&process->generation, ++last_generation, __ATOMIC_RELEASE);
     libraries_publish(true);
+    exception_watch();
     return true;
 }
 

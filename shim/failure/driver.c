@@ -74,6 +74,7 @@ bool driver_describe_device(const struct driver *driver, int device, struct note
         {"max_shared_optin", DEVICE_MAX_SHARED_OPTIN},
         {"max_registers", DEVICE_MAX_REGISTERS},
         {"multiprocessors", DEVICE_MULTIPROCESSORS},
+        {"integrated", DEVICE_INTEGRATED},
         {"reads_pageable_memory", DEVICE_READS_PAGEABLE_MEMORY},
     };
     int count = -1, value = 0, mode = 0;

@@ -3,6 +3,7 @@
 
 /* CUdevice_attribute */
 enum {
+    DEVICE_INTEGRATED = 18,
     DEVICE_MAX_THREADS = 1,
     DEVICE_MAX_BLOCK_X,
     DEVICE_MAX_BLOCK_Y,

@@ -17,6 +17,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Whole names only: a prefix would sooner or later take in somebody's token. */
@@ -165,6 +166,23 @@ static void add_first_line(struct note_writer *notes, const char *key, const cha
     }
 }
 
+static int64_t age_ms(const struct process_status *status) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    int64_t age = now.tv_sec * 1000 + now.tv_nsec / 1000000 - (int64_t)status->started * 1000 / sysconf(_SC_CLK_TCK);
+    return status->started && age > 0 ? age : 0;
+}
+
+static int64_t count_gpu_nodes(void) {
+    enum { MOST_GPUS = 16 };
+    int64_t count = 0;
+    for (unsigned i = 0; i < MOST_GPUS; i++) {
+        snprintf(text, sizeof text, "/dev/nvidia%u", i);
+        count += access(text, F_OK) == 0;
+    }
+    return count;
+}
+
 static void describe_identity(struct note_writer *notes, bool forked) {
     struct utsname system = {0};
     struct process_status self = {0}, root = {0};
@@ -181,6 +199,7 @@ static void describe_identity(struct note_writer *notes, bool forked) {
     note_add_text(notes, "host", system.nodename);
     note_add_int(notes, "parent", getppid());
     note_add_int(notes, "started", (int64_t)self.started);
+    note_add_int(notes, "age_ms", age_ms(&self));
     note_add_int(notes, "root", root.pid);
     note_add_int(notes, "root_started", (int64_t)root.started);
     note_add_int(notes, "pid_space", (int64_t)space.st_ino);
@@ -194,6 +213,7 @@ static void describe_identity(struct note_writer *notes, bool forked) {
     note_add_text(notes, "glibc", gnu_get_libc_version());
     add_first_line(notes, "kernel_module", "/proc/driver/nvidia/version");
     note_add_int(notes, "device_nodes", access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
+    note_add_int(notes, "gpu_nodes", count_gpu_nodes());
     note_add_int(notes, "record_all", settings.level == LEVEL_ALL);
     note_add_text(notes, "trace_problem", trace_file_problem());
 }

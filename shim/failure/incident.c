@@ -147,12 +147,16 @@ static bool with_pin_lock(void (*action)(struct pinning *), struct pinning *pinn
 
 /* No lock is held while the context is gathered: that calls the driver, and can take milliseconds. */
 static void pin(struct thread *thread, struct pinning *pinning) {
+    uint32_t site = process_runs_python() ? thread_site(thread) : 0;
     struct note_writer notes =
         note_writer_for(thread->notes, min_u64(sizeof thread->notes, layout.regions[RING_RECENT].size / 2));
     struct snapshot snapshot;
     snapshot.notes = &notes;
     snapshot.digest = snapshot.count = snapshot.written = 0;
     pinning->digest = write_calls(&snapshot, thread, pinning->record, pinning->start);
+    /* What follows a failure is evidence for its own thread and line alone. */
+    if (!api_is_query(&api->functions[pinning->record->function]))
+        pinning->digest = hash_word(pinning->digest, (uint64_t)site << 32 | thread->tid);
     if (!with_pin_lock(triage, pinning) || pinning->place.payload)
         return;
     if (pinning->gather) {
@@ -160,6 +164,12 @@ static void pin(struct thread *thread, struct pinning *pinning) {
         if (!with_pin_lock(fold_if_same_stack, pinning) || pinning->place.payload)
             return;
         ask_about_failure(thread, pinning->record, pinning->first_of_kind, &snapshot);
+    }
+    if (!pinning->gather && site) {
+        note_begin(&notes, "site");
+        note_add_int(&notes, "id", site);
+    } else if (!pinning->gather && !api_is_query(&api->functions[pinning->record->function])) {
+        stack_describe(&thread->stack, &notes);
     }
     if (!pinning->gather || notes.overflowed)
         count_loss(LOSS_FAILURE_CONTEXTS, 1);

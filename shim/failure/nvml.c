@@ -6,27 +6,37 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Starting NVML takes some 16 ms. */
 #define ANSWER_LIFETIME_NS (5 * SECOND_NS)
-enum { MOST_HOLDERS = 64 };
+enum { MOST_HOLDERS = 1024, HOLDERS_DESCRIBED = 24, MOST_INSTANCES = 8 };
 
 struct nvml_memory {
     uint64_t total, free, used;
 };
 
+/* The second version. The third has had two sizes under one name. */
 struct nvml_process {
     uint32_t pid;
     uint64_t bytes;
     uint32_t gpu_instance, compute_instance;
 };
 
+/* All under the NVML lock. */
 static struct {
     int device;
     uint64_t asked_ns;
     size_t size;
     uint8_t notes[8 * 1024];
 } answer;
+
+/* NVML writes only here. There is room for structs four times as large as those that we know. */
+static union {
+    struct nvml_memory memory;
+    struct nvml_process holders[4 * MOST_HOLDERS];
+} reply;
+static char name_reply[4096];
 
 /* Calls an NVML function, all of which take integers and pointers. A missing one fails. */
 static int call(void *library, const char *name, uintptr_t a, uintptr_t b, uintptr_t c) {
@@ -35,36 +45,63 @@ static int call(void *library, const char *name, uintptr_t a, uintptr_t b, uintp
 }
 
 static void describe_holder(void *library, const struct nvml_process *holder, struct note_writer *notes) {
-    char name[256] = "", path[32];
-    if (call(library, "nvmlSystemGetProcessName", holder->pid, (uintptr_t)name, sizeof name - 1) != 0) {
+    enum { LONGEST_NAME = 255 };
+    char path[32];
+    if (call(library, "nvmlSystemGetProcessName", holder->pid, (uintptr_t)name_reply, LONGEST_NAME) != 0) {
         snprintf(path, sizeof path, "/proc/%u/comm", holder->pid);
-        read_small_file(path, name, sizeof name);
-        name[strcspn(name, "\n")] = '\0';
+        name_reply[read_small_file(path, name_reply, LONGEST_NAME)] = '\0';
+        name_reply[strcspn(name_reply, "\n")] = '\0';
     }
+    name_reply[LONGEST_NAME] = '\0';
     note_begin(notes, "holder");
     note_add_int(notes, "pid", holder->pid);
     note_add_int(notes, "bytes", (int64_t)holder->bytes); /* -1 where the driver does not say */
-    note_add_text(notes, "name", name);
+    note_add_text(notes, "name", name_reply);
+    if (holder->gpu_instance != UINT32_MAX)
+        note_add_int(notes, "instance", holder->gpu_instance);
+}
+
+static bool matters_more(const struct nvml_process *a, const struct nvml_process *b) {
+    uint32_t own = (uint32_t)getpid();
+    return b->pid != own && (a->pid == own || (int64_t)a->bytes > (int64_t)b->bytes);
+}
+
+/* This process and the largest others. */
+static void describe_holders(void *library, uintptr_t gpu, struct note_writer *notes) {
+    unsigned count = MOST_HOLDERS;
+    if (call(library, "nvmlDeviceGetComputeRunningProcesses_v2", gpu, (uintptr_t)&count, (uintptr_t)reply.holders) != 0)
+        return;
+    count = (unsigned)min_u64(count, MOST_HOLDERS);
+    for (unsigned described = 0; count && described < HOLDERS_DESCRIBED; described++) {
+        struct nvml_process *next = reply.holders;
+        for (unsigned i = 1; i < count; i++)
+            next = matters_more(&reply.holders[i], next) ? &reply.holders[i] : next;
+        describe_holder(library, next, notes);
+        *next = reply.holders[--count];
+    }
+}
+
+static bool describe_partitions(void *library, uintptr_t gpu, struct note_writer *notes) {
+    unsigned mode = 0, pending = 0, instances = 0;
+    uintptr_t instance;
+    if (call(library, "nvmlDeviceGetMigMode", gpu, (uintptr_t)&mode, (uintptr_t)&pending) != 0 || !mode)
+        return false;
+    for (unsigned i = 0; i < MOST_INSTANCES; i++)
+        instances += call(library, "nvmlDeviceGetMigDeviceHandleByIndex", gpu, i, (uintptr_t)&instance) == 0;
+    note_begin(notes, "mig");
+    note_add_int(notes, "instances", instances);
+    return true;
 }
 
 static void describe_gpu(void *library, uintptr_t gpu, struct note_writer *notes) {
-    static const char *const listers[] = {"nvmlDeviceGetComputeRunningProcesses_v3",
-                                          "nvmlDeviceGetComputeRunningProcesses_v2"};
-    struct nvml_memory memory;
-    struct nvml_process holders[MOST_HOLDERS];
-    if (call(library, "nvmlDeviceGetMemoryInfo", gpu, (uintptr_t)&memory, 0) == 0) {
+    /* The figures of a partitioned GPU are those of all its slices together. */
+    if (!describe_partitions(library, gpu, notes) &&
+        call(library, "nvmlDeviceGetMemoryInfo", gpu, (uintptr_t)&reply.memory, 0) == 0) {
         note_begin(notes, "usage");
-        note_add_int(notes, "free", (int64_t)memory.free);
-        note_add_int(notes, "total", (int64_t)memory.total);
+        note_add_int(notes, "free", (int64_t)reply.memory.free);
+        note_add_int(notes, "total", (int64_t)reply.memory.total);
     }
-    for (size_t i = 0; i < COUNT_OF(listers); i++) {
-        unsigned count = MOST_HOLDERS;
-        if (call(library, listers[i], gpu, (uintptr_t)&count, (uintptr_t)holders) != 0)
-            continue;
-        for (unsigned holder = 0; holder < count && holder < MOST_HOLDERS; holder++)
-            describe_holder(library, &holders[holder], notes);
-        return;
-    }
+    describe_holders(library, gpu, notes);
 }
 
 /* NVML numbers all the GPUs and CUDA only the visible ones, so an index is trusted only where there is one GPU. */

@@ -9,6 +9,8 @@
 #include "shim/trace/clock.h"
 #include "shim/track/allocations.h"
 
+#include <stdlib.h>
+
 #define STACK_FOR_NVML (256 * KIB)
 #define NEARLY_FULL (512 * MIB)
 
@@ -39,6 +41,13 @@ static int device_concerned(const struct driver *driver, const struct record *re
     return param != API_NONE ? (int)record_word(record, &function->params[param]) : current < 0 ? 0 : current;
 }
 
+/* A GPU in MIG mode with no instance is no device to CUDA. Jobs that hide the GPUs on purpose get the same status. */
+static bool may_be_partitioned(const struct record *record) {
+    enum { NO_DEVICE = 100 };
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    return api->functions[record->function].family == API_CUDA && record->status == NO_DEVICE && (!visible || *visible == '0');
+}
+
 static void ask_driver(const struct thread *thread, const struct driver *driver, const struct record *record,
                        struct symptoms symptoms, bool urgent, struct note_writer *notes) {
     const struct api_function *function = &api->functions[record->function];
@@ -54,7 +63,7 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
     symptoms.memory |= driver_describe_memory(driver, notes) < NEARLY_FULL && makes_handle;
     if (symptoms.memory)
         allocations_describe(notes);
-    if (!symptoms.memory && !(restricted && (makes_context(function) || thread->inner_count)))
+    if (!symptoms.memory && !may_be_partitioned(record) && !(restricted && (makes_context(function) || thread->inner_count)))
         return;
     if (stack_has_room(&thread->stack, STACK_FOR_NVML))
         nvml_describe(driver, device, urgent, notes);

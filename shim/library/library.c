@@ -77,9 +77,10 @@ static void set_version(struct library *library, int64_t version) {
     note_add_int(&library->notes, "number", version);
 }
 
-static void find_queue_calls(struct queue_calls *calls, const struct elf_object *object) {
+static void find_direct_calls(struct direct_calls *calls, const struct elf_object *object) {
 #define TAKE(field, name) calls->field = (__typeof__(calls->field))elf_address(object, name)
     TAKE(current_context, "cuCtxGetCurrent");
+    TAKE(current_device, "cuCtxGetDevice");
     TAKE(capture_info, "cuStreamGetCaptureInfo_v2");
     TAKE(register_host, "cuMemHostRegister_v2");
     TAKE(device_address, "cuMemHostGetDevicePointer_v2");
@@ -105,7 +106,7 @@ struct library *library_add(const struct elf_object *object) {
     library->runtime_getter = askable && spec->runtime_getter ? elf_address(object, spec->runtime_getter) : 0;
     set_version(library, stored);
     if (library->family == API_CUDA)
-        find_queue_calls(&library->queue_calls, object);
+        find_direct_calls(&library->direct_calls, object);
     return library;
 }
 

@@ -7,9 +7,10 @@
 
 enum { MAX_LIBRARIES = 128, LIBRARY_PATH_SIZE = 1024, LIBRARY_NOTES_SIZE = 12 * 1024 };
 
-/* The driver's own functions that are needed beside a launch, unwrapped. Each may be NULL. */
-struct queue_calls {
+/* The driver's own functions that are needed beside a launch or an allocation, unwrapped. Each may be NULL. */
+struct direct_calls {
     int (*current_context)(uint64_t *context);
+    int (*current_device)(int *device);
     int (*capture_info)(uint64_t stream, int *status, uint64_t *id, uint64_t *graph, void *nodes, size_t *count);
     int (*register_host)(void *memory, size_t size, unsigned flags);
     int (*device_address)(uint64_t *address, void *memory, unsigned flags);
@@ -22,7 +23,7 @@ struct library {
     bool loaded, unconfirmed, described, shadowing_noted;
     bool called;      /* the job has called it, so it is ready for our questions */
     bool listened_to; /* a driver that has our log callback */
-    struct queue_calls queue_calls;
+    struct direct_calls direct_calls;
     uintptr_t base;
     /* A symbol that we redirected, or 0, and its new value. A fresh copy at the same address lacks the change. */
     size_t marked_symbol;

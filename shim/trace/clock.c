@@ -23,7 +23,7 @@ uint64_t clock_start(void) {
 }
 
 void clock_calibrate(void) {
-    enum { LONGEST_GAP_TICKS = 100 * 1000 * 1000 };
+    enum { LONGEST_GAP_TICKS = 2500 * 1000 }; /* about a second: a sample also shows when a job was last at work */
     if (!lock_try(&process->clock_lock))
         return;
     /* The spare sample is filled first, so a kill never leaves half of one in use. */

@@ -14,6 +14,7 @@
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -165,6 +166,23 @@ static bool pack_table(void) {
     return packed_table.size != 0;
 }
 
+/* A script may choose a folder of its own, so `gpushim run` is told. The variable has a file for each run around us. */
+static void tell_runs(void) {
+    char list[PATH_MAX];
+    for (const char *rest = getenv("GPUSHIM_RUN_LISTS"); rest && *rest; rest += *rest == ':') {
+        size_t length = strcspn(rest, ":");
+        snprintf(list, sizeof list, "%.*s", (int)length, rest);
+        rest += length;
+        char target[64] = "";
+        bool is_runs = readlink(list, target, sizeof target - 1) > 0 && starts_with(target, "/memfd:gpushim-traces");
+        int file = is_runs ? open_aside(AT_FDCWD, list, O_WRONLY | O_APPEND, 0) : -1;
+        if (file >= 0) {
+            (void)!write(file, path, strlen(path) + 1);
+            close(file);
+        }
+    }
+}
+
 bool trace_file_create(void) {
     layout = (struct trace_header){.version = TRACE_VERSION, .pid = (uint32_t)getpid()};
     *problem = '\0';
@@ -180,5 +198,6 @@ bool trace_file_create(void) {
     layout.checksum = trace_header_checksum(&layout);
     memcpy(region_start(REGION_API), packed_table.bytes, packed_table.size);
     *trace = layout;
+    tell_runs();
     return true;
 }

@@ -1,4 +1,4 @@
-/* Which of the job's libraries holds its large device allocations. */
+/* Every block of device memory that the process holds, with the library and the line that asked for it. */
 #pragma once
 
 #include "common/format/note.h"
@@ -7,11 +7,8 @@
 
 void allocations_start(void);
 
-bool allocation_is_tracked(const struct record *record, const struct api_function *function);
+/* For a call that succeeded, and that the table flags `allocates` or `frees`. The thread must be busy. */
+void allocations_update(const struct thread *thread, const struct slot *slot, const struct record *record);
 
-/* For a successful call that allocates or frees. `device` matters only if it is a tracked allocation. */
-void allocations_update(const struct thread *thread, const struct record *record, const struct api_function *function,
-                        int device);
-
-/* Writes an "owner" note for each library that holds any. */
+/* Writes an "owner" note for each library that holds some, and a "memory_line" for each line that holds most. */
 void allocations_describe(struct note_writer *notes);

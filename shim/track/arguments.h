@@ -63,6 +63,11 @@ static inline void commit_blob(struct record *record, unsigned param, size_t siz
     record->size += sizeof(struct blob) + size;
 }
 
+static inline void arguments_add_site(struct record *record, uint32_t site) {
+    memcpy(next_blob_bytes(record), &site, sizeof site);
+    commit_blob(record, BLOB_SITE, sizeof site, false);
+}
+
 static inline bool in_live_stack(uintptr_t address, size_t size, const uint64_t *frame, const struct thread *thread) {
     return stack_holds(&thread->stack, frame) && address > (uintptr_t)frame && address < thread->stack.top &&
            size <= thread->stack.top - address;

@@ -86,9 +86,9 @@ uint32_t graph_last_member(uint64_t handle, bool *is_partial) {
 static uint64_t capturing_graph(const struct library *driver, uint64_t stream) {
     uint64_t graph = 0;
     int status = 0;
-    if (stream < PER_THREAD_STREAM || !driver->queue_calls.capture_info)
+    if (stream < PER_THREAD_STREAM || !driver->direct_calls.capture_info)
         return 0;
-    return driver->queue_calls.capture_info(stream, &status, NULL, &graph, NULL, NULL) == 0 && status ? graph : 0;
+    return driver->direct_calls.capture_info(stream, &status, NULL, &graph, NULL, NULL) == 0 && status ? graph : 0;
 }
 
 bool graphs_capture(const struct library *driver, const struct queue_entry *entry) {
@@ -106,12 +106,6 @@ bool graphs_capture(const struct library *driver, const struct queue_entry *entr
 }
 
 /* ---- Calls ---- */
-
-static uint64_t argument(const struct slot *slot, const struct record *record, const char *name) {
-    unsigned index = api_param_index(slot->function, name);
-    int64_t value = 0;
-    return index != API_NONE && record_value(record, slot->function, index, &value) ? (uint64_t)value : 0;
-}
 
 /* CUDA_KERNEL_NODE_PARAMS. Its first version ends before `kernel`. */
 struct ON_DISK kernel_node {
@@ -134,7 +128,7 @@ enum { KERNEL_NODE = 0, CHILD_NODE = 4, CONDITIONAL_NODE = 13 };
 static struct any_node node_of(const struct slot *slot, const struct record *record) {
     const struct api_function *function = slot->function;
     if (starts_with(function->name, "cuGraphAddChild"))
-        return (struct any_node){CHILD_NODE, .child = argument(slot, record, "childGraph")};
+        return (struct any_node){CHILD_NODE, .child = record_named(record, slot->function, "childGraph")};
     struct any_node node = {.type = KERNEL_NODE};
     const struct blob *blob = record_blob(record, function, api_param_index(function, "nodeParams"));
     if (blob && starts_with(function->name, "cuGraphAddKernel"))
@@ -157,10 +151,10 @@ static void add_node(struct thread *thread, uint64_t graph, struct any_node node
 }
 
 static void begin_capture(const struct slot *slot, const struct record *record) {
-    uint64_t stream = argument(slot, record, "hStream") ?: slot->queue.default_stream;
+    uint64_t stream = record_named(record, slot->function, "hStream") ?: slot->queue.default_stream;
     uint64_t graph = capturing_graph(slot->library, stream);
     __atomic_fetch_add(&open_captures, 1, __ATOMIC_RELAXED);
-    if (graph && !argument(slot, record, "hGraph"))
+    if (graph && !record_named(record, slot->function, "hGraph"))
         keep(graph, (struct graph){.is_whole = true});
 }
 
@@ -177,13 +171,13 @@ static void apply(struct thread *thread, const struct slot *slot, const struct r
     else if (strstr(name, "SetParams"))
         nodes_were_changed = true;
     else if (starts_with(name, "cuGraphAdd"))
-        add_node(thread, argument(slot, record, "hGraph"), node_of(slot, record));
+        add_node(thread, record_named(record, slot->function, "hGraph"), node_of(slot, record));
     else if (strstr(name, "Destroy"))
         forget((uint64_t)first);
     else if (same_text(name, "cuGraphCreate"))
         keep((uint64_t)first, (struct graph){.is_whole = true});
     else /* a clone, an instance, or an update of one */
-        keep((uint64_t)first, graph_of(argument(slot, record, "hGraph") ?: argument(slot, record, "originalGraph")));
+        keep((uint64_t)first, graph_of(record_named(record, slot->function, "hGraph") ?: record_named(record, slot->function, "originalGraph")));
 }
 
 void graphs_update(struct thread *thread, const struct slot *slot, const struct record *record) {

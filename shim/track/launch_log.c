@@ -9,15 +9,36 @@
 
 static struct launch_log_head *head;
 static uint64_t capacity;
+static uint32_t first_tid, latest_tid;
+static uint64_t latest_wait;
 
 void launch_log_start(void) {
     head = (struct launch_log_head *)region_start(REGION_LAUNCHES);
     capacity = launch_log_capacity(layout.regions[REGION_LAUNCHES].size);
     head->next = 1;
+    first_tid = latest_tid = latest_wait = 0;
 }
 
 uint64_t launch_log_position(void) {
     return __atomic_load_n(&head->next, __ATOMIC_RELAXED);
+}
+
+struct launch_rhythm launch_log_rhythm(void) {
+    return (struct launch_rhythm){__atomic_load_n(&head->passes, __ATOMIC_RELAXED), __atomic_load_n(&head->waits, __ATOMIC_RELAXED)};
+}
+
+COLD static void note_other_launcher(uint32_t tid) {
+    uint32_t first = 0;
+    __atomic_store_n(&latest_tid, tid, __ATOMIC_RELAXED);
+    if (!__atomic_compare_exchange_n(&first_tid, &first, tid, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) && first == tid)
+        __atomic_fetch_add(&head->passes, 1, __ATOMIC_RELAXED);
+}
+
+/* Loading weights waits after each copy, with next to nothing launched. */
+static void note_wait(uint64_t number) {
+    enum { SMALLEST_STEP = 4 };
+    if (number - __atomic_exchange_n(&latest_wait, number, __ATOMIC_RELAXED) > SMALLEST_STEP)
+        __atomic_fetch_add(&head->waits, 1, __ATOMIC_RELAXED);
 }
 
 /* ---- Functions ---- */
@@ -89,8 +110,8 @@ ALWAYS_INLINE void read_stream_and_shape(struct queue_entry *entry, const struct
 
 ALWAYS_INLINE uint32_t current_context(const struct library *driver) {
     uint64_t context = 0;
-    if (LIKELY(driver->queue_calls.current_context))
-        driver->queue_calls.current_context(&context);
+    if (LIKELY(driver->direct_calls.current_context))
+        driver->direct_calls.current_context(&context);
     return context_tag(context);
 }
 
@@ -126,14 +147,17 @@ HOT uint64_t launch_log_begin(struct thread *thread, const struct slot *slot, st
     read_stream_and_shape(&entry, slot, record);
     if (LIKELY(launches)) {
         describe_launch(&entry, thread, subject);
-        memcpy(next_blob_bytes(record), &entry.site, sizeof entry.site);
-        commit_blob(record, BLOB_SITE, sizeof entry.site, false);
+        arguments_add_site(record, entry.site);
+        if (UNLIKELY(thread->tid != __atomic_load_n(&latest_tid, __ATOMIC_RELAXED)))
+            note_other_launcher(thread->tid);
     } else if (entry.kind != QUEUE_CONTEXT_WAIT) {
         entry.event = subject;
     } else if (subject) {
         entry.context = context_tag(subject);
     }
     uint64_t number = __atomic_fetch_add(&head->next, 1, __ATOMIC_RELAXED);
+    if (entry.kind >= QUEUE_STREAM_WAIT)
+        note_wait(number);
     if (UNLIKELY(markers_wanted()) && launches && markers_place(slot->library, &entry, (uint32_t)number))
         entry.flags |= QUEUE_MARKED;
     publish(entry, number);

@@ -16,6 +16,12 @@ uint64_t launch_log_begin(struct thread *thread, const struct slot *slot, struct
 /* For the same call, once it has returned. */
 void launch_log_end(uint64_t number, struct thread *thread, const struct slot *slot, const struct record *record);
 
+struct launch_rhythm {
+    uint32_t passes, waits;
+};
+
+struct launch_rhythm launch_log_rhythm(void);
+
 /* The number of the next entry. */
 uint64_t launch_log_position(void);
 /* Says where the log stands, for a call that has found its context dead. */

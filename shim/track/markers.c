@@ -81,7 +81,7 @@ static bool begins_stretch(struct marked_stream *stream, const struct queue_entr
 }
 
 /* The page is registered at first, and again once the context that held it has gone. */
-static bool queue_write(const struct queue_calls *calls, uint64_t stream, size_t index, uint32_t number) {
+static bool queue_write(const struct direct_calls *calls, uint64_t stream, size_t index, uint32_t number) {
     uint64_t address = 0;
     if (calls->device_address(&address, marker_state->page, 0) != 0 &&
         (calls->register_host(marker_state->page, getauxval(AT_PAGESZ), REGISTER_PORTABLE_AND_MAPPED) != 0 ||
@@ -92,7 +92,7 @@ static bool queue_write(const struct queue_calls *calls, uint64_t stream, size_t
 
 /* While a capture is open a marker could become a node of the job's graph, so none is placed. */
 bool markers_place(const struct library *driver, const struct queue_entry *launch, uint32_t number) {
-    const struct queue_calls *calls = &driver->queue_calls;
+    const struct direct_calls *calls = &driver->direct_calls;
     if (!calls->register_host || !calls->device_address || !calls->write_value || graphs_are_being_captured() ||
         (launch->flags & QUEUE_NO_STREAM) || !lock_take(&process->markers_lock))
         return false;

@@ -109,12 +109,16 @@ static int list_processes(int ordinal, unsigned *count, char *entries, size_t en
     unsigned found = ordinal == 0 ? sim_holders(holders) : 0, capacity = *count;
     struct sim_device state = sim_device(ordinal);
     if (state.own_contexts)
-        holders[found++] = (struct sim_holder){.pid = getpid(), .bytes = state.own_bytes};
+        holders[found++] = (struct sim_holder){.pid = (unsigned)sim_setting("SIM_HOST_PID", getpid()), .bytes = state.own_bytes};
     *count = found;
     if (found > capacity)
         return INSUFFICIENT_SIZE;
     for (unsigned i = 0; i < found; i++)
-        memcpy(entries + i * entry_size, &(struct process){holders[i].pid, holders[i].bytes, -1U, -1U}, entry_size);
+    {
+        // Under MIG this process is alone in its slice.
+        unsigned instance = sim_setting("SIM_MIG_INSTANCES", -1) < 0 ? -1U : *holders[i].name != '\0';
+        memcpy(entries + i * entry_size, (struct process[2]){{holders[i].pid, holders[i].bytes, instance, instance}}, entry_size);
+    }
     return 0;
 }
 
@@ -125,7 +129,19 @@ static int list_processes(int ordinal, unsigned *count, char *entries, size_t en
     }
 RUNNING_PROCESSES(nvmlDeviceGetComputeRunningProcesses, offsetof(struct process, gpu_instance))
 RUNNING_PROCESSES(nvmlDeviceGetComputeRunningProcesses_v2, sizeof(struct process))
-RUNNING_PROCESSES(nvmlDeviceGetComputeRunningProcesses_v3, sizeof(struct process))
+RUNNING_PROCESSES(nvmlDeviceGetComputeRunningProcesses_v3, sizeof(struct process) + 8) // as in drivers 535.43 to 535.86
+
+int nvmlDeviceGetMigMode(void *device, unsigned *currentMode, unsigned *pendingMode) {
+    ENTER_FOR_DEVICE(device);
+    *currentMode = *pendingMode = sim_setting("SIM_MIG_INSTANCES", -1) >= 0;
+    return 0;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(void *device, unsigned index, void **migDevice) {
+    ENTER_FOR_DEVICE(device);
+    *migDevice = device;
+    return index < sim_setting("SIM_MIG_INSTANCES", 0) ? 0 : NOT_FOUND;
+}
 
 int nvmlSystemGetProcessName(unsigned pid, char *name, unsigned length) {
     ENTER();

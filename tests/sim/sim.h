@@ -55,7 +55,7 @@ struct sim_holder {
     size_t bytes;
 };
 
-enum { SIM_MAX_DEVICES = 16, SIM_MAX_HOLDERS = 16 };
+enum { SIM_MAX_DEVICES = 16, SIM_MAX_HOLDERS = 80 };
 
 int sim_device_count(void);
 struct sim_device sim_device(int ordinal);

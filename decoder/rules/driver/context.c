@@ -49,7 +49,7 @@ static bool check_exclusive(struct finding *finding, const struct call *call) {
     }
     for (const struct note *holder = call_note(call, "holder"); holder;
          holder = notes_next(&call->incident->notes, "holder", holder))
-        if (note_int(holder, "pid", 0) != call->trace->file.header.pid)
+        if (note_int(holder, "pid", 0) != call->trace->file.header.pid && !note_int(call_device(call), "primary_active", 0))
             return report(finding, "%s, and another process holds it: pid %" PRId64 " (%s)", start,
                           note_int(holder, "pid", 0), note_text(holder, "name", "?"));
     finding->grade = GRADE_LIKELY;

@@ -2,6 +2,8 @@
 #include "decoder/model/process.h"
 #include "decoder/rules/rule.h"
 
+#include <ctype.h>
+
 #define HANDLE_MAKERS "cudnnCreate cublasCreate cublasLtCreate cublasXtCreate"
 
 static const struct library *driver_of(const struct call *call) {
@@ -50,12 +52,12 @@ RULE(mismatched_driver, .id = "driver.mismatch", .title = "libcuda and the kerne
      .check = check_mismatch);
 
 /* Within one major release an older driver will do. */
-static bool report_old_driver(struct finding *finding, const struct trace *trace, enum api_family family) {
+static bool report_old_driver(struct finding *finding, const struct trace *trace, const struct library *called) {
     const struct library *driver = trace_library(trace, "libcuda.so*");
     for (size_t i = 0; driver && driver->version && i < trace->library_count; i++) {
         const struct library *library = &trace->libraries[i];
         int64_t needed = version_major(library->runtime);
-        if (needed > version_major(driver->version) && (family == API_CUDA || library->family == family)) {
+        if (needed > version_major(driver->version) && (!called || library == called)) {
             describe_driver(finding, trace);
             report_fix(finding, "Install a build of the framework for CUDA %" PRId64 ", or have the driver upgraded.",
                        version_major(driver->version));
@@ -74,15 +76,15 @@ static bool check_old(struct finding *finding, const struct call *call) {
                       driver_of(call) ? library_version_text(driver_of(call)) : "driver",
                       function_plain_name(failure->function));
     }
-    return call_is(call, HANDLE_MAKERS) && !call_driver_failure(call, "NO_DEVICE STUB_LIBRARY *_MISMATCH COMPAT_*") &&
-           report_old_driver(finding, call->trace, call->function->family);
+    return call_is(call, HANDLE_MAKERS) && !call_driver_failure(call, "NO_DEVICE STUB_LIBRARY *_MISMATCH COMPAT_* OUT_OF_MEMORY") &&
+           call_library(call) && report_old_driver(finding, call->trace, call_library(call));
 }
 
 /* The runtime compares the versions itself and gives up, so no driver call fails. */
 static bool check_old_in_process(struct finding *finding, const struct trace *trace) {
     finding->grade = GRADE_LIKELY;
     return trace_ended_badly(trace) && !trace_count_of(trace, "cuCtxCreate cuDevicePrimaryCtxRetain") &&
-           report_old_driver(finding, trace, API_CUDA);
+           report_old_driver(finding, trace, NULL);
 }
 
 RULE(old_driver, .id = "driver.old", .title = "the driver is older than the library's CUDA release",
@@ -137,21 +139,36 @@ static bool may_hide_all(const char *visible) {
     return visible && !matches("0 0,*", visible);
 }
 
+static bool has_repeat(const char *visible) {
+    for (const char *comma = visible; (comma = strchr(comma, ',')); visible = ++comma)
+        if (comma > visible && strstr(text("%s,", comma), text(",%.*s,", (int)(comma - visible), visible)))
+            return true;
+    return false;
+}
+
+/* With a number that the machine has, or with a UUID, the GPU may be there and out of order. */
+static bool surely_hides(const struct trace *trace, const char *visible) {
+    int64_t gpus = note_int(notes_first(&trace->environment, "system"), "gpu_nodes", 1);
+    if (!isdigit((unsigned char)*visible))
+        return !matches("GPU-* MIG-*", visible) && *visible != ' ';
+    return machine_has_gpu(trace) && gpus && strtol(visible, NULL, 10) >= gpus;
+}
+
 static bool check_hidden(struct finding *finding, const struct call *call) {
     const char *visible = trace_variable(call->trace, "CUDA_VISIBLE_DEVICES"),
                *first = trace_first_variable(call->trace, "CUDA_VISIBLE_DEVICES");
     const struct call *failure = found_no_device(call);
-    if (!failure || !visible || (call_status_is(failure, "NO_DEVICE") && !may_hide_all(visible)))
+    if (!failure || !visible || !(call_status_is(failure, "NO_DEVICE") ? may_hide_all(visible) : has_repeat(visible)))
         return false;
     report_cause(finding, failure);
-    finding->grade = machine_has_gpu(call->trace) || matches("-*", visible) || !*visible ? GRADE_PROVEN : GRADE_LIKELY;
+    finding->grade = surely_hides(call->trace, visible) || has_repeat(visible) ? GRADE_PROVEN : GRADE_LIKELY;
     bool own_doing = !first || !same_text(first, visible);
     if (own_doing)
         report_detail(finding, "note", "at launch it was %s", first ? text("\"%s\"", first) : "not set");
     return report(finding, "CUDA_VISIBLE_DEVICES=%s%s %s", *visible ? visible : "\"\"",
                   own_doing ? ", set by the program itself," : "",
                   call_status_is(failure, "NO_DEVICE") ? "names no GPU that exists, so the driver sees none"
-                                                       : "is not a valid list of GPUs");
+                                                       : "is not a valid list of GPUs: it names one twice");
 }
 
 RULE(hidden_devices, .id = "device.hidden", .title = "CUDA_VISIBLE_DEVICES hides every GPU", .grade = GRADE_PROVEN,
@@ -166,6 +183,10 @@ static bool check_no_device(struct finding *finding, const struct call *call) {
     if (!failure || may_hide_all(trace_variable(call->trace, "CUDA_VISIBLE_DEVICES")))
         return false;
     report_cause(finding, failure);
+    if (note_int(call_note(call, "mig"), "instances", -1) == 0) {
+        report_fix(finding, "Have an instance made (nvidia-smi mig -cgi PROFILE -C), or MIG turned off (nvidia-smi -mig 0). Both need root.");
+        return report(finding, "the driver found no GPU to use: the GPU is in MIG mode, and has no instance");
+    }
     return report(finding, "the driver found no GPU%s",
                   machine_has_gpu(call->trace) ? " that this process may use" : ", and /dev/nvidiactl does not exist");
 }
@@ -176,10 +197,13 @@ RULE(no_device, .id = "device.none", .title = "the driver finds no GPU", .grade 
      .check = check_no_device);
 
 static bool check_not_ready(struct finding *finding, const struct call *call) {
-    const struct call *failure = call_driver_failure(call, "SYSTEM_NOT_READY UNKNOWN OPERATING_SYSTEM");
+    const struct call *failure = call_driver_failure(call, "SYSTEM_NOT_READY UNKNOWN OPERATING_SYSTEM INVALID_DEVICE");
     if (!failure || !call_is(failure, "cuInit"))
         return false;
     report_cause(finding, failure);
+    if (call_status_is(failure, "INVALID_DEVICE"))
+        return !has_repeat(trace_variable(call->trace, "CUDA_VISIBLE_DEVICES") ?: "") &&
+               report(finding, "the driver could not start one of the machine's GPUs; `nvidia-smi` may show an error for it");
     if (call_status_is(failure, "SYSTEM_NOT_READY"))
         return report(finding,
                       "the machine is not ready for CUDA; on an NVSwitch system the fabric manager is not running");

@@ -1,113 +1,30 @@
 /* Running out of memory, under whatever status. */
+#include "decoder/model/exception.h"
 #include "decoder/model/process.h"
 #include "decoder/rules/rule.h"
+#include "decoder/rules/state/memory_cause.h"
 
 #define HOST_ALLOCATORS "cuMemAllocHost cuMemHostAlloc cuMemHostRegister"
 #define ADDRESS_RESERVERS "cuInit cuMemAddressReserve"
 /* Less than a library's handle, or a context, needs. */
 #define TOO_LITTLE (256 * MIB)
-enum { HOLDERS_SHOWN = 4, MOST_HOLDERS = 128 };
 
-struct usage {
-    int64_t free, total; /* -1 if unknown */
-    const struct note *largest_other;
-    int64_t others;
-    bool found_self; /* in a container NVML gives the host's pids, and none of them can be told to be ours */
-};
-
-/* A number of bytes that is safe to add and subtract; -1 for one that no GPU has. */
-static int64_t plausible(int64_t bytes) {
-    return bytes >= 0 && bytes <= INT64_MAX >> 16 ? bytes : -1;
-}
-
-static struct usage usage_of(const struct call *call) {
-    const struct note *memory = call_note(call, "memory") ? call_note(call, "memory") : call_note(call, "usage");
-    struct usage usage = {.free = plausible(note_int(memory, "free", -1)),
-                          .total = plausible(note_int(memory, "total", note_int(call_device(call), "memory", -1)))};
-    for (const struct note *holder = call_note(call, "holder"); holder;
-         holder = notes_next(&call->incident->notes, "holder", holder)) {
-        int64_t bytes = plausible(note_int(holder, "bytes", 0));
-        if (note_int(holder, "pid", 0) == call->trace->file.header.pid) {
-            usage.found_self = true;
-        } else if (bytes >= 0) {
-            usage.others += bytes;
-            usage.largest_other = bytes > note_int(usage.largest_other, "bytes", -1) ? holder : usage.largest_other;
-        }
-    }
-    return usage;
-}
-
-static const struct note *largest_owner(const struct call *call) {
-    const struct note *largest = NULL;
-    for (const struct note *owner = call_note(call, "owner"); owner;
-         owner = notes_next(&call->incident->notes, "owner", owner))
-        if (note_int(owner, "device", -1) == call_current_device(call) &&
-            note_int(owner, "bytes", 0) > note_int(largest, "bytes", 0))
-            largest = owner;
-    return largest;
-}
-
-static int by_bytes_downwards(const void *left, const void *right) {
-    return COMPARE(note_int(*(const struct note *const *)right, "bytes", -1),
-                   note_int(*(const struct note *const *)left, "bytes", -1));
-}
-
-static void list_holders(struct finding *finding, const struct call *call) {
-    const struct note *holders[MOST_HOLDERS];
-    size_t count = 0, shown = 0;
-    for (const struct note *holder = call_note(call, "holder"); holder && count < MOST_HOLDERS;
-         holder = notes_next(&call->incident->notes, "holder", holder))
-        holders[count++] = holder;
-    sort_array(holders, count, sizeof(void *), by_bytes_downwards);
-    for (size_t i = 0; i < count && i < HOLDERS_SHOWN; i++) {
-        const struct note *holder = holders[i];
-        int64_t pid = note_int(holder, "pid", 0), bytes = note_int(holder, "bytes", -1);
-        const char *who = pid == call->trace->file.header.pid
-                              ? "this process"
-                              : text("pid %" PRId64 " (%s)", pid, file_name(note_text(holder, "name", "?")));
-        report_detail(finding, shown++ ? "" : "held by", "%s: %s", who,
-                      bytes < 0 ? "an unknown amount" : size_text((uint64_t)bytes));
-    }
-    for (const struct note *owner = call_note(call, "owner"); owner;
-         owner = notes_next(&call->incident->notes, "owner", owner))
-        report_detail(finding, shown++ ? "" : "held by",
-                      "%s in this process: %s on device %" PRId64 ", in large blocks", note_text(owner, "name", "?"),
-                      size_text((uint64_t)note_int(owner, "bytes", 0)), note_int(owner, "device", -1));
-}
-
-/* Ends the summary with who holds most of the memory, and fits the fix to that. */
-static void blame_holder(struct finding *finding, const struct call *call, const struct usage *usage) {
-    const struct note *owner = largest_owner(call);
-    int64_t own = plausible(note_int(owner, "bytes", 0)), half = (usage->total - usage->free) / 2;
-    bool has_no_context = call_current_device(call) < 0;
-    /* A process that holds far more than this one's largest owner is not this one. */
-    const int64_t far_more = own + (int64_t)(4096 * MIB);
-    bool is_another = usage->found_self || has_no_context || note_int(usage->largest_other, "bytes", 0) > far_more;
-    if (usage->largest_other && is_another && usage->others > half && own <= half) {
-        report(finding, "%s; another process, pid %" PRId64 " (%s), holds %s", finding->summary,
-               note_int(usage->largest_other, "pid", 0), file_name(note_text(usage->largest_other, "name", "?")),
-               size_text((uint64_t)note_int(usage->largest_other, "bytes", 0)));
-        report_fix(finding, "End that process or wait for it, or choose a free GPU with CUDA_VISIBLE_DEVICES.");
-    } else if (usage->free >= 0 && own > half) {
-        const char *name = note_text(owner, "name", "?");
-        report(finding, "%s; %s, in this process, holds %s", finding->summary, name, size_text((uint64_t)own));
-        if (strstr(name, "tensorflow"))
-            report_fix(finding, "TensorFlow reserves nearly the whole GPU. Set TF_FORCE_GPU_ALLOW_GROWTH=true, or hide "
-                                "the GPU from it.");
-        else if (strstr(name, "xla"))
-            report_fix(finding, "JAX reserves most of the GPU. Lower XLA_PYTHON_CLIENT_MEM_FRACTION, or set "
-                                "XLA_PYTHON_CLIENT_PREALLOCATE=false.");
-    }
+static bool takes_host_memory(const struct call *call) {
+    enum { LOCATION_TYPE = 8, DEVICE_LOCATION = 1 }; /* in CUmemAllocationProp */
+    struct value properties = call_is(call, "cuMemCreate") ? arg_value(call, "prop") : (struct value){0};
+    bool is_on_host = properties.bytes && properties.count && properties.type->size >= LOCATION_TYPE + sizeof(int) &&
+                      load_unsigned(properties.bytes + LOCATION_TYPE, sizeof(int)) > DEVICE_LOCATION;
+    return is_on_host || call_is(call, HOST_ALLOCATORS);
 }
 
 static bool is_device_shortage(const struct call *failure) {
-    return failure && !call_is(failure, HOST_ALLOCATORS " " ADDRESS_RESERVERS);
+    return failure && !takes_host_memory(failure) && !call_is(failure, ADDRESS_RESERVERS);
 }
 
 static bool check_device(struct finding *finding, const struct call *call) {
     const struct call *failure = call_driver_failure(call, "OUT_OF_MEMORY");
-    struct usage usage = usage_of(call);
-    bool nearly_full = usage.free >= 0 && usage.free < (int64_t)TOO_LITTLE;
+    struct memory_use use = memory_use_at(call);
+    bool nearly_full = use.free >= 0 && use.free < (int64_t)TOO_LITTLE;
     if (!is_device_shortage(failure) &&
         !(nearly_full && call->function->family != API_CUDA &&
           call_status_is(call, "ALLOC_FAILED *_DEVICE_ALLOCATION_FAILED NOT_INITIALIZED INTERNAL_ERROR")))
@@ -115,30 +32,24 @@ static bool check_device(struct finding *finding, const struct call *call) {
     failure = is_device_shortage(failure) ? failure : NULL;
     uint64_t wanted =
         failure && (failure->function->flags & API_ALLOCATES) ? record_amount(failure->record, failure->function) : 0;
-    const char *name = function_plain_name(call->function);
-    const char *supply = usage.free < 0 ? ""
-                                        : text(", with %s free of %s", size_text((uint64_t)usage.free),
-                                               size_text((uint64_t)usage.total));
-    finding->grade = failure ? GRADE_PROVEN : GRADE_LIKELY;
-    report(finding, "the GPU is out of memory: %s %s%s", name,
-           wanted ? text("needed %s", size_text(wanted)) : "could not get what it needs", supply);
+    const char *supply = use.free < 0 ? "" : text(", with %s free of %s", size_text((uint64_t)use.free), size_text((uint64_t)use.total));
+    /* The status also comes for want of address space, or of host memory for the driver's own tables. */
+    bool has_room = use.free >= 0 && (uint64_t)use.free / 2 > max_u64(wanted, 4 * TOO_LITTLE);
+    finding->grade = failure && !has_room ? GRADE_PROVEN : GRADE_LIKELY;
+    report(finding, "%s: %s %s%s", has_room ? "the driver says that memory ran out, though the GPU has room" : "the GPU is out of memory",
+           function_plain_name(call->function), wanted ? text("needed %s", size_text(wanted)) : "could not get what it needs", supply);
     report_cause(finding, failure);
-    list_holders(finding, call);
-    if (wanted > INT64_MAX)
-        report_fix(finding, "As a signed number that size is %s. Look for an overflow, or a negative dimension.",
-                   number((int64_t)wanted));
-    else if (usage.total > 0 && wanted > (uint64_t)usage.total)
-        report_fix(finding, "That is more than the whole GPU has. Look for a wrong shape or an unintended broadcast, "
-                            "or split the work.");
+    if (has_room)
+        report_fix(finding, "Look for a limit on address space (ulimit -v), an MPS or vGPU quota, or a full host.");
     else
-        blame_holder(finding, call, &usage);
+        explain_full_gpu(finding, call, &use, wanted);
     return true;
 }
 
 RULE(device_memory, .id = "memory.device", .title = "the GPU is out of memory", .grade = GRADE_PROVEN,
      .stage = STAGE_STATE, .applies = "all drivers",
      .source = "documented: cuda.h, CUDA_ERROR_OUT_OF_MEMORY; the libraries pass it on under other names",
-     .fix = "Use a smaller batch or model, or free memory before this call.", .check = check_device,
+     .fix = "The work in hand needs more than the GPU has. Use a smaller batch or model, or free memory before this call.", .check = check_device,
      .latest_counts = true);
 
 static bool check_host(struct finding *finding, const struct call *call) {
@@ -149,7 +60,7 @@ static bool check_host(struct finding *finding, const struct call *call) {
                           ? 0
                           : (uint64_t)(has_arg(failure, "size") ? arg(failure, "size") : arg(failure, "bytesize"));
     report_cause(finding, failure);
-    if (call_is(failure, HOST_ALLOCATORS))
+    if (takes_host_memory(failure))
         return report(finding, "the host could not pin %s of its memory; this is not the GPU's memory",
                       size_text(wanted));
     finding->grade = GRADE_LIKELY;
@@ -163,3 +74,36 @@ RULE(host_memory, .id = "memory.host", .title = "the host is out of memory to pi
      .source = "documented: cuda.h, CUDA_ERROR_OUT_OF_MEMORY from a call that takes host memory",
      .fix = "Pin less: fewer loader workers, less prefetching, or pin_memory=False. Or ask for more host memory.",
      .check = check_host, .latest_counts = true);
+
+static const struct pool {
+    const char *exceptions, *size_marker, *name, *fix;
+} pools[] = {
+    {"*resource_exhausted*", "allocate ", "JAX's own memory pool",
+     "Hold less at once, or use a smaller batch. The pool may take 75% of the GPU unless XLA_PYTHON_CLIENT_MEM_FRACTION gives more."},
+    {"resourceexhaustederror*", "allocate ", "TensorFlow's own memory pool", "Use a smaller batch, or raise the pool's memory_limit."},
+    {"*limit?set?to*", "allocating ", "CuPy's own memory pool", "Raise the pool's limit (CUPY_GPU_MEMORY_LIMIT, or set_limit), or hold less at once."},
+    {"*cuda?out?of?memory*allowed*", "allocate ", "the share of the GPU that PyTorch is allowed",
+     "Raise the fraction given to torch.cuda.set_per_process_memory_fraction, or use a smaller batch."},
+};
+
+/* XLA raises the same exception for the host's memory. */
+static bool check_pool(struct finding *finding, const struct trace *trace) {
+    struct exception exception = exception_out_of_memory(trace);
+    for (const struct pool *pool = pools; exception.type && pool < pools + COUNT_OF(pools); pool++) {
+        if (!exception_like(trace, pool->exceptions).type || !exception_like(trace, "*out?of?memory* *oom*").type ||
+            exception_like(trace, "*host* *cpu*").type || !trace_count_of(trace, "cuMemAlloc* cuMemCreate"))
+            continue;
+        uint64_t wanted = size_after(exception.message, pool->size_marker);
+        report(finding, "%s ran out%s", pool->name, wanted ? text(": it could not find %s more", size_text(wanted)) : "");
+        report_fix(finding, "%s", pool->fix);
+        finding->is_at_exception = true;
+        explain_full_pool(finding, exception.ticks);
+        return true;
+    }
+    return false;
+}
+
+RULE(full_pool, .id = "memory.pool", .title = "a framework's own memory pool is full", .grade = GRADE_PROVEN,
+     .stage = STAGE_STATE, .applies = "JAX, TensorFlow, CuPy and PyTorch",
+     .source = "measured: the framework's own exception; no driver call need fail",
+     .fix = "Hold less at once, or raise the pool's limit.", .check_process = check_pool);

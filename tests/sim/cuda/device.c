@@ -6,6 +6,8 @@
 // CUDA_VISIBLE_DEVICES only limits the count, up to its first invalid entry. It does not reorder the devices.
 int visible_device_count(void) {
     const char *entry = getenv("CUDA_VISIBLE_DEVICES");
+    if (sim_setting("SIM_MIG_INSTANCES", -1) == 0)
+        return 0;
     if (!entry)
         return sim_device_count();
     int count = 0;
@@ -80,6 +82,7 @@ API(cuDeviceGetAttribute, 2000, int *pi, int attrib, int dev) {
         [10] = 32,    // warp size
         [12] = 65536, // registers per block
         [16] = 132,   // multiprocessors
+        [18] = (int)sim_setting("SIM_INTEGRATED", 0),
         [20] = device.compute_mode,
         [33] = dev + 1, // PCI bus
         [41] = 1,       // unified addressing

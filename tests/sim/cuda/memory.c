@@ -75,6 +75,27 @@ API(cuMemHostAlloc, 2020, void **pp, size_t bytesize, unsigned Flags) {
     return allocate((uint64_t *)pp, bytesize, HOST);
 }
 
+// A handle is an address here. `prop` is CUmemAllocationProp, whose third number is 1 for a device.
+API(cuMemCreate, 10020, uint64_t *handle, size_t size, const int *prop, unsigned long long flags) {
+    ENTER(LIVE_CONTEXT);
+    return allocate(handle, size, prop[2] == 1 ? DEVICE : HOST);
+}
+
+API(cuMemMap, 10020, uint64_t ptr, size_t size, size_t offset, uint64_t handle, unsigned long long flags) {
+    ENTER(LIVE_CONTEXT);
+    return 0;
+}
+
+API(cuMemUnmap, 10020, uint64_t ptr, size_t size) {
+    ENTER(LIVE_CONTEXT);
+    return 0;
+}
+
+API(cuMemRelease, 10020, uint64_t handle) {
+    ENTER(LIVE_CONTEXT);
+    return release(handle);
+}
+
 API(cuMemFree_v2, 3020, uint64_t dptr) {
     ENTER(WAIT);
     return release(dptr);

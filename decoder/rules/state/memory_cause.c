@@ -1,0 +1,177 @@
+#include "decoder/rules/state/memory_cause.h"
+
+#include "decoder/model/exception.h"
+#include "decoder/model/incident.h"
+#include "decoder/model/memory_history.h"
+#include "decoder/model/process.h"
+#include "decoder/model/site.h"
+
+#include <ctype.h>
+
+enum { HOLDERS_SHOWN = 4 };
+
+uint64_t size_after(const char *message, const char *marker) {
+    static const char units[] = "KMGT";
+    char *at = strstr(message, marker), *end = NULL;
+    if (!at)
+        return 0;
+    char *digits = arena_allocate(&scratch, strlen(at) + 1), *last = digits;
+    for (at += strlen(marker); isdigit((unsigned char)*at) || *at == '.' || (*at == ',' && isdigit((unsigned char)at[1])); at++)
+        if (*at != ',')
+            *last++ = *at;
+    double size = strtod(digits, &end);
+    at += *at == ' ';
+    const char *unit = *at && at[1] == 'i' ? strchr(units, *at) : NULL;
+    size *= unit ? (double)(KIB << 10 * (unit - units)) : 1;
+    return size < 0x1p62 ? (uint64_t)size : 0;
+}
+
+/* XLA waits for ten seconds before it gives up. */
+bool raised_out_of_memory(const struct call *call) {
+    enum { SOON_SECONDS = 30 };
+    struct exception exception = exception_out_of_memory(call->trace);
+    uint64_t failed = call->incident ? call->incident->head.last_ticks : call->start;
+    return exception.type && trace_seconds(call->trace, exception.ticks - min_u64(exception.ticks, failed)) <= SOON_SECONDS;
+}
+
+/* ---- Evidence ---- */
+
+static void list_holders(struct finding *finding, const struct call *call, const struct memory_use *use) {
+    size_t shown = 0;
+    for (const struct memory_holder *holder = use->holders; holder < use->holders + min_u64(use->holder_count, HOLDERS_SHOWN); holder++)
+        report_detail(finding, shown++ ? "" : "held by", "%s: %s",
+                      holder->is_self ? "this process" : text("pid %" PRId64 " (%s)", holder->pid, holder->name),
+                      holder->bytes < 0 ? "an unknown amount" : size_text((uint64_t)holder->bytes));
+    for (const struct note *owner = call_note(call, "owner"); owner;
+         owner = notes_next(&call->incident->notes, "owner", owner)) {
+        const char *name = note_text(owner, "name", "");
+        uint64_t bytes = (uint64_t)note_int(owner, "bytes", 0);
+        if (bytes >= use->own_bytes / 100)
+            report_detail(finding, shown++ ? "" : "held by", "%s in this process: %s on device %" PRId64,
+                          *name ? name : "other code", size_text(bytes), note_int(owner, "device", -1));
+    }
+}
+
+static void list_lines(struct finding *finding, const struct call *call, const struct memory_use *use) {
+    size_t shown = 0;
+    for (const struct note *line = call_note(call, "memory_line"); line;
+         line = notes_next(&call->incident->notes, "memory_line", line)) {
+        uint32_t site = (uint32_t)note_int(line, "site", 0);
+        uint64_t bytes = (uint64_t)note_int(line, "bytes", 0);
+        struct stack stack = site_stack(call->trace, site);
+        const char *thread = site_thread(call->trace, site);
+        const char *place = stack.user ? stack_frame_text(call->trace, stack.user)
+                            : thread && starts_with(thread, "pt_autograd") ? "the backward pass" : NULL;
+        if (place && bytes >= use->own_bytes / 20 && note_int(line, "device", -1) == call_current_device(call))
+            report_detail(finding, shown++ ? "" : "lines", "%s: %s in %s", place, size_text(bytes),
+                          counted(note_int(line, "blocks", 0), "block"));
+    }
+}
+
+static void draw_history(struct finding *finding, struct memory_samples samples) {
+    const char *chart = memory_chart(finding->trace, samples);
+    if (chart)
+        report_detail(finding, "history", "%s", chart);
+}
+
+/* ---- Reasons. Each returns whether it holds. ---- */
+
+static bool blame_size(struct finding *finding, const struct memory_use *use, uint64_t wanted) {
+    if (wanted > INT64_MAX)
+        report_fix(finding, "As a signed number that size is %s. Look for an overflow, or a negative dimension.",
+                   number((int64_t)wanted));
+    else if (use->total > 0 && wanted > (uint64_t)use->total)
+        report_fix(finding, "That is more than the whole GPU has. Look for a wrong shape or an unintended broadcast, "
+                            "or split the work.");
+    return wanted > INT64_MAX || (use->total > 0 && wanted > (uint64_t)use->total);
+}
+
+static bool blame_other_process(struct finding *finding, const struct memory_use *use) {
+    const struct memory_holder *largest = NULL;
+    int64_t others = 0, half = (use->total - use->free) / 2;
+    for (const struct memory_holder *holder = use->holders; holder < use->holders + use->holder_count; holder++) {
+        if (!holder->is_self && holder->bytes > 0) {
+            largest = largest ?: holder;
+            others += holder->bytes;
+        }
+    }
+    if (!largest || !use->others_are_known || others <= half || (int64_t)use->own_bytes > half)
+        return false;
+    report_fix(finding, "End that process or wait for it, or choose a free GPU with CUDA_VISIBLE_DEVICES.");
+    return report(finding, "%s; another process, pid %" PRId64 " (%s), holds %s", finding->summary, largest->pid,
+                  largest->name, size_text((uint64_t)largest->bytes));
+}
+
+/* Only PyTorch's own message knows how much of its cache is in use. Up to 2.0 it had other words. */
+static bool blame_fragments(struct finding *finding) {
+    const char *message = exception_out_of_memory(finding->trace).message;
+    uint64_t used = size_after(message, "Of the allocated memory ") ?: size_after(message, "total capacity; ");
+    uint64_t unused = size_after(message, "by PyTorch, and ") ?: size_after(message, "CUDA Graphs), and ");
+    uint64_t reserved = unused ? used + unused : size_after(message, " free; ");
+    if (!used || reserved <= used || reserved - used < max_u64(size_after(message, "Tried to allocate "), reserved / 10))
+        return false;
+    const char *settings = trace_variable(finding->trace, "PYTORCH_CUDA_ALLOC_CONF") ?: trace_variable(finding->trace, "PYTORCH_ALLOC_CONF");
+    report_fix(finding, "%s", settings && strstr(settings, "expandable_segments:True")
+                            ? "Look for memory that other streams or CUDA graphs keep, and for small tensors that outlive large ones."
+                            : "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets PyTorch join its free pieces.");
+    return report(finding, "%s; PyTorch's cache is fragmented: it has reserved %s and uses %s (%" PRIu64 "%%)", finding->summary,
+                  size_text(reserved), size_text(used), (uint64_t)(100.0 * (double)used / (double)reserved + 0.5));
+}
+
+static bool blame_growth(struct finding *finding, struct memory_samples samples) {
+    struct memory_growth growth = memory_growth_of(samples);
+    if (!growth.steps)
+        return false;
+    report_fix(finding, "Look for what is kept from one step to the next, such as outputs or losses in a list: keep "
+                        "loss.item() or a copy on the CPU. A smaller batch would only put it off.");
+    return report(finding, "%s; memory grew by about %s at each of %s", finding->summary, size_text(growth.bytes / growth.steps),
+                  counted((int64_t)growth.steps, growth.counts_passes ? "step" : "round"));
+}
+
+/* The module that made the driver's call, or the library whose call that was inside. */
+static const char *asker_of(const struct call *call) {
+    struct stack stack = call_native_stack(call, false);
+    for (size_t i = 0; i < stack.count; i++)
+        if (*stack.frames[i].file && !matches("libcuda.so* libcudart*", file_name(stack.frames[i].file)))
+            return file_name(stack.frames[i].file);
+    return "";
+}
+
+static bool blame_cache(struct finding *finding, const struct call *call, const struct memory_use *use) {
+    static const struct {
+        const char *owners, *fix;
+    } caches[] = {
+        {"*tensorflow*", "TensorFlow reserves nearly the whole GPU. Set TF_FORCE_GPU_ALLOW_GROWTH=true, or hide the GPU from it."},
+        {"*xla*", "JAX reserves most of the GPU. Lower XLA_PYTHON_CLIENT_MEM_FRACTION, or set XLA_PYTHON_CLIENT_PREALLOCATE=false."},
+        {"libc10_cuda*", "PyTorch keeps freed memory in a cache, and empties that only for its own tensors. Call "
+                         "torch.cuda.empty_cache() before this call, or make the call once before the GPU fills."},
+    };
+    if (use->free < 0 || (int64_t)use->owner_bytes <= (use->total - use->free) / 2 || !*use->owner)
+        return false;
+    report(finding, "%s; %s, in this process, holds %s", finding->summary, use->owner, size_text(use->owner_bytes));
+    bool asks_itself = call->function->family == API_CUDA && same_text(asker_of(call), use->owner);
+    for (size_t i = 0; i < COUNT_OF(caches) && !asks_itself; i++)
+        if (matches(caches[i].owners, use->owner))
+            report_fix(finding, "%s", caches[i].fix);
+    return true;
+}
+
+void explain_full_gpu(struct finding *finding, const struct call *call, const struct memory_use *use, uint64_t wanted) {
+    struct memory_samples samples = memory_samples_until(call->trace, call_current_device(call), call->start);
+    list_holders(finding, call, use);
+    if (note_int(call_device(call), "integrated", 0))
+        report_detail(finding, "note", "this GPU shares the host's memory, so other programs and the page cache count too");
+    if (blame_size(finding, use, wanted) || blame_other_process(finding, use))
+        return;
+    list_lines(finding, call, use);
+    draw_history(finding, samples);
+    if (!(raised_out_of_memory(call) && blame_fragments(finding)) && !blame_growth(finding, samples))
+        blame_cache(finding, call, use);
+}
+
+void explain_full_pool(struct finding *finding, uint64_t ticks) {
+    struct memory_samples samples = memory_samples_until(finding->trace, ANY_DEVICE, ticks);
+    draw_history(finding, samples);
+    if (!blame_fragments(finding))
+        blame_growth(finding, samples);
+}
