@@ -53,11 +53,11 @@ $(BUILD)/obj/common/api/api.o: common/api/functions.txt $(BUILD)/generated/table
 $(BUILD)/obj/decoder/model/types.o: common/api/types.txt
 
 # docs/extending.md says when.
-CUDA_HOME ?= /usr/local/cuda
 api-table:
-	scripts/setup cudnn8 cuda12 cublas12 cublas11
-	python3 -m scripts.api_table --cudnn8 $(GPUSHIM_DEPS)/cudnn8/nvidia/cudnn/include $(CUDA_HOME)/include \
-	    $(foreach group,cuda12 cublas12 cublas11,$(GPUSHIM_DEPS)/$(group)/nvidia/*/include)
+	$(if $(KEEP_HEADERS),,rm -rf $(GPUSHIM_DEPS)/headers-newest)
+	scripts/setup headers-newest headers-12 headers-11 cudnn8 cuda12 cublas12
+	python3 -m scripts.api_table --cudnn8 $(GPUSHIM_DEPS)/cudnn8/nvidia/cudnn/include \
+	    $(foreach group,headers-newest cuda12 headers-12 cublas12 headers-11,$(GPUSHIM_DEPS)/$(group)/nvidia/*/include)
 
 clean:
 	rm -rf $(BUILD)

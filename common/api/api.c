@@ -11,7 +11,7 @@ static const char *const param_flag_names[] = {"out",    "direct",  "creates", "
                                                "amount", "results", "element", "capacity", "module", "if-failed"};
 static const char *const function_flag_names[] = {"instant",  "lookup",    "version", "polls",    "launch",
                                                   "wait",     "allocates", "frees",   "landmark", "bound",
-                                                  "computes", "orders",    "graph"};
+                                                  "computes", "orders",    "graph", "communicates", "probes", "retried"};
 
 struct parser {
     struct api_table *table;

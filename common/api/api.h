@@ -62,6 +62,9 @@ enum api_function_flag {
     API_COMPUTES = 1 << 10,
     API_ORDERS = 1 << 11,
     API_GRAPH = 1 << 12,
+    API_COMMUNICATES = 1 << 13,
+    API_PROBES = 1 << 14,
+    API_RETRIED = 1 << 15,
 };
 
 struct api_param {

@@ -16,19 +16,24 @@ struct number_range {
 typedef struct number_range status_list[LIBRARY_LIST_SIZE];
 typedef const char *name_list[LIBRARY_LIST_SIZE];
 
-/* Only the columns down to `status_type` are required. */
+/* Only the columns down to `majors`, and `status_type`, are required. */
 struct api_library {
     const char *id;
     const char *name;   /* as a sentence would have it */
     const char *prefix; /* of its functions; the longest one that fits decides */
     name_list sonames;  /* how they start; the first is the file that programs link */
     struct number_range majors;
+    /* Releases such as "9.29": the newest whose headers the tables hold, and the newest that ran on a GPU for the rules. */
+    const char *newest, *measured;
     const char *status_type;        /* the enum of types.txt that names its statuses */
     const char *oldest_status_type; /* where the oldest major numbers them otherwise */
     const char *category;           /* in an exported timeline, where that is not the id */
     bool opened_by_name;            /* frameworks dlopen() it, so a wheel's copy can lose to another */
+    /* Its calls only lead to the driver's, which are recorded as the job's own. One of them is logged only if it fails
+     * with no failure of the driver's under it. */
+    bool is_transparent;
 
-    /* What its statuses say, which decides the questions that the shim asks after a failure. */
+    /* What its statuses may mean, which decides the questions that the shim asks after a failure. */
     status_list out_of_memory;
     status_list sticky;           /* the context is dead for good */
     status_list execution_failed; /* the context may be dead */
@@ -40,12 +45,15 @@ struct api_library {
     name_list version_data;          /* four bytes: patch, minor, major, 0 */
     const char *cuda_version_getter; /* status f(int *), in CUDA's form: 12040 */
     const char *version_getter;      /* size_t f(void): 90100, or 8907 with a one-digit minor */
+    const char *number_getter; /* status f(int *): 22809 */
+    const char *pair_getter; /* status f(int *major, int *minor) */
     const char *property_getter;     /* status f(libraryPropertyType, int *) */
     const char *version_header;      /* for a copy that is not loaded; it lies in ../include */
     name_list version_macros;        /* of that header: major, minor and patch */
     const char *runtime_getter;      /* size_t f(void): the CUDA release that it was built for */
 
     name_list log_variables;  /* with one of these set, asking its version would show in the user's log */
+    const char *message_getter; /* const char *f(NULL): its words on its latest failure */
     const char *log_callback; /* the function that registers a listener for its messages */
 };
 

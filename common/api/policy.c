@@ -2,7 +2,7 @@
 
 #include "common/base/settings.h"
 
-const char *const record_level_names[RECORD_LEVELS] = {"default", "all"};
+const char *const record_level_names[RECORD_LEVELS] = {"lean", "default", "all"};
 const char *const call_policy_names[CALL_POLICIES] = {"unwrapped", "counted", "followed", "logged"};
 
 bool parse_level(const char *text, enum record_level *level) {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* What GPUSHIM_RECORD chooses, from the least to the most. */
-enum record_level { LEVEL_DEFAULT, LEVEL_ALL, RECORD_LEVELS };
+enum record_level { LEVEL_LEAN, LEVEL_DEFAULT, LEVEL_ALL, RECORD_LEVELS };
 
 /* Each does all that the one before it does. A wrapped call that fails is always logged. */
 enum call_policy {

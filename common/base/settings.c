@@ -1,7 +1,9 @@
 #include "common/base/settings.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define BLANKS " \t\r\n"
@@ -63,11 +65,38 @@ void fallback_trace_folder(char *path, size_t size) {
     snprintf(path, size, "%s/gpushim-%u", usable ? temporary : "/tmp", geteuid());
 }
 
+static const char *first_variable(const char *const *names, const char *otherwise) {
+    for (; *names; names++) {
+        const char *value = getenv(*names);
+        if (value && *value)
+            return value;
+    }
+    return otherwise;
+}
+
+/* NULL if the letter stands for nothing. Looking a user up could load libraries into the job, or wait for a server. */
+static const char *expansion_of(char letter, struct utsname *room) {
+    static const char *const users[] = {"USER", "LOGNAME", NULL};
+    static const char *const jobs[] = {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID", NULL};
+    if (letter == 'h')
+        return uname(room) == 0 ? room->nodename : "host";
+    if (letter == 'j')
+        return first_variable(jobs, "no-job");
+    snprintf(room->nodename, sizeof room->nodename, "%u", geteuid());
+    return letter == 'u' ? first_variable(users, room->nodename) : letter == '%' ? "%" : NULL;
+}
+
 bool chosen_trace_folder(char *path, size_t size) {
     const char *folder = getenv("GPUSHIM_DIR"), *home = getenv("HOME");
     if (!folder || !*folder)
         return false;
     bool in_home = home && starts_with(folder, "~/");
-    snprintf(path, size, "%s%s", in_home ? home : "", folder + in_home);
+    size_t used = (size_t)snprintf(path, size, "%s", in_home ? home : "");
+    for (folder += in_home; *folder && used < size; folder++) {
+        struct utsname room;
+        const char *value = *folder == '%' ? expansion_of(folder[1], &room) : NULL;
+        used += (size_t)snprintf(path + used, size - used, "%.*s", value ? NAME_MAX : 1, value ?: folder);
+        folder += value != NULL;
+    }
     return true;
 }

@@ -30,6 +30,7 @@ enum region_id {
     REGION_LAUNCHES,                  /* common/format/launches.h */
     REGION_GPU_FAULT,                 /* notes on the driver's core dump */
     REGION_MEMORY, /* common/format/memory.h */
+    REGION_COMMUNICATORS, /* common/format/communicators.h */
     /* The rest are spare. A reader takes an empty region for one that the writer did not know. */
     REGIONS = 24,
 };
@@ -43,6 +44,8 @@ enum loss_id {
     LOSS_OBJECTS,
     LOSS_THREADS,
     LOSS_SITES,
+    LOSS_COMMUNICATORS,
+    LOSS_DISK_ROOM, /* bytes that a full disk refused */
     LOSSES,
 };
 

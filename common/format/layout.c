@@ -30,6 +30,7 @@ bool trace_layout(struct trace_header *header, uint64_t size, struct table_exten
         place(header, REGION_LAUNCHES, scale / 32, &offset);
         place(header, REGION_GPU_FAULT, 16 * KIB, &offset);
         place(header, REGION_MEMORY, sizeof(struct memory_history), &offset);
+        place(header, REGION_COMMUNICATORS, scale / 32, &offset);
     }
     place(header, REGION_LANES, header->lane_count * lane, &offset);
     if (offset + header->chunk_size > header->file_size)

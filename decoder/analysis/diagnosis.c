@@ -25,6 +25,8 @@ enum tier {
 
 static uint64_t time_of(const struct finding *finding) {
     const struct call *call = &finding->call;
+    if (finding->moment_ns)
+        return finding->moment_ns;
     bool timed = call->record && call->start != UNKNOWN_START;
     return trace_time_ns(finding->trace, timed ? call->start : trace_latest_ticks(finding->trace));
 }
@@ -49,8 +51,8 @@ static bool was_survived(const struct diagnosis *diagnosis, const struct finding
 static bool was_left_waiting(const struct finding *finding) {
     const struct call *call = &finding->call;
     if (!call->record || call_returned(call))
-        return false;
-    return finding->grade == GRADE_UNEXPLAINED || (call->function->flags & API_WAIT) ||
+        return finding->rule->is_consequence;
+    return finding->grade == GRADE_UNEXPLAINED || call_is_wait(call) ||
            same_text(finding->rule->id, "call.stuck");
 }
 
@@ -63,10 +65,10 @@ static enum tier tier_of(const struct diagnosis *diagnosis, const struct finding
     if (was_survived(diagnosis, finding))
         return explained ? TIER_SURVIVED : TIER_SURVIVED_UNEXPLAINED;
     if (was_left_waiting(finding))
-        return explained ? TIER_WAITING : TIER_WAITING_UNEXPLAINED;
+        return explained || finding->rule->is_consequence ? TIER_WAITING : TIER_WAITING_UNEXPLAINED;
     if (!explained)
         return TIER_UNEXPLAINED;
-    return finding->call.record || finding->fault ? TIER_EXPLAINED_FAILURE : TIER_EXPLAINED_PROCESS;
+    return finding->call.record || finding->fault || finding->moment_ns ? TIER_EXPLAINED_FAILURE : TIER_EXPLAINED_PROCESS;
 }
 
 static uint64_t latest_time_of(const struct finding *finding) {
@@ -82,6 +84,8 @@ static bool is_one_of_many(const struct diagnosis *diagnosis, const struct findi
 }
 
 static int64_t order_in_tier(const struct diagnosis *diagnosis, const struct finding *finding) {
+    if (finding->rule->is_consequence && finding->grade == GRADE_UNEXPLAINED) /* it says what the open calls wait for */
+        return INT64_MIN;
     return is_one_of_many(diagnosis, finding) ? -(int64_t)latest_time_of(finding) : (int64_t)time_of(finding);
 }
 

@@ -115,7 +115,7 @@ static void analyse_thread(const struct trace *trace, size_t first, size_t end, 
     const struct call *calls = trace->open_calls.calls;
     bool waits = false;
     for (size_t i = first; i < end; i++)
-        waits |= (calls[i].function->flags & API_WAIT) != 0;
+        waits |= call_is_wait(&calls[i]);
     struct finding finding = describe(trace, &calls[first], waits);
     for (size_t i = first + 1; i < end; i++)
         report_cause(&finding, &calls[i]);
@@ -140,7 +140,7 @@ static const char *usual_wait_text(const struct call *call) {
     enum { FEWEST_BEFORE = 3, LONGER_BY = 3 };
     const struct trace *trace = call->trace;
     bool is_timed = trace_fate(trace) == FATE_SIGNALLED && trace->file.header.end_ticks;
-    bool blocks = (call->function->flags & (API_WAIT | API_LAUNCH)) || call_is(call, "cuMemcpy*");
+    bool blocks = call_is_wait(call) || (call->function->flags & API_LAUNCH) || call_is(call, "cuMemcpy*");
     if (trace_fate(trace) == FATE_RUNNING || trace_crashed(trace) || (!is_timed && !blocks))
         return NULL;
     uint64_t count = 0, longest = 0;

@@ -182,16 +182,24 @@ static bool has_explained_error(const struct finding_list *list) {
 }
 
 /* A fatal finding also says why calls were left open. The other rules for a whole process guess from circumstances,
- * so they speak only where no failed call has been explained. */
+ * so they speak only where no failed call has been explained, unless they rank with those. */
 static void add_process_findings(struct trace *trace, struct process_findings *result) {
     struct finding_list *findings = &result->findings;
-    struct finding_list general = judge_process(trace);
+    struct finding_list general = judge_process(trace, STAGE_FATAL, STAGE_LAST_RESORT);
+    struct finding_list routine = judge_process(trace, STAGE_ROUTINE, STAGE_ROUTINE);
+    for (size_t i = 0; i < routine.count; i++) {
+        mark_routine(&routine.findings[i], routine.findings[i].rule, routine.findings[i].summary);
+        fold_into(&result->routine, &routine.findings[i]);
+    }
+    free(routine.findings);
     bool is_fatal = general.count && general.findings->rule->stage == STAGE_FATAL && general.findings->grade == GRADE_PROVEN;
     if (!is_fatal)
         result->last_wait = analyse_open_calls(trace, findings);
     size_t wanted = is_fatal ? 1 : has_explained_error(findings) ? 0 : general.count;
     bool has_other_end = trace_exception(trace).type && !exception_is_about_gpu(trace);
-    for (size_t i = 0; i < wanted; i++) {
+    for (size_t i = 0; i < general.count; i++) {
+        if (i >= wanted && !general.findings[i].moment_ns)
+            continue;
         if (has_other_end && general.findings[i].grade == GRADE_LIKELY)
             general.findings[i].grade = GRADE_WARNING;
         APPEND(findings->findings, findings->count) = general.findings[i];
@@ -205,7 +213,7 @@ struct process_findings analyse_process(struct trace *trace) {
     for (size_t i = 0; i < trace->incident_count; i++) {
         const struct incident *incident = trace->incidents[i];
         const struct call *call = &incident->call;
-        if (call->record->depth == 0 &&
+        if (call->record->depth == 0 && !incident->is_part_of_another &&
             (call_failed(call) || incident->inner.count || record_found_nothing(call->record, call->function)))
             analyse_call(&result, call);
     }

@@ -2,13 +2,11 @@
 #include "decoder/analysis/process_findings.h"
 #include "decoder/rules/job_rule.h"
 
-enum { MOST_RANGES = 12 };
-
 /* ---- Who leads ---- */
 
 /* When the finding's call failed for good; 0 if it never returned, or if its process got over it. */
 static uint64_t fatal_moment(const struct job *job, const struct finding *finding) {
-    if (!finding_is_error(finding) || !finding->call.record || !call_failed(&finding->call))
+    if (!finding_is_error(finding) || !finding->call.record || !call_failed(&finding->call) || finding->rule->is_consequence)
         return 0;
     bool fatal = !finding_process(job, finding)->ended_well && !finding_was_outlived(finding);
     return fatal ? trace_time_ns(finding->trace, finding->call.start) : 0;
@@ -70,26 +68,6 @@ static void name_earlier_exit(const struct job *job, struct finding *root) {
 }
 
 /* ---- Groups ---- */
-
-static int by_value(const void *left, const void *right) {
-    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
-}
-
-/* "ranks 0-2, 5" */
-static const char *ranges_text(const char *noun, int64_t *numbers, size_t count) {
-    const char *list = "";
-    sort_array(numbers, count, sizeof *numbers, by_value);
-    for (size_t first = 0, last = 0, ranges = 0; first < count; first = ++last, ranges++) {
-        if (ranges == MOST_RANGES)
-            return text("%ss %s, ... (%s in all)", noun, list, number((int64_t)count));
-        while (last + 1 < count && numbers[last + 1] - numbers[last] <= 1)
-            last++;
-        list = joined(list, ", ",
-                      numbers[first] == numbers[last] ? text("%" PRId64, numbers[first])
-                                                      : text("%" PRId64 "-%" PRId64, numbers[first], numbers[last]));
-    }
-    return text("%s%s %s", noun, numbers[0] == numbers[count - 1] ? "" : "s", list);
-}
 
 static const char *followers_text(const struct job *job, const struct finding *finding) {
     size_t count = finding->process_count - 1, workers = 0;

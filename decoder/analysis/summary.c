@@ -28,7 +28,8 @@ static const char *progress_text(const struct trace *trace) {
     if (devices < 0)
         return trace_count_of(trace, "cuInit") ? NULL : "never started the driver";
     const char *why = visible ? text(" (CUDA_VISIBLE_DEVICES=%s)", visible) : "";
-    return text("saw %s%s, and %s", counted(devices, "GPU"), why, work_text(trace));
+    const char *blind_spot = trace_has_static_runtime(trace) ? ". Its CUDA runtime is linked statically, so what that refuses by itself is not recorded" : "";
+    return text("saw %s%s, and %s%s", counted(devices, "GPU"), why, work_text(trace), blind_spot);
 }
 
 static const char *idleness_text(const struct trace *trace) {

@@ -103,3 +103,23 @@ const char *take_name(const char **list) {
     *list = name + length;
     return length ? text("%.*s", (int)length, name) : NULL;
 }
+
+static int by_value(const void *left, const void *right) {
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+const char *ranges_text(const char *noun, int64_t *numbers, size_t count) {
+    enum { MOST_RANGES = 12 };
+    const char *list = "";
+    sort_array(numbers, count, sizeof *numbers, by_value);
+    for (size_t first = 0, last = 0, ranges = 0; first < count; first = ++last, ranges++) {
+        if (ranges == MOST_RANGES)
+            return text("%ss %s, ... (%s in all)", noun, list, number((int64_t)count));
+        while (last + 1 < count && numbers[last + 1] - 1 <= numbers[last])
+            last++;
+        list = joined(list, ", ",
+                      numbers[first] == numbers[last] ? text("%" PRId64, numbers[first])
+                                                      : text("%" PRId64 "-%" PRId64, numbers[first], numbers[last]));
+    }
+    return text("%s%s %s", noun, !count || numbers[0] == numbers[count - 1] ? "" : "s", list);
+}

@@ -24,6 +24,8 @@ const char *version_text(int64_t version);
 const char *short_version_text(int64_t version);
 /* `list`, the separator and `item`; just `item` if the list is "" or NULL. */
 const char *joined(const char *list, const char *separator, const char *item);
+/* "ranks 0-2, 5". Sorts the numbers. */
+const char *ranges_text(const char *noun, int64_t *numbers, size_t count);
 /* At most about `longest` bytes of it, with "..." where it was cut. */
 const char *shortened(const char *whole, size_t longest);
 /* A path without its last part, and with "." and ".." worked out by spelling alone. */

@@ -25,6 +25,8 @@ bool function_is(const struct api_function *function, const char *patterns) {
     struct arena mark = scratch;
     bool found = matches(patterns, function->name) ||
                  (strchr(function->name, '_') && matches(patterns, function_plain_name(function)));
+    if (!found && ends_with(function->name, "ForStream"))
+        found = matches(patterns, text("%.*s", (int)(strlen(function->name) - strlen("ForStream")), function->name));
     arena_rewind(&scratch, mark);
     return found;
 }
@@ -49,10 +51,13 @@ const char *call_status_name(const struct call *call) {
 }
 
 static const char *without_prefix(const char *status) {
-    const char *marker = strstr(status, "_STATUS_");
-    return marker                               ? marker + strlen("_STATUS_")
-           : starts_with(status, "CUDA_ERROR_") ? status + strlen("CUDA_ERROR_")
-                                                : status;
+    static const char *const markers[] = {"_STATUS_", "_ERROR_", "CUFFT_", "cudaError", "nccl"};
+    for (size_t i = 0; i < COUNT_OF(markers); i++) {
+        const char *found = strstr(status, markers[i]);
+        if (found)
+            return found + strlen(markers[i]);
+    }
+    return status;
 }
 
 bool call_status_is(const struct call *call, const char *names) {

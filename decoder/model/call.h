@@ -34,7 +34,8 @@ static inline const char *call_name(const struct call *call) {
 
 /* Without the _v2, _64, _ptsz and _ptds endings that the headers' macros add. In `scratch`. */
 const char *function_plain_name(const struct api_function *function);
-/* Whether the function's name, plain or whole, matches one of the blank-separated shell patterns. */
+/* Whether the function's name, plain or whole, matches one of the blank-separated shell patterns. A twin that only adds
+ * a stream, and ends in ForStream, also goes by the other's name. */
 bool function_is(const struct api_function *function, const char *patterns);
 
 static inline bool call_is(const struct call *call, const char *patterns) {
@@ -53,6 +54,11 @@ static inline bool call_succeeded(const struct call *call) {
     return call_returned(call) && !call_failed(call);
 }
 
+/* For the GPU, or for other ranks. */
+static inline bool call_is_wait(const struct call *call) {
+    return call->function->flags & (API_WAIT | API_COMMUNICATES);
+}
+
 /* Whether two calls are the same event, wherever each was read from. */
 bool call_is_same(const struct call *a, const struct call *b);
 
@@ -60,7 +66,7 @@ bool call_is_same(const struct call *a, const struct call *b);
 const char *status_name(enum api_family family, unsigned major, int32_t status);
 /* NULL if the call never returned. */
 const char *call_status_name(const struct call *call);
-/* `names` is a blank-separated list such as "BAD_PARAM NOT_SUPPORTED". cuDNN 9's finer codes match their category
+/* `names` is a blank-separated list such as "BAD_PARAM InvalidUsage". cuDNN 9's finer codes match their category
  * too. "SUCCESS" matches what is not a failure, and "NO_RETURN" a call that never returned. */
 bool call_status_is(const struct call *call, const char *names);
 

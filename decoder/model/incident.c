@@ -73,6 +73,22 @@ static int by_start(const void *left, const void *right) {
     return a->call.start != b->call.start ? COMPARE(a->call.start, b->call.start) : by_id(left, right);
 }
 
+/* NCCL sets a communicator up on threads of its own, and then says only that some call of CUDA's failed. */
+static void adopt_failures_of_other_threads(struct trace *trace, size_t outer_index) {
+    enum { MOST_LOOKED_AT = 256 };
+    struct incident *outer = trace->incidents[outer_index];
+    uint64_t end = (uint64_t)note_int(notes_first(&outer->notes, "library_message"), "ticks", 0);
+    for (size_t i = outer_index + 1; i < min_u64(trace->incident_count, outer_index + MOST_LOOKED_AT) && trace->incidents[i]->call.start <= end; i++) {
+        struct incident *other = trace->incidents[i];
+        const struct call *call = &other->call;
+        if (call->function->family == API_CUDA && call_failed(call) && !api_is_query(call->function) && !call->record->depth &&
+            call->record->tid != outer->call.record->tid && outer->inner.count < MOST_CALLS_IN_A_LIST) {
+            other->is_part_of_another = true;
+            APPEND(outer->inner.calls, outer->inner.count) = *call;
+        }
+    }
+}
+
 void incidents_read(struct trace *trace) {
     for (enum ring_id ring = RING_FIRST; ring <= RING_RECENT; ring++) {
         uint64_t missing = trace_file_scan(&trace->file, ring, add_incident, &(struct reading){trace, ring});
@@ -81,6 +97,9 @@ void incidents_read(struct trace *trace) {
     sort_array(trace->incidents, trace->incident_count, sizeof(void *), by_id);
     trace->incidents_by_id = arena_copy(&trace->arena, trace->incidents, trace->incident_count * sizeof(void *));
     sort_array(trace->incidents, trace->incident_count, sizeof(void *), by_start);
+    for (size_t i = 0; i < trace->incident_count; i++)
+        if (trace->incidents[i]->call.function->family == API_NCCL && call_status_is(&trace->incidents[i]->call, "UnhandledCudaError"))
+            adopt_failures_of_other_threads(trace, i);
 }
 
 void incidents_free(struct trace *trace) {

@@ -39,7 +39,7 @@ static struct library library_from_note(const struct trace *trace, const struct 
     library.version = note_int(notes_find(&trace->environment, "version", "library", library.id), "number", 0);
     library.version = library.version > 0 ? library.version : version_in_name(&library);
     library.runtime = note_int(notes_find(&trace->environment, "runtime", "library", library.id), "number", 0);
-    if (library.family == API_CUBLAS || library.family == API_CUBLASLT)
+    if (library.family == API_CUBLAS || library.family == API_CUBLASLT || library.family == API_CUDART)
         library.runtime = VERSION((int64_t)library.major, 0, 0);
     library.version_is_own = library.version > 0;
     return library;
@@ -122,7 +122,7 @@ const char *kernel_module_release(const struct trace *trace) {
 
 const char *library_version_text(const struct library *library) {
     if (library->family != API_CUDA)
-        return text("%s %s", family_name(library->family),
+        return text("%s %s", library->family == API_CUDART ? "CUDA runtime" : family_name(library->family),
                     library->version ? version_text(library->version) : text("%u", library->major));
     const char *name = joined("driver", " ", driver_release(library) ? driver_release(library) : "library");
     if (!library->version)
@@ -185,4 +185,10 @@ const char *library_origin(const struct trace *trace, const struct library *libr
     if (matches("/lib/* /lib64/* /usr/lib/* /usr/lib64/* /usr/local/*", library->path))
         return "it is the system's copy";
     return "the program asked for it by path, or through a search path of its own";
+}
+
+bool library_is_newer_than(const struct library *library, const char *release) {
+    char *rest;
+    int64_t major = library && release ? strtol(release, &rest, 10) : 0;
+    return major && without_patch(library->version) > VERSION(major, strtol(rest + 1, NULL, 10), 0);
 }

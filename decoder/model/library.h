@@ -37,3 +37,6 @@ const char *kernel_module_release(const struct trace *trace);
 const char *library_origin(const struct trace *trace, const struct library *library);
 /* The variable that did it, or NULL. */
 const char *library_origin_variable(const struct trace *trace, const struct library *library);
+
+/* `release` is such as "9.29". False if either is NULL, or if the version is not known. */
+bool library_is_newer_than(const struct library *library, const char *release);

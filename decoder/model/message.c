@@ -29,3 +29,9 @@ const char **call_driver_message(const struct call *call, const struct call *fai
     }
     return lines;
 }
+
+const char *call_library_message(const struct call *call) {
+    const char *message = note_text(call_note(call, "library_message"), "text", "");
+    message += strspn(message, "\n ");
+    return text("%.*s", (int)strcspn(message, "\n"), message);
+}

@@ -180,6 +180,8 @@ const struct loss *trace_losses(const struct trace *trace, uint64_t damaged_chun
         {"objects", "descriptors or kernel names", counters[LOSS_OBJECTS]},
         {"threads", "threads whose calls in flight cannot be seen", counters[LOSS_THREADS]},
         {"sites", "lines of the job that could not be kept", counters[LOSS_SITES]},
+        {"communicators", "NCCL communicators that could not be kept", counters[LOSS_COMMUNICATORS]},
+        {"dropped_bytes", "bytes for which the disk had no room", counters[LOSS_DISK_ROOM]},
         {"damaged_header", "damaged headers", trace->file.header_rebuilt},
         {"damaged_facts", "damaged facts or pinned failures", trace->damaged_entries},
         {"damaged_chunks", "damaged chunks of calls", damaged_chunks},
@@ -198,12 +200,20 @@ const char **trace_blind_spots(const struct trace *trace, size_t *count) {
          library++)
         if (library->blind_spot)
             spots[(*count)++] = text("calls to %s were not recorded: %s", library->path, library->blind_spot);
+        else if (starts_with(library->soname, api_libraries[library->family].sonames[0]) && library_is_newer_than(library, api_libraries[library->family].newest))
+            spots[(*count)++] = text("%s is newer than %s, the last that gpushim knows: its new functions were not recorded, and its limits may differ",
+                                     library_version_text(library), api_libraries[library->family].newest);
     const struct note *python = NULL;
     for (size_t i = 0; i < trace->incident_count && !python; i++)
         python = notes_first(&trace->incidents[i]->notes, "unknown_python");
     if (python)
         spots[(*count)++] = "gpushim cannot read the stacks of this version of Python, so it gives no Python lines";
     return spots;
+}
+
+/* Every runtime asks the driver for its private tables. So do the libraries that have one built in, which are watched. */
+bool trace_has_static_runtime(const struct trace *trace) {
+    return api_find(trace->file.api, "cudaSetDevice") && trace_count_of(trace, "cuGetExportTable") && !trace_library(trace, "libcudart*");
 }
 
 bool trace_crashed(const struct trace *trace) {

@@ -56,3 +56,5 @@ const struct loss *trace_losses(const struct trace *trace, uint64_t damaged_chun
 
 /* Sentences on what could not be recorded at all. In `scratch`. */
 const char **trace_blind_spots(const struct trace *trace, size_t *count);
+/* Whether it used a CUDA runtime that is linked into the program, whose own refusals cannot be seen. */
+bool trace_has_static_runtime(const struct trace *trace);

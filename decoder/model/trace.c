@@ -95,7 +95,10 @@ uint64_t trace_latest_ticks(const struct trace *trace) {
 }
 
 enum record_level trace_level(const struct trace *trace) {
-    return note_int(notes_first(&trace->environment, "system"), "record_all", 0) ? LEVEL_ALL : LEVEL_DEFAULT;
+    const struct note *system = notes_first(&trace->environment, "system");
+    enum record_level level = note_int(system, "record_all", 0) ? LEVEL_ALL : LEVEL_DEFAULT;
+    parse_level(note_text(system, "level", ""), &level);
+    return level;
 }
 
 const struct call_counts *trace_counts(const struct trace *trace) {

@@ -37,6 +37,7 @@ struct incident {
     struct call_list contexts;     /* the creation of each context that was alive */
     struct object_set objects;
     struct note_list notes;
+    bool is_part_of_another; /* a library made the call on a thread of its own, and has it among its `inner` */
 };
 
 struct trace {

@@ -1,5 +1,6 @@
 #include "decoder/pack/pack.h"
 
+#include "decoder/model/communicators.h"
 #include "decoder/model/memory_history.h"
 #include "decoder/model/process.h"
 #include "decoder/model/stack.h"
@@ -146,6 +147,15 @@ static void pack_memory_history(struct packing *packing) {
     buffer_append(region, samples.at, samples.count * sizeof *samples.at);
 }
 
+static void pack_communicators(struct packing *packing) {
+    struct communicators_head head = communicators_head(packing->trace);
+    struct buffer *region = &packing->regions[REGION_COMMUNICATORS];
+    if (head.count)
+        buffer_append(region, &head, sizeof head);
+    for (uint32_t i = 0; i < head.count; i++)
+        communicator_read(packing->trace, i, buffer_extend(region, sizeof(struct communicator)));
+}
+
 static void pack_gpu_fault(struct packing *packing) {
     const struct note *fault = trace_gpu_fault(packing->trace);
     struct note_writer notes = note_writer_for(arena_allocate(&scratch, GPU_FAULT_NOTES_SIZE), GPU_FAULT_NOTES_SIZE);
@@ -187,5 +197,6 @@ struct buffer pack_trace(const struct trace *trace, const struct pack_options *o
     pack_launch_log(&packing);
     pack_gpu_fault(&packing);
     pack_memory_history(&packing);
+    pack_communicators(&packing);
     return assemble(&packing);
 }

@@ -22,7 +22,7 @@ static void add(struct remarks *remarks, const char *line) {
 static uint64_t routine_calls(const struct diagnosis *diagnosis) {
     uint64_t count = 0;
     for (size_t i = 0; i < diagnosis->routine.count; i++)
-        count += diagnosis->routine.findings[i].count;
+        count += diagnosis->routine.findings[i].call.record ? diagnosis->routine.findings[i].count : 0;
     return count;
 }
 

@@ -51,7 +51,7 @@ static void print_system(FILE *out, const struct trace *trace) {
     print_row(out, 2, "ptxas", joined(release, " at ", note_text(ptxas, "path", "none on PATH")));
     print_row(out, 2, "recorded by",
               text("gpushim %s%s", note_text(system, "gpushim", "?"),
-                   note_int(system, "record_all", 0) ? ", with GPUSHIM_RECORD=all" : ""));
+                   trace_level(trace) == LEVEL_DEFAULT ? "" : text(", with GPUSHIM_RECORD=%s", record_level_names[trace_level(trace)])));
 }
 
 static void print_devices(FILE *out, const struct trace *trace) {

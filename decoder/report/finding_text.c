@@ -68,7 +68,7 @@ static void add_causes(struct lines *lines, const struct finding *finding) {
         struct stack stack = !inside && cause->incident && (!call || cause->incident != call->incident)
                                  ? call_stack(cause, true)
                                  : (struct stack){0};
-        if (stack.user)
+        if (stack.user && !(finding->blamed && call_is_same(cause, finding->blamed)))
             add_line(lines, "", text("at %s", stack_frame_text(finding->trace, stack.user)));
     }
 }
@@ -85,6 +85,8 @@ static void add_driver_message(struct lines *lines, const struct finding *findin
     for (size_t i = 0; i < count && shown < MOST_SHOWN; i++)
         if (!strstr(finding->summary, message[i]))
             add_line(lines, shown++ ? "" : "driver", message[i]);
+    if (*call_library_message(call) && !strstr(finding->summary, call_library_message(call)))
+        add_line(lines, family_name(call->function->family), call_library_message(call));
 }
 
 const struct detail *finding_lines(const struct finding *finding, enum verbosity verbosity, size_t *count) {

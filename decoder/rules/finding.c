@@ -71,7 +71,9 @@ void report_cause(struct finding *finding, const struct call *cause) {
 struct stack finding_stack(const struct finding *finding, bool symbolize) {
     if (finding->is_at_exception)
         return exception_stack(finding->trace);
-    struct stack launch = finding->fault ? site_stack(finding->trace, finding->fault->stack) : (struct stack){0};
+    if (finding->blamed)
+        return call_stack(finding->blamed, symbolize);
+    struct stack launch = site_stack(finding->trace, finding->fault ? finding->fault->stack : finding->site);
     return launch.count || !finding->call.record ? launch : call_stack(&finding->call, symbolize);
 }
 

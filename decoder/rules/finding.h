@@ -29,6 +29,9 @@ struct finding {
     struct call_list causes;
     const struct kernel_fault *fault; /* in its arena; NULL unless a kernel faulted */
     bool is_at_exception; /* it has no call, and its place is that of the exception that ended the process */
+    const struct call *blamed; /* the earlier call whose place it has, or NULL */
+    uint32_t site;             /* or else its place, or 0 */
+    uint64_t moment_ns;        /* of one without a call that ranks with failed calls; else 0 */
     struct detail *details;
     size_t detail_count;
     const struct rule *routine; /* the rule by which the failure is harmless, or NULL */
@@ -54,7 +57,7 @@ PRINTF_LIKE(3) void report_detail(struct finding *finding, const char *label, co
 /* Adds an inner or earlier call that led to the failure. Ignores NULL, and the finding's own call. */
 void report_cause(struct finding *finding, const struct call *cause);
 
-/* Where in the job the trouble lies: the faulting launch if that is known, and else the call or the exception. */
+/* Where in the job the trouble lies: the faulting launch or another place that is known, and else the call. */
 struct stack finding_stack(const struct finding *finding, bool symbolize);
 
 /* For a condition that is known to matter, but not everywhere that it holds. */

@@ -1,5 +1,7 @@
 #include "decoder/rules/judge.h"
 
+#include "decoder/rules/coverage.h"
+
 #include <fnmatch.h>
 #include <uthash.h>
 
@@ -73,7 +75,7 @@ static const struct rule_set *rules_for(const struct api_function *function) {
         if (rules[i]->check && (!rules[i]->functions || function_is(function, rules[i]->functions))) {
             APPEND(set->rules, set->count) = rules[i];
             /* A rule for every function can only be looking for inner failures, which come with an incident. */
-            set->watches_success |= rules[i]->functions && rules[i]->stage < STAGE_ROUTINE && rules[i]->statuses &&
+            set->watches_success |= rules[i]->functions && !rules[i]->check_process && rules[i]->stage < STAGE_ROUTINE && rules[i]->statuses &&
                                     strstr(rules[i]->statuses, "SUCCESS");
         }
     }
@@ -93,8 +95,10 @@ static bool applies_to(const struct rule *rule, const struct call *call) {
 
 static bool try_rule(const struct rule *rule, const struct call *call, struct finding *finding) {
     *finding = finding_for(rule, call->trace, call);
-    if (rule->check(finding, call))
+    if (rule->check(finding, call)) {
+        weaken_if_newer(finding, call);
         return true;
+    }
     finding_clear(finding);
     return false;
 }
@@ -170,6 +174,8 @@ static void report_unexplained(struct finding_list *list, const struct call *cal
     for (size_t i = 0; i < inner.count; i++)
         report_cause(&finding, &inner.calls[i]);
     list_ruled_out(&finding, call);
+    if (!matches("cuda cudnn cublas* cufft", api_libraries[call->function->family].id))
+        report_fix(&finding, "Hold these arguments against the function's documentation.");
     if (!call_note(call, "current"))
         report_detail(&finding, "note", "the device's state was not recorded for this call");
     APPEND(list->findings, list->count) = finding;
@@ -224,12 +230,12 @@ void mark_routine(struct finding *diagnosis, const struct rule *rule, const char
     diagnosis->routine_reason = arena_copy_text(&diagnosis->arena, reason);
 }
 
-struct finding_list judge_process(const struct trace *trace) {
+struct finding_list judge_process(const struct trace *trace, enum stage first, enum stage last) {
     struct finding_list list = {0};
     size_t count;
     const struct rule *const *rules = all_rules(&count);
     for (size_t i = 0; i < count; i++) {
-        if (!rules[i]->check_process)
+        if (!rules[i]->check_process || rules[i]->stage < first || rules[i]->stage > last)
             continue;
         struct finding finding = finding_for(rules[i], trace, NULL);
         if (rules[i]->check_process(&finding, trace))

@@ -15,5 +15,5 @@ bool judge_routine(const struct call *call, struct finding *finding);
 /* Marks a diagnosis as harmless for the reason that judge_routine() found. */
 void mark_routine(struct finding *diagnosis, const struct rule *rule, const char *reason);
 
-/* What can be said of a process apart from its failed calls. */
-struct finding_list judge_process(const struct trace *trace);
+/* What can be said of a process apart from its failed calls, by the rules of these stages. */
+struct finding_list judge_process(const struct trace *trace, enum stage first, enum stage last);

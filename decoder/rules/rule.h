@@ -33,6 +33,7 @@ struct rule {
     bool (*check)(struct finding *finding, const struct call *call);
     bool (*check_process)(struct finding *finding, const struct trace *trace);
     bool keeps_diagnosis; /* of a routine rule: why the call failed is still worth showing */
+    bool is_consequence;  /* of trouble on another rank, so it comes after any finding there */
     bool latest_counts;   /* in one process, a later finding of this rule replaces the earlier ones */
 };
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from .headers import Declarations
+from .headers import STATUS_TYPES, Declarations
 
 NUMBERS = {
     "char": "i8",
@@ -22,16 +22,19 @@ NUMBERS = {
 }
 OBJECT_TYPES = re.compile(
     r"cudnn(\w+Descriptor|Handle|FusedOps\w+(Pack|Plan))_t|cublas(Lt|Xt)?Handle_t|cublasLt\w+(Desc|Layout|Preference)_t"
-    r"|CU(context|stream|module|library|function)"
+    r"|cusparse(Sp|Dn)(Mat|Vec)Descr_t|CU(context|stream|module|library|function)"
 )
 # Names for one thing: an object made as the first is used as the second.
 SAME_TYPE = {
     "cudaStream_t": "CUstream",
+    **{f"cusparseConst{kind}Descr_t": f"cusparse{kind}Descr_t" for kind in ("SpMat", "DnMat", "SpVec", "DnVec")},
     "CUkernel": "CUfunction",
     "cudaDataType_t": "cudaDataType",
     "libraryPropertyType_t": "libraryPropertyType",
 }
 LARGEST_STRUCT = 256
+# NCCL's second names for profilers, and the runtime's getters and polls, which jobs call thousands of times a step.
+LEFT_OUT = re.compile(r"pnccl\w+|__\w+|cuda(?!GetLastError|GetDeviceCount|GetDeviceProperties)\w*(Get|Query|IsCapturing|Occupancy|Exchange)\w*")
 
 
 @dataclass
@@ -57,7 +60,7 @@ class Function:
 
 
 def bare(c_type: str) -> str:
-    return " ".join(re.sub(r"\b(const|restrict|volatile|enum)\b", "", c_type).split())
+    return " ".join(re.sub(r"\b(const|restrict|volatile|enum|struct|union)\b", "", c_type).split())
 
 
 def base_of(c_type: str, declared: Declarations) -> str:
@@ -89,6 +92,8 @@ def draft_param(function: str, name: str, c_type: str, declared: Declarations) -
         return Param(name, "str")
     if function.startswith("cublas") and not re.match(r"cublas(Lt|Get|(Xt)?Create|XtGet)", function):
         return Param(name, "buf", element=element)  # even a result or an info may be on the device
+    if function.startswith(("cusolver", "cusparse", "cufftExec")) and not (element.startswith("obj.") or re.search("Get|Create(_|$)", function)):
+        return Param(name, "buf", element=element)
     if element == "void":
         return Param(name, "buf" if function.startswith(("cudnn", "cublas")) else "ptr")
     too_large = is_struct and int(element.split("/")[1]) > LARGEST_STRUCT
@@ -97,10 +102,16 @@ def draft_param(function: str, name: str, c_type: str, declared: Declarations) -
     return Param(name, element, "*", [] if read_only else ["out"], element)
 
 
+def is_complex(param: tuple[str, str]) -> bool:
+    """Such a struct travels in floating-point registers, which the table cannot say."""
+    return bare(param[1]).endswith("Complex")
+
+
 def draft_functions(declared: Declarations) -> list[Function]:
     return [
         Function(name, [draft_param(name, *param, declared) for param in params])
         for name, params in sorted(declared.functions.items())
+        if name not in declared.changed and not LEFT_OUT.fullmatch(name) and not any(map(is_complex, params))
     ]
 
 
@@ -114,6 +125,6 @@ def draft_types(declared: Declarations, functions: list[Function]) -> list[str]:
         used |= {base.split(".")[1] for _, base, _ in fields if base.startswith("enum.")}
         lines.append(" ".join(["struct", name, *shown]))
     for name, values in sorted(declared.enums.items()):
-        if name in used or name.startswith(("cudnn", "cublas", "CUresult")):
+        if name in used or name in STATUS_TYPES or name.startswith(("cudnn", "cublas")):
             lines.append(" ".join(["enum", name, *(f"{key}={value}" for key, value in values.items())]))
     return lines

@@ -10,7 +10,12 @@ from typing import Any
 
 Node = dict[str, Any]
 
-STATUS_TYPES = ("CUresult", "cudnnStatus_t", "cublasStatus_t", "cublasStatus")
+STATUS_TYPES = (
+    *("CUresult", "cudaError_t", "cudnnStatus_t", "cublasStatus_t", "cublasStatus", "ncclResult_t", "cufftResult"),
+    *("cusolverStatus_t", "cusparseStatus_t", "nvrtcResult", "nvJitLinkResult"),
+)
+# These libraries have given one name different parameters in different releases. Such a function cannot be wrapped.
+CHANGEABLE = re.compile("cuda|nccl|cufft|cusolver|cusparse|nvrtc|nvJitLink")
 
 # The graphics interop headers need only these few types from their own SDKs.
 GRAPHICS_STAND_INS = {
@@ -28,6 +33,14 @@ UNITS: list[tuple[list[str], list[str]]] = [
     (["cudnn.h"], []),
     (["cublas_v2.h", "cublasLt.h", "cublasXt.h"], []),
     (["cublas.h"], []),
+    (["cuda_runtime_api.h"], []),
+    (["cuda_runtime_api.h"], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"]),
+    (["nccl.h"], []),
+    (["cufft.h", "cufftXt.h"], []),
+    (["cusparse.h"], []),
+    (["cusolverDn.h", "cusolverSp.h"], []),
+    (["nvrtc.h"], []),
+    (["nvJitLink.h"], ["-DNVJITLINK_NO_INLINE", "-include", "stddef.h"]),
 ]
 
 
@@ -36,6 +49,7 @@ class Declarations:
     """What the headers declare. Where versions differ, the first folder read wins and later ones only add."""
 
     functions: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # name -> [(parameter, C type)]
+    changed: set[str] = field(default_factory=set)  # functions whose number of parameters differs
     typedefs: dict[str, str] = field(default_factory=dict)
     enums: dict[str, dict[str, int]] = field(default_factory=dict)
     sizes: dict[str, int] = field(default_factory=dict)  # of structs and unions
@@ -86,7 +100,9 @@ def measure_records(source: str, flags: list[str], records: dict[str, Node], int
 
 def add_function(node: Node, into: Declarations) -> None:
     if node.get("storageClass") != "static" and node["type"]["qualType"].split(" ")[0] in STATUS_TYPES:
-        into.functions.setdefault(node["name"], children(node, "ParmVarDecl"))
+        name, params = node["name"], children(node, "ParmVarDecl")
+        if len(into.functions.setdefault(name, params)) != len(params) and CHANGEABLE.match(name):
+            into.changed.add(name)
 
 
 def read_half_precision(flags: list[str], into: Declarations) -> None:
@@ -107,9 +123,17 @@ def read_unit(source: str, flags: list[str], into: Declarations) -> None:
         name = node.get("name", "")
         if node["kind"] == "FunctionDecl":
             add_function(node, into)
+        elif node["id"] in tagged and re.fullmatch(r"dim3|cuda[A-Z]\w+", name):  # the runtime names these by their tags
+            if node["kind"] == "EnumDecl":
+                into.enums.setdefault(name, enumerators(node))
+            elif name not in into.sizes:
+                records[name] = node
+                source += f"typedef {node['tagUsed']} {name} {name};\n"
         elif node["kind"] == "TypedefDecl":
             into.typedefs.setdefault(name, node["type"]["qualType"])
             tag = tagged.get(node["inner"][0].get("ownedTagDecl", {}).get("id"))
+            if name == "cudaError_t":
+                into.enums.setdefault(name, into.enums["cudaError"])
             if tag and tag["kind"] == "EnumDecl":
                 known = into.enums.setdefault(name, {})
                 known.update({key: value for key, value in enumerators(tag).items() if key not in known})
@@ -119,17 +143,19 @@ def read_unit(source: str, flags: list[str], into: Declarations) -> None:
         measure_records(source, flags, records, into)
 
 
-def read_headers(folders: list[Path], into: Declarations, toolkit: Path) -> None:
+def read_headers(folders: list[Path], into: Declarations, toolkit: list[Path]) -> None:
     """Reads every NVIDIA header found in `folders`. `toolkit` supplies what those include and lack."""
     with tempfile.TemporaryDirectory() as stand_ins:
         for name, text in GRAPHICS_STAND_INS.items():
             Path(stand_ins, name).parent.mkdir(exist_ok=True)
             Path(stand_ins, name).write_text(text)
         for folder in folders:
+            neighbours = sorted(folder.parent.parent.glob("*/include"))  # of the same release
+            includes = [f"-I{path}" for path in (folder, *neighbours, *toolkit)]
             for headers, macros in UNITS:
                 if (folder / headers[0]).exists():
                     present = [h for h in headers if (folder / h).exists() or h in GRAPHICS_STAND_INS]
                     source = "".join(f"#include <{header}>\n" for header in present)
-                    read_unit(source, [*macros, f"-I{folder}", f"-I{toolkit}", f"-I{stand_ins}"], into)
+                    read_unit(source, [*macros, *includes, f"-I{stand_ins}"], into)
             if (folder / "cublas_v2.h").exists():
-                read_half_precision([f"-I{folder}", f"-I{toolkit}"], into)
+                read_half_precision(includes, into)

@@ -47,3 +47,6 @@ def apply_overlay(path: Path, functions: list[Function]) -> None:
             selector, edits = (part.split() for part in line.split("=>"))
             if not apply_line(selector, edits, functions):
                 raise SystemExit(f"{path}:{number}: matches nothing in the headers")
+    for function in functions:
+        if "default=counted" in function.flags:  # no level records more than the next
+            edit_flags(function.flags, "-lean=followed")

@@ -1,5 +1,6 @@
 /* Notices GPU libraries as they load. Every shared object's _init calls __gmon_start__, if anyone defines it, after
  * relocation and before its constructors. */
+#include "shim/attach/loads.h"
 #include "shim/attach/redirect.h"
 #include "shim/attach/start_up.h"
 #include "shim/call/recording.h"
@@ -18,7 +19,6 @@ struct scan {
 };
 
 static void (*jobs_own_hook)(void);
-static bool is_spare; /* another copy of the shim was loaded first, and does the work */
 static unsigned long long objects_ever_loaded;
 
 static void on_object_init(void);
@@ -33,8 +33,9 @@ static bool is_a_shim(const struct elf_object *object) {
 
 static bool find_first_shim(const struct elf_object *object, void *context) {
     (void)context;
-    is_spare = is_a_shim(object) && !is_this_shim(object);
-    return is_spare || is_this_shim(object);
+    if (is_a_shim(object) && !is_this_shim(object))
+        origin.is_spare = true;
+    return origin.is_spare || is_this_shim(object);
 }
 
 /* A profiled program defines the hook itself. If that hides ours, ours takes its place; either way both run. */
@@ -73,8 +74,8 @@ static bool adopt(const struct elf_object *object, void *context) {
         struct library *library = library_add(object);
         if (library && !library->blind_spot)
             redirect_library(object, library);
-        if (library && library->family == API_CUDA)
-            redirect_driver_output(object);
+        if (library)
+            redirect_imports(object, library);
         scan->has_new_library = true;
     }
     return false;
@@ -148,7 +149,7 @@ static void record_new_libraries(void) {
 static void notice_new_objects(void) {
     if (!__atomic_load_n(&objects_ever_loaded, __ATOMIC_RELAXED)) {
         loaded_for_each(find_first_shim, NULL);
-        if (is_spare)
+        if (origin.is_spare)
             return;
         start_up_remember_origin();
         loader_lock_locate();
@@ -167,6 +168,7 @@ static void notice_new_objects(void) {
 static void on_object_init(void) {
     /* That hook may pass the call on to the next definition, which is this one. */
     static __thread bool in_jobs_hook __attribute__((tls_model("initial-exec")));
+    loads_note_object_init();
     notice_new_objects();
     if (jobs_own_hook && !in_jobs_hook) {
         in_jobs_hook = true;

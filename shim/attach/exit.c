@@ -1,7 +1,9 @@
 #include "shim/attach/exit.h"
 
+#include "shim/attach/loads.h"
 #include "shim/call/recording.h"
 #include "shim/failure/environment.h"
+#include "shim/failure/harm.h"
 #include "shim/library/library.h"
 #include "shim/os/message.h"
 #include "shim/os/process.h"
@@ -40,6 +42,7 @@ static void on_process_exit(int status, void *unused) {
     (void)unused;
     struct job_state saved = job_state_save();
     status &= 0xff;
+    loads_settle();
     if (process_is_recording()) {
         struct thread *self = recording_thread();
         if (self && !self->busy && stack_has_room(&self->stack, STACK_FOR_LIBRARY_CALL)) {
@@ -53,6 +56,8 @@ static void on_process_exit(int status, void *unused) {
         trace->end_ticks = clock_ticks();
         trace->end_code = status;
         trace->end = END_EXITED;
+        if (!status && settings.keeps_only_failed && process_is_unharmed())
+            unlink(trace_file_path());
     }
     if (status && !settings.quiet)
         say_where_to_look(status);

@@ -3,6 +3,7 @@
 #include "shim/os/loader_lock.h"
 #include "shim/os/system.h"
 #include "shim/trace/mapping.h"
+#include "shim/trace/room.h"
 #include "shim/track/open_call.h"
 
 #include <pthread.h>
@@ -23,7 +24,7 @@ static __thread struct stand_in stand_in __attribute__((tls_model("initial-exec"
 static struct stand_in copy_of_trace(void) {
     void *memory = map_private(layout.file_size);
     if (memory)
-        memcpy(memory, trace, layout.regions[RING_FRAMES].offset);
+        room_copy_claimed(memory, layout.regions[RING_FRAMES].offset);
     return (struct stand_in){memory, trace, layout.file_size};
 }
 

@@ -6,8 +6,10 @@
 #include "shim/os/loaded.h"
 #include "shim/os/process.h"
 #include "shim/os/settings.h"
+#include "shim/track/communicators.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 
 static int (*real_dladdr)(const void *address, Dl_info *info);
 
@@ -19,6 +21,15 @@ static void set_value(const struct elf_object *object, ElfW(Sym) * symbol, uintp
     __atomic_store_n(&symbol->st_value, target - object->base, __ATOMIC_RELEASE);
 }
 
+/* nvJitLink's header turns each call into one such as __nvJitLinkCreate_12_4. */
+static const struct api_function *function_named(const char *symbol) {
+    char plain[64];
+    if (!starts_with(symbol, "__nvJitLink"))
+        return api_find(api, symbol);
+    snprintf(plain, sizeof plain, "%.*s", (int)strcspn(symbol + 2, "_"), symbol + 2);
+    return api_find(api, plain);
+}
+
 void redirect_library(const struct elf_object *object, struct library *library) {
     size_t count = elf_symbol_count(object), size = count * sizeof *object->symbols;
     if (count && !elf_unprotect(object, object->symbols, size)) {
@@ -27,7 +38,7 @@ void redirect_library(const struct elf_object *object, struct library *library) 
     }
     for (ElfW(Sym) *symbol = object->symbols; symbol < object->symbols + count; symbol++) {
         const char *name = object->strings + symbol->st_name;
-        const struct api_function *function = is_defined_function(symbol) ? api_find(api, name) : NULL;
+        const struct api_function *function = is_defined_function(symbol) ? function_named(name) : NULL;
         if (!function || policy_of(function) == POLICY_UNWRAPPED)
             continue;
         struct slot described = route_describe(library, function, object->base + symbol->st_value);
@@ -97,7 +108,7 @@ static uintptr_t replacement_for(uintptr_t address, const char *name) {
     if (address == (uintptr_t)real_dladdr)
         return address ? (uintptr_t)dladdr_through_wrappers : 0;
     const struct slot *slot = slot_of_real(address, name);
-    return slot && same_text(slot->function->name, name) ? thunk_of(slot) : 0;
+    return slot && slot->function == function_named(name) ? thunk_of(slot) : 0;
 }
 
 static void redirect_references(const struct elf_object *object,
@@ -122,11 +133,17 @@ void redirect_bound_references(const struct elf_object *object) {
     redirect_references(object, replacement_for);
 }
 
-static uintptr_t listener_for(uintptr_t address, const char *name) {
+static uintptr_t listener_in_driver(uintptr_t address, const char *name) {
     (void)address;
     return same_text(name, "vfprintf") ? (uintptr_t)assertion_vfprintf : 0;
 }
 
-void redirect_driver_output(const struct elf_object *driver) {
-    redirect_references(driver, listener_for);
+static uintptr_t listener_in_nccl(uintptr_t address, const char *name) {
+    (void)address;
+    return same_text(name, "poll") ? (uintptr_t)communicators_poll : 0;
+}
+
+void redirect_imports(const struct elf_object *object, const struct library *library) {
+    if (library->family == API_CUDA || library->family == API_NCCL)
+        redirect_references(object, library->family == API_CUDA ? listener_in_driver : listener_in_nccl);
 }

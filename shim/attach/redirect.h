@@ -13,8 +13,8 @@ void redirect_dladdr(void);
 /* Replaces the real addresses that the loader has already stored in `object`. */
 void redirect_bound_references(const struct elf_object *object);
 
-/* Lets the shim hear the assertions that the driver prints. */
-void redirect_driver_output(const struct elf_object *driver);
+/* Lets the shim hear the assertions that the driver prints, and NCCL's threads wake. */
+void redirect_imports(const struct elf_object *object, const struct library *library);
 
 /* Points one definition somewhere else. */
 bool redirect_symbol(const struct elf_object *object, ElfW(Sym) * symbol, uintptr_t target);

@@ -51,6 +51,8 @@ static struct slot_pointee only_pointee(const struct api_function *function, uin
 
 /* ---- Choosing ---- */
 
+enum { FLAGS_OF_FAILURES = API_PROBES | API_RETRIED };
+
 /* Whether its two parameters are the object that it changes, and one other. */
 static bool joins_two(const struct api_function *function) {
     return function->changes == 1 && function->objects == 3 && function->param_count == 2;
@@ -83,7 +85,7 @@ static enum quick_kind kind_of_change(const struct slot *slot) {
     uint64_t others = function->changes;
     unsigned index = take_bit(&others), flags = function->params[index].flags;
     bool has_odd_key = function->key != API_NONE && function->params[function->key].size != sizeof(uint32_t);
-    if (others || has_odd_key || (function->flags & ~API_INSTANT))
+    if (others || has_odd_key || (function->flags & ~(API_INSTANT | FLAGS_OF_FAILURES)))
         return QUICK_NONE;
     if (flags & API_CREATES)
         return kind_of_creation(slot);
@@ -105,15 +107,24 @@ static enum quick_kind kind_of(const struct slot *slot) {
     return function->flags & API_COMPUTES ? QUICK_COMPUTATION : QUICK_PLAIN;
 }
 
-enum { QUICK_FLAGS = API_INSTANT | API_BOUND | API_LAUNCH | API_ORDERS | API_COMPUTES };
+static bool takes_floats(const struct api_function *function) {
+    for (unsigned i = 0; i < function->param_count; i++)
+        if (function->params[i].word < ABI_FIRST_INT)
+            return true;
+    return false;
+}
+
+enum { QUICK_FLAGS = FLAGS_OF_FAILURES | API_INSTANT | API_BOUND | API_LAUNCH | API_ORDERS | API_COMPUTES };
 
 static entry_point quicker_entry(const struct slot *slot) {
     const struct api_function *function = slot->function;
+    if (api_libraries[function->family].is_transparent)
+        return takes_floats(function) ? NULL : transparent_entry(function->stack_words);
     if (!slot->in_order || slot->always_examined || (function->flags & API_VERSION))
         return NULL;
     if (slot->policy == POLICY_COUNTED)
         return counted_entry(function->param_count);
-    if (slot->policy != POLICY_LOGGED || (function->flags & ~QUICK_FLAGS))
+    if (function->flags & ~QUICK_FLAGS)
         return NULL;
     return quick_entry(kind_of(slot), function->param_count);
 }

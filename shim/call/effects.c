@@ -4,6 +4,7 @@
 #include "shim/failure/driver.h"
 #include "shim/failure/driver_start.h"
 #include "shim/track/allocations.h"
+#include "shim/track/communicators.h"
 #include "shim/track/graphs.h"
 
 /* The address is translated, never the name: one name has several signatures, by version and stream flag. */
@@ -42,6 +43,8 @@ HOT void apply_effects(const struct ended_call *call) {
         apply_success(call);
     if (call->slot->function_flags & API_GRAPH)
         graphs_update(call->thread, call->slot, call->record);
+    if (call->slot->function_flags & API_COMMUNICATES)
+        communicators_after(call->thread, call->slot, call->record);
     if (call->slot->function->changes)
         effect_object_changes(call);
 }

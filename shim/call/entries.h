@@ -39,5 +39,6 @@ enum quick_kind {
 
 /* Quicker entries, for functions whose parameters are all integer words. NULL if there is none for that many. */
 entry_point counted_entry(unsigned param_count);
+entry_point transparent_entry(unsigned stack_words);
 entry_point quick_entry(enum quick_kind kind, unsigned param_count);
 #endif

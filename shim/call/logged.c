@@ -4,6 +4,7 @@
 #include "shim/failure/driver_start.h"
 #include "shim/failure/examine.h"
 #include "shim/track/arguments.h"
+#include "shim/track/communicators.h"
 
 HOT void finish_call(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
                      uint64_t unread, uint64_t result) {
@@ -46,6 +47,10 @@ HOT uint64_t call_logged(struct thread *thread, const struct slot *slot, const u
         unread = arguments_read_before(record, OPEN_RECORD_ROOM, function, frame, thread);
     if (slot->function_flags & (API_WAIT | API_ALLOCATES))
         arguments_add_site(record, thread_site(thread));
+    if ((slot->function_flags & API_COMMUNICATES) && slot->policy == POLICY_LOGGED) {
+        arguments_add_site(record, process_runs_python() ? thread_site(thread) : site_of_native_stack(&thread->stack, thread->notes));
+        communicators_before(thread, slot, record, frame);
+    }
     if (slot->queue.kind)
         prepare_queueing(thread, slot, record, depth);
     describe_level(thread, slot, frame, depth, take_start(thread, depth));

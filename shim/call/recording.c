@@ -7,6 +7,7 @@
 #include "shim/stack/site.h"
 #include "shim/trace/file.h"
 #include "shim/track/allocations.h"
+#include "shim/track/communicators.h"
 #include "shim/track/graphs.h"
 #include "shim/track/launch_log.h"
 #include "shim/track/launch_site.h"
@@ -32,6 +33,7 @@ static bool open_trace(void) {
     threads_start();
     recent_start();
     allocations_start();
+    communicators_start();
     environment_describe_process(getpid() != origin.set_up_by);
     clock_calibrate();
     __atomic_store_n(&process->generation, ++last_generation, __ATOMIC_RELEASE);

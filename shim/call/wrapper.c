@@ -2,11 +2,14 @@
 
 #include "shim/call/counted.h"
 #include "shim/call/recording.h"
+#include "shim/call/transparent.h"
 #include "shim/library/library.h"
 #include "shim/trace/mapping.h"
 
 /* A version is no status, so the counted way would take each for a failure. */
 static enum slot_path path_for(const struct slot *slot) {
+    if (api_libraries[slot->function->family].is_transparent)
+        return PATH_TRANSPARENT;
     return slot->policy == POLICY_COUNTED && !(slot->function_flags & API_VERSION) ? PATH_COUNTED : PATH_LOGGED;
 }
 
@@ -58,5 +61,7 @@ HOT uint64_t wrap_call(struct slot *slot, const uint64_t *frame, const uint64_t 
         return call_counted(thread, slot, frame, depth);
     if (UNLIKELY(path == PATH_UNUSED))
         on_first_call(thread, slot);
+    if (__atomic_load_n(&slot->path, __ATOMIC_RELAXED) == PATH_TRANSPARENT)
+        return call_transparent(thread, slot, frame, depth);
     return call_logged(thread, slot, frame, depth);
 }

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -52,6 +53,12 @@ static const char *const allowed_variables[] = {
     "XLA_PYTHON_CLIENT_ALLOCATOR",
     "TF_FORCE_GPU_ALLOW_GROWTH",
     "JULIA_CUDA_MEMORY_POOL",
+    "NCCL_SOCKET_IFNAME",
+    "NCCL_P2P_DISABLE",
+    "NCCL_SHM_DISABLE",
+    "NCCL_IB_DISABLE",
+    "NCCL_ALGO",
+    "NCCL_PROTO",
     /* Which job and rank this is. */
     "GPUSHIM_RUN",
     "RANK",
@@ -215,6 +222,7 @@ static void describe_identity(struct note_writer *notes, bool forked) {
     note_add_int(notes, "device_nodes", access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0);
     note_add_int(notes, "gpu_nodes", count_gpu_nodes());
     note_add_int(notes, "record_all", settings.level == LEVEL_ALL);
+    note_add_text(notes, "level", record_level_names[settings.level]);
     note_add_text(notes, "trace_problem", trace_file_problem());
 }
 
@@ -249,5 +257,27 @@ void environment_describe_frameworks(void) {
     struct note_writer notes = note_writer_for(note_buffer, sizeof note_buffer);
     loaded_for_each(note_if_framework, &notes);
     environment_append(notes.bytes, notes.size);
+    lock_release(&process->variables_lock);
+}
+
+/* AddressSanitizer guards terabytes that start low in the address space, where the driver must reserve its own. */
+static bool has_shadow_gap(const char *maps) {
+    for (char *rest = (char *)maps; *rest; rest += strcspn(rest, "\n"), rest += *rest == '\n') {
+        uint64_t start = strtoull(rest, &rest, 16), end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : 0;
+        if (start < 1ULL << 38 && end > 1ULL << 40 && starts_with(rest, " ---"))
+            return true;
+    }
+    return false;
+}
+
+void environment_describe_address_space(struct note_writer *notes) {
+    struct rlimit limit;
+    if (!lock_take(&process->variables_lock))
+        return;
+    read_small_file("/proc/self/maps", text, sizeof text);
+    note_begin(notes, "address_space");
+    note_add_int(notes, "shadow_gap", has_shadow_gap(text));
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        note_add_int(notes, "limit", (int64_t)limit.rlim_cur);
     lock_release(&process->variables_lock);
 }

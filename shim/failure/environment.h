@@ -1,7 +1,7 @@
 /* Facts about the process and its surroundings, for RING_ENVIRONMENT. */
 #pragma once
 
-#include <stdbool.h>
+#include "common/format/note.h"
 
 /* Once, as the trace opens. */
 void environment_describe_process(bool forked);
@@ -14,3 +14,6 @@ void environment_describe_ptxas(void);
 
 /* Notes which frameworks are loaded, since that says which GPU libraries ought to be. */
 void environment_describe_frameworks(void);
+
+/* For an incident: what keeps the driver from reserving the addresses that it needs. */
+void environment_describe_address_space(struct note_writer *notes);

@@ -3,6 +3,7 @@
 #include "shim/failure/incident.h"
 #include "shim/failure/later_successes.h"
 #include "shim/trace/mapping.h"
+#include "shim/trace/room.h"
 
 static void examine_outermost(struct thread *thread, struct record *record, const struct api_function *function,
                               uint64_t start) {
@@ -17,8 +18,9 @@ static void examine_outermost(struct thread *thread, struct record *record, cons
 
 void examine_call(struct thread *thread, struct record *record, const struct api_function *function, uint64_t start) {
     bool failed = status_is_failure(function, record->status);
-    if (failed)
-        __atomic_fetch_add((uint64_t *)region_start(REGION_FAILURE_COUNTS) + function->id, 1, __ATOMIC_RELAXED);
+    uint64_t *failures = (uint64_t *)region_start(REGION_FAILURE_COUNTS) + function->id;
+    if (failed && room_claim(failures, sizeof *failures, FOR_FAILURES))
+        __atomic_fetch_add(failures, 1, __ATOMIC_RELAXED);
     if (record->depth == 0)
         examine_outermost(thread, record, function, start);
     else if (failed)

@@ -1,5 +1,6 @@
 #include "shim/failure/incident.h"
 
+#include "shim/failure/harm.h"
 #include "shim/failure/later_successes.h"
 #include "shim/failure/questions.h"
 #include "shim/os/process.h"
@@ -134,7 +135,19 @@ static uint64_t write_calls(struct snapshot *snapshot, const struct thread *thre
         snapshot_call(snapshot, "inner", inner, thread->inner[i].start);
         digest = hash_word(digest, (uint64_t)inner->function << 32 | (uint32_t)inner->status);
     }
+    if (ends_with(api->functions[record->function].name, "LastError")) {
+        note_begin(snapshot->notes, "unchecked");
+        note_add_text(snapshot->notes, "function", api->functions[thread->runtime_error.function].name);
+        note_add_int(snapshot->notes, "incident", (int64_t)thread->runtime_error.incident);
+        digest = hash_word(digest, thread->runtime_error.incident);
+    }
     return hash_word(digest, snapshot->digest);
+}
+
+/* Every call of the runtime is only counted, but few of them are questions. */
+static bool is_question(const struct record *record) {
+    const struct api_function *function = &api->functions[record->function];
+    return api_is_query(function) && !api_libraries[function->family].is_transparent;
 }
 
 static bool with_pin_lock(void (*action)(struct pinning *), struct pinning *pinning) {
@@ -155,7 +168,7 @@ static void pin(struct thread *thread, struct pinning *pinning) {
     snapshot.digest = snapshot.count = snapshot.written = 0;
     pinning->digest = write_calls(&snapshot, thread, pinning->record, pinning->start);
     /* What follows a failure is evidence for its own thread and line alone. */
-    if (!api_is_query(&api->functions[pinning->record->function]))
+    if (!is_question(pinning->record))
         pinning->digest = hash_word(pinning->digest, (uint64_t)site << 32 | thread->tid);
     if (!with_pin_lock(triage, pinning) || pinning->place.payload)
         return;
@@ -168,7 +181,7 @@ static void pin(struct thread *thread, struct pinning *pinning) {
     if (!pinning->gather && site) {
         note_begin(&notes, "site");
         note_add_int(&notes, "id", site);
-    } else if (!pinning->gather && !api_is_query(&api->functions[pinning->record->function])) {
+    } else if (!pinning->gather && !is_question(pinning->record)) {
         stack_describe(&thread->stack, &notes);
     }
     if (!pinning->gather || notes.overflowed)
@@ -187,12 +200,18 @@ void incident_pin(struct thread *thread, struct record *record, const struct api
     struct job_state saved = job_state_save();
     struct pinning pinning = {.record = record, .start = start, .now = monotonic_ns()};
     pin(thread, &pinning);
+    bool failed = status_is_failure(function, record->status), fruitless = failed || record_found_nothing(record, function);
+    bool is_harmful = fruitless && !failure_is_harmless(record, function);
+    uint64_t id = pinning.place.payload ? incident_id(pinning.place.ring, pinning.place.sequence) : 0;
+    harm_add(is_harmful);
+    if (failed && (thread->latest_failure.runtime_call != thread->runtime_calls || thread->latest_failure.is_query || !api_is_query(function)))
+        thread->latest_failure = (struct latest_failure){record->status, thread->runtime_calls, api_is_query(function), id};
     if (!pinning.place.payload) {
         count_loss(LOSS_OVERWRITTEN_INCIDENTS, 1);
     } else {
-        if (record->status || record_found_nothing(record, function))
-            later_successes_watch(thread, &pinning.place, record, function);
-        arguments_add_incident(record, incident_id(pinning.place.ring, pinning.place.sequence));
+        if (fruitless)
+            later_successes_watch(thread, &pinning.place, record, function, is_harmful && (function->flags & API_RETRIED));
+        arguments_add_incident(record, id);
     }
     job_state_restore(saved);
 }

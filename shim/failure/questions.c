@@ -5,6 +5,7 @@
 #include "shim/failure/nvml.h"
 #include "shim/failure/suspects.h"
 #include "shim/library/library.h"
+#include "shim/os/loaded.h"
 #include "shim/os/process.h"
 #include "shim/trace/clock.h"
 #include "shim/track/allocations.h"
@@ -61,6 +62,7 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
     /* A library that cannot make its handle on a nearly full GPU rarely says that memory is why. */
     bool makes_handle = function->family != API_CUDA && (function->flags & API_BOUND);
     symptoms.memory |= driver_describe_memory(driver, notes) < NEARLY_FULL && makes_handle;
+    allocations_describe_orphans(notes);
     if (symptoms.memory)
         allocations_describe(notes);
     if (!symptoms.memory && !may_be_partitioned(record) && !(restricted && (makes_context(function) || thread->inner_count)))
@@ -69,6 +71,20 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
         nvml_describe(driver, device, urgent, notes);
     else
         note_left_out(notes);
+}
+
+/* The library may have failed on a thread of its own, so the moment of its return matters too. */
+static void ask_library(const struct api_function *function, struct note_writer *notes) {
+    enum { LONGEST_MESSAGE = 1024 };
+    const struct api_library *spec = &api_libraries[function->family];
+    const char *(*getter)(void *) = spec->message_getter ? (const char *(*)(void *))loaded_symbol(spec->sonames[0], spec->message_getter) : NULL;
+    char message[LONGEST_MESSAGE] = "";
+    if (!spec->message_getter)
+        return;
+    peek(message, getter ? (uintptr_t)getter(NULL) : 0, sizeof message - 1);
+    note_begin(notes, "library_message");
+    note_add_text(notes, "text", message);
+    note_add_int(notes, "ticks", (int64_t)clock_ticks());
 }
 
 void ask_about_failure(const struct thread *thread, const struct record *record, bool urgent,
@@ -86,6 +102,7 @@ void ask_about_failure(const struct thread *thread, const struct record *record,
     struct driver driver = {0};
     if (stack_has_room(&thread->stack, STACK_FOR_LIBRARY_CALL)) {
         libraries_learn_versions();
+        ask_library(function, snapshot->notes);
         if (driver_find(&driver))
             ask_driver(thread, &driver, record, symptoms, urgent, snapshot->notes);
         if (symptoms.module) {
@@ -95,6 +112,8 @@ void ask_about_failure(const struct thread *thread, const struct record *record,
     } else {
         note_left_out(snapshot->notes);
     }
+    if (symptoms.memory)
+        environment_describe_address_space(snapshot->notes);
     if (makes_context(function) || thread->inner_count)
         snapshot_contexts(snapshot);
     if (symptoms.dead_context)

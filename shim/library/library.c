@@ -85,6 +85,8 @@ static void find_direct_calls(struct direct_calls *calls, const struct elf_objec
     TAKE(register_host, "cuMemHostRegister_v2");
     TAKE(device_address, "cuMemHostGetDevicePointer_v2");
     TAKE(write_value, "cuStreamWriteValue32_v2");
+    TAKE(communicator_rank, "ncclCommUserRank");
+    TAKE(communicator_size, "ncclCommCount");
 #undef TAKE
 }
 
@@ -101,12 +103,11 @@ struct library *library_add(const struct elf_object *object) {
     library->called = library->listened_to = false;
     library->blind_spot = supported ? NULL : "gpushim does not know this major version";
     bool askable = supported && !version_is_forwarded(object, spec);
-    int64_t stored = version_stored_in(object, spec);
+    int64_t stored = spec->is_transparent ? version_from_headers(object->path, spec) : version_stored_in(object, spec);
     library->version_getter = askable && !stored ? version_getter_of(object, spec) : 0;
     library->runtime_getter = askable && spec->runtime_getter ? elf_address(object, spec->runtime_getter) : 0;
     set_version(library, stored);
-    if (library->family == API_CUDA)
-        find_direct_calls(&library->direct_calls, object);
+    find_direct_calls(&library->direct_calls, object);
     return library;
 }
 

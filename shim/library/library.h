@@ -7,7 +7,7 @@
 
 enum { MAX_LIBRARIES = 128, LIBRARY_PATH_SIZE = 1024, LIBRARY_NOTES_SIZE = 12 * 1024 };
 
-/* The driver's own functions that are needed beside a launch or an allocation, unwrapped. Each may be NULL. */
+/* The driver's and NCCL's own functions that are needed beside one of the job's calls, unwrapped. Each may be NULL. */
 struct direct_calls {
     int (*current_context)(uint64_t *context);
     int (*current_device)(int *device);
@@ -15,6 +15,8 @@ struct direct_calls {
     int (*register_host)(void *memory, size_t size, unsigned flags);
     int (*device_address)(uint64_t *address, void *memory, unsigned flags);
     int (*write_value)(uint64_t stream, uint64_t address, uint32_t value, unsigned flags);
+    int (*communicator_rank)(uint64_t communicator, int *rank);
+    int (*communicator_size)(uint64_t communicator, int *size);
 };
 
 struct library {

@@ -11,7 +11,7 @@ struct library;
 
 typedef void (*entry_point)(void);
 
-enum slot_path { PATH_UNUSED, PATH_COUNTED, PATH_LOGGED };
+enum slot_path { PATH_UNUSED, PATH_TRANSPARENT, PATH_COUNTED, PATH_LOGGED };
 
 enum { SLOT_MOST_WORDS = 24 };
 
@@ -47,6 +47,7 @@ struct slot {
     uint8_t key_place; /* in the record, or 0 */
     uint8_t stack_words;
     struct slot_pointee pointee;
+    uint8_t policy; /* enum call_policy */
     uint8_t places[SLOT_MOST_WORDS]; /* of each word of the call; a word that it lacks goes past the record's end */
 
     const struct api_function *function;
@@ -54,7 +55,6 @@ struct slot {
     uint64_t followed;       /* bit i: parameter i is a pointer that is read when the call succeeds */
     bool in_order;           /* parameter i is integer word i of the call, so `places` describes the whole record */
     uint8_t path;            /* enum slot_path; unused until its first call */
-    uint8_t policy;          /* enum call_policy */
     bool always_examined;    /* even a success may have to be pinned */
     struct slot_queue queue;
     entry_point usual_entry; /* takes the place of `entry` after the first call */

@@ -41,7 +41,7 @@ bool version_question_is_logged(const struct api_library *spec) {
 }
 
 uintptr_t version_getter_of(const struct elf_object *object, const struct api_library *spec) {
-    const char *name = spec->cuda_version_getter ?: spec->version_getter ?: spec->property_getter;
+    const char *name = spec->cuda_version_getter ?: spec->version_getter ?: spec->number_getter ?: spec->pair_getter ?: spec->property_getter;
     return name ? elf_address(object, name) : 0;
 }
 
@@ -49,8 +49,12 @@ int64_t version_ask(uintptr_t getter, const struct api_library *spec) {
     int parts[3] = {0};
     if (spec->cuda_version_getter)
         return ((int (*)(int *))getter)(parts) ? 0 : cuda_version_number(parts[0]);
-    if (spec->version_getter) {
-        int64_t number = (int64_t)((size_t(*)(void))getter)();
+    if (spec->pair_getter)
+        return ((int (*)(int *, int *))getter)(parts, parts + 1) ? 0 : version_number(parts[0], parts[1], 0);
+    if (spec->number_getter && ((int (*)(int *))getter)(parts))
+        return 0;
+    if (spec->version_getter || spec->number_getter) {
+        int64_t number = spec->number_getter ? parts[0] : (int64_t)((size_t(*)(void))getter)();
         bool has_short_minor = number < 10000;
         return has_short_minor ? version_number(number / 1000, number % 1000 / 100, number % 100) : number;
     }
@@ -82,5 +86,5 @@ int64_t version_from_headers(const char *library_path, const struct api_library 
     FOR_EACH_NAME (macro, spec->version_macros)
         version = version * 100 + defined_number(text, size, *macro);
     munmap((void *)text, size);
-    return version;
+    return spec->version_macros[1] ? version : cuda_version_number(version);
 }

@@ -15,20 +15,23 @@ struct process {
     bool cannot_record, has_assertion;
     size_t assertion_length; /* of the line that the driver is printing */
     uint64_t unwaited_calls;
+    int64_t harm; /* see shim/failure/harm.h */
     /* Apart from `generation`, which every call reads. */
     _Alignas(64) struct lock attach_lock;
     struct lock start_lock, threads_lock, clock_lock, pin_lock, environment_lock, frames_lock;
     struct lock compressor_locks[COMPRESSORS], allocations_lock, sites_lock, graphs_lock, nvml_lock, variables_lock;
-    struct lock assertion_lock, markers_lock;
+    struct lock assertion_lock, markers_lock, communicators_lock, room_lock;
     _Alignas(64) struct lock objects_lock;
     _Alignas(64) struct lock shared_lane_lock;
     _Alignas(64) struct lock recent_lock;
+    uint64_t noted_loads[256];
 };
 
 /* How the process came to be. A forked child inherits it. */
 struct origin {
     char folder[PATH_MAX];  /* the working directory when the program started */
     char program[PATH_MAX]; /* known once the shim is set up */
+    bool is_spare; /* another copy of the shim was loaded first, and does the work */
     pid_t set_up_by;
     pid_t cuda_started_by; /* the process in which cuInit first succeeded, or 0 */
 };

@@ -3,7 +3,12 @@
 
 #include "common/base/util.h"
 
+#include <sys/mman.h>
 #include <sys/types.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 #define SECOND_NS 1000000000ULL
 

@@ -4,6 +4,7 @@
 #include "shim/os/system.h"
 #include "shim/stack/id_cache.h"
 #include "shim/trace/mapping.h"
+#include "shim/trace/room.h"
 
 static struct id_cache *ids_by_content;
 static uint32_t next_id;
@@ -22,7 +23,7 @@ static uint64_t capacity(void) {
 }
 
 uint32_t site_kernel_of(uint32_t launch) {
-    return ((const struct site_item *)region_start(REGION_SITES))[launch].first;
+    return launch ? ((const struct site_item *)region_start(REGION_SITES))[launch].first : 0;
 }
 
 bool site_table_is_half_full(void) {
@@ -32,9 +33,9 @@ bool site_table_is_half_full(void) {
 /* Needs the sites lock. */
 static uint32_t append(struct site_item item, const char *text) {
     uint32_t id = next_id, end = id + site_item_span(&item);
-    if (end > capacity())
-        return 0;
     struct site_item *place = (struct site_item *)region_start(REGION_SITES) + id;
+    if (end > capacity() || !room_claim(place, (end - id) * sizeof item, FOR_FAILURES))
+        return 0;
     uint8_t kind = item.kind;
     item.kind = SITE_END;
     *place = item;

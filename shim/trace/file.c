@@ -8,6 +8,7 @@
 #include "shim/trace/clock.h"
 #include "shim/trace/compress.h"
 #include "shim/trace/folder.h"
+#include "shim/trace/room.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -70,13 +71,6 @@ static int create_unused(int folder, char name[NAME_SIZE]) {
     return -1;
 }
 
-/* The job may need the rest of a disk that is nearly full. Some file systems give no figures. */
-static uint64_t share_of_disk(int file) {
-    struct statfs disk;
-    return fstatfs(file, &disk) == 0 && disk.f_blocks ? (uint64_t)disk.f_bavail / 4 * (uint64_t)disk.f_bsize
-                                                      : UINT64_MAX;
-}
-
 /* Btrfs would need fresh room each time that a page is written again. It can be told not to while the file is empty. */
 static void overwrite_in_place(int file) {
     struct statfs disk;
@@ -86,52 +80,53 @@ static void overwrite_in_place(int file) {
         ioctl(file, FS_IOC_SETFLAGS, &(int){(flags & ~FS_COMPR_FL) | FS_NOCOW_FL});
 }
 
-/* Claims every block now, since touching a hole on a full disk raises SIGBUS. Returns the size won, or 0. */
-static uint64_t reserve(int file) {
-    uint64_t allowed = file_size_limit(), size = min_u64(settings.size, min_u64(allowed, share_of_disk(file)));
-    int reason = size == allowed ? EFBIG : ENOSPC;
+/* Returns the size that the sparse file could be given, or 0. */
+static uint64_t set_size(int file) {
+    uint64_t size = min_u64(settings.size, file_size_limit());
     overwrite_in_place(file);
-    for (; size >= SMALLEST_LAYOUT; size /= 4) {
-        int error;
-        do
-            error = posix_fallocate(file, 0, (off_t)round_down(size, 4 * KIB));
-        while (error == EINTR);
-        if (!error)
-            break;
-        reason = error;
-        if (ftruncate(file, 0) != 0)
-            size = 0;
-    }
+    errno = EFBIG;
+    while (size >= SMALLEST_LAYOUT && ftruncate(file, (off_t)round_down(size, 4 * KIB)) != 0)
+        size /= 4;
     if (size != settings.size)
-        snprintf(problem, sizeof problem, "could not reserve %llu bytes: %s", (unsigned long long)settings.size,
-                 strerror(reason));
-    errno = reason;
+        snprintf(problem, sizeof problem, "could not reserve %llu bytes: %s", (unsigned long long)settings.size, strerror(errno));
     return size >= SMALLEST_LAYOUT ? size : 0;
+}
+
+static bool map_and_claim_start(int file) {
+    fchmod(file, 0600);
+    void *memory = mmap(NULL, layout.file_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    madvise(memory, layout.file_size, MADV_RANDOM); /* or each first touch reads ahead through the holes */
+    trace = memory;
+    if (room_start(path) && room_claim(trace, TABLE_OFFSET + packed_table.size, FOR_FAILURES))
+        return true;
+    munmap(memory, layout.file_size);
+    errno = ENOSPC;
+    return false;
 }
 
 static bool map_new_file(int folder) {
     char name[NAME_SIZE];
     int file = folder < 0 ? -1 : create_unused(folder, name);
-    void *memory = MAP_FAILED;
-    uint64_t size = file < 0 ? 0 : reserve(file);
-    if (size && trace_layout(&layout, size, (struct table_extent){api->count, packed_table.size})) {
-        fchmod(file, 0600);
-        memory = mmap(NULL, layout.file_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    }
+    uint64_t size = file < 0 ? 0 : set_size(file);
+    bool mapped = size && trace_layout(&layout, size, (struct table_extent){api->count, packed_table.size}) && map_and_claim_start(file);
     int reason = errno;
-    if (file >= 0 && memory == MAP_FAILED)
+    if (file >= 0 && !mapped)
         unlinkat(folder, name, 0);
     if (file >= 0)
         close(file);
     if (folder >= 0)
         close(folder);
+    if (mapped)
+        snprintf(path + strlen(path), NAME_SIZE + 1, "/%s", name);
     errno = reason;
-    if (memory == MAP_FAILED)
-        return false;
-    snprintf(path + strlen(path), NAME_SIZE + 1, "/%s", name);
-    madvise(memory, layout.file_size, MADV_RANDOM); /* or each first touch reads ahead through the zeros */
-    trace = memory;
-    return true;
+    return mapped;
+}
+
+/* Moving on from a volume that is full would only fill the next one. */
+static bool is_lack_of_room(int reason) {
+    return reason == EFBIG || reason == ENOSPC || reason == EDQUOT;
 }
 
 static bool map_somewhere(void) {
@@ -140,12 +135,13 @@ static bool map_somewhere(void) {
     int reason = errno;
     char wanted[128];
     snprintf(wanted, sizeof wanted, "%.120s", path);
-    bool mapped = reason != EFBIG && map_new_file(open_fallback_folder(path));
+    bool mapped = !is_lack_of_room(reason) && map_new_file(open_fallback_folder(path));
     snprintf(problem, sizeof problem, "cannot write to %s: %s", wanted,
              reason == UNTRUSTED_LINK ? "it leads through a link that someone else may have planted"
+             : reason == ENOSPC ? "its volume is nearly full, and the rest is left to the job"
                                       : strerror(reason));
     /* A wrong GPUSHIM_DIR is the user's to mend. A full disk or a size limit is not, and the job stays silent. */
-    if (settings.folder_chosen && !told_user && reason != EFBIG && reason != ENOSPC && reason != EDQUOT) {
+    if (settings.folder_chosen && !told_user && !is_lack_of_room(reason)) {
         tell_user("GPUSHIM_DIR: %s; %s%s", problem, mapped ? "recording to " : "nothing is recorded",
                   mapped ? path : "");
         told_user = true;

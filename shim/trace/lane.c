@@ -5,6 +5,7 @@
 #include "shim/trace/compress.h"
 #include "shim/trace/mapping.h"
 #include "shim/trace/ring.h"
+#include "shim/trace/room.h"
 
 static struct lane lanes[TRACE_MAX_LANES];
 
@@ -13,8 +14,7 @@ bool lanes_start(void) {
         uint8_t *header = region_start(REGION_LANES) + i * lane_size(layout.chunk_size, api->count);
         lanes[i] = (struct lane){.records = header + lane_records_offset(api->count),
                                  .header = (struct lane_header *)header,
-                                 .records_room = layout.chunk_size,
-                                 .times_room = (uint32_t)lane_times_size(layout.chunk_size) - 2 * VARINT_MAX,
+                                 .chunk_size = layout.chunk_size,
                                  .first_start = UINT64_MAX,
                                  .index = i,
                                  .shared = i == 0};
@@ -23,13 +23,13 @@ bool lanes_start(void) {
 }
 
 struct lane *lane_borrow(void) {
-    for (struct lane *lane = lanes + 1; lane < lanes + layout.lane_count; lane++) {
-        if (!lane->taken) {
-            lane->taken = true;
-            return lane;
-        }
-    }
-    return &lanes[0];
+    struct lane *lane = lanes + 1;
+    while (lane < lanes + layout.lane_count && lane->taken)
+        lane++;
+    lane = lane < lanes + layout.lane_count ? lane : lanes;
+    lane->taken = true;
+    room_insist(lane->header, lane_records_offset(api->count));
+    return lane;
 }
 
 /* The chunk stays as it is: every record names its thread, so the next borrower just carries on. */
@@ -60,7 +60,7 @@ static bool publish_frame(const struct lane *lane, struct compressor *compressor
 }
 
 /* The frame is published before the chunk is emptied. A reader that finds both knows them by the same serial. */
-void lane_seal(struct lane *lane) {
+static void seal(struct lane *lane) {
     struct job_state saved = job_state_save();
     struct compressor *compressor = compressor_borrow(lane->index);
     if (!compressor || !publish_frame(lane, compressor))
@@ -76,4 +76,25 @@ void lane_seal(struct lane *lane) {
     __atomic_store_n(&lane->header->serial, ++lane->serial, __ATOMIC_RELEASE);
     __atomic_thread_fence(__ATOMIC_SEQ_CST); /* a live reader must see the new serial before any new record */
     job_state_restore(saved);
+}
+
+static void set_room(struct lane *lane, size_t room) {
+    lane->records_room = (uint32_t)room;
+    lane->times_room = (uint32_t)lane_times_size(room) - 2 * VARINT_MAX;
+}
+
+void lane_make_room(struct lane *lane, size_t record_size) {
+    size_t least = round_up(record_size, 8 * KIB), room = min_u64(2 * (size_t)lane->records_room + least, lane->chunk_size);
+    bool helps = room > lane->records_room && room >= lane->records_used + record_size;
+    if (helps && room_claim(lane->records, room, FOR_HISTORY) && room_claim(lane_times(lane), lane_times_size(room), FOR_HISTORY)) {
+        set_room(lane, room);
+        return;
+    }
+    if (lane->calls)
+        seal(lane);
+    if (least > lane->records_room) {
+        room_insist(lane->records, least);
+        room_insist(lane_times(lane), lane_times_size(least));
+        set_room(lane, least);
+    }
 }

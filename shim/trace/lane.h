@@ -8,16 +8,17 @@
 struct lane {
     _Alignas(CACHE_PAIR) uint8_t *records; /* its times follow them */
     struct lane_header *header;
-    uint32_t records_used, times_used, records_room, times_room;
+    uint32_t records_used, times_used;
+    uint32_t records_room, times_room; /* what has been claimed of the disk so far */
     uint64_t previous_start, first_start, last_start;
-    uint32_t calls, failures;
+    uint32_t calls, chunk_size;
     uint64_t serial, base_ticks;
-    uint32_t index;
+    uint32_t failures, index;
     bool shared, taken;
 };
 
 static inline uint8_t *lane_times(const struct lane *lane) {
-    return lane->records + lane->records_room;
+    return lane->records + lane->chunk_size;
 }
 
 bool lanes_start(void);
@@ -26,7 +27,8 @@ bool lanes_start(void);
 struct lane *lane_borrow(void);
 void lane_return(struct lane *lane);
 
-void lane_seal(struct lane *lane);
+/* Lets the chunk grow, or else seals it. */
+void lane_make_room(struct lane *lane, size_t record_size);
 
 /* Faster than memcpy() for the sizes of records, which are never below 16 bytes. The first `usual` bytes take no
  * branch, if that is a constant. */
@@ -67,7 +69,7 @@ ALWAYS_INLINE uint64_t lane_write(struct lane *lane, const struct record *record
     enum { USUAL_SIZE = 80 };
     uint32_t size = record->size;
     if (UNLIKELY(lane->records_used + size > lane->records_room || lane->times_used > lane->times_room))
-        lane_seal(lane);
+        lane_make_room(lane, size);
     uint8_t *into = lane->records + lane->records_used, *times = lane_times(lane);
     uint8_t *times_end = times + lane->times_used;
     uint32_t records_used = lane->records_used += size;

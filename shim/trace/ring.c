@@ -1,14 +1,11 @@
 #include "shim/trace/ring.h"
 
 #include "shim/os/process.h"
+#include "shim/os/system.h"
 #include "shim/trace/mapping.h"
+#include "shim/trace/room.h"
 
 #include <sys/auxv.h>
-#include <sys/mman.h>
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
 
 struct ring {
     struct ring_state state;
@@ -45,11 +42,17 @@ static void drop_up_to(enum ring_id id, uint64_t offset) {
         drop_oldest(id);
 }
 
+static bool can_write(enum ring_id id, uint64_t offset, uint64_t span) {
+    return offset + span <= layout.regions[id].size &&
+           room_claim(region_start(id) + offset, span, id == RING_FRAMES ? FOR_HISTORY : FOR_FAILURES);
+}
+
+/* A ring that the disk lets grow no further turns where it is. */
 static bool make_room(enum ring_id id, uint64_t span) {
     struct ring *ring = &rings[id];
     uint64_t size = layout.regions[id].size;
-    if (ring->head + span > size) {
-        if (span > size || (id != RING_RECENT && id != RING_FRAMES))
+    if (!can_write(id, ring->head, span)) {
+        if ((id != RING_RECENT && id != RING_FRAMES) || !can_write(id, 0, span))
             return false;
         drop_up_to(id, size);
         ring->lap_end = ring->head;
@@ -67,8 +70,9 @@ static void fault_ahead(enum ring_id id, uint64_t end) {
     if (end <= ring->faulted)
         return;
     uintptr_t start = (uintptr_t)region_start(id), from = round_down(start + ring->faulted, getauxval(AT_PAGESZ));
-    ring->faulted = min_u64(end + STRETCH, layout.regions[id].size);
-    madvise((void *)from, start + ring->faulted - from, MADV_POPULATE_WRITE);
+    ring->faulted = min_u64(end + min_u64(end / 2, STRETCH), layout.regions[id].size);
+    if (room_claim((void *)from, start + ring->faulted - from, FOR_HISTORY) && ring->lap_end)
+        madvise((void *)from, start + ring->faulted - from, MADV_POPULATE_WRITE);
 }
 
 bool ring_append(enum ring_id id, const void *head, const void *bytes, size_t size, struct ring_place *place) {

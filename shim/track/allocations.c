@@ -5,6 +5,7 @@
 #include "shim/os/system.h"
 #include "shim/os/table.h"
 #include "shim/stack/unwind.h"
+#include "shim/trace/clock.h"
 #include "shim/track/launch_log.h"
 #include "shim/track/memory_history.h"
 
@@ -44,9 +45,15 @@ struct known_place {
 static struct owner owners[OWNERS];
 static size_t owner_count;
 static struct table blocks, mappings, lines, owners_by_place;
+/* What the latest cuCtxDestroy that had any took with it. Their owner may not know. */
+static struct {
+    struct block largest;
+    uint64_t bytes, ticks;
+    uint32_t site;
+} orphans;
 
 void allocations_start(void) {
-    owner_count = 0;
+    owner_count = orphans.bytes = 0;
     blocks = (struct table){.entry_size = sizeof(struct block)};
     mappings = (struct table){.entry_size = sizeof(struct mapping)};
     lines = (struct table){.entry_size = sizeof(struct line)};
@@ -181,7 +188,21 @@ static void free_context(uint32_t context, int device) {
             let_go(block->key);
 }
 
-void allocations_update(const struct thread *thread, const struct slot *slot, const struct record *record) {
+static void note_orphans(uint32_t context, uint32_t site) {
+    struct block largest = {0};
+    uint64_t bytes = 0;
+    for (size_t place = 0; place < blocks.capacity; place++) {
+        const struct block *block = table_at(&blocks, place);
+        if (block && block->context == context && block->site) {
+            bytes += block->bytes;
+            largest = block->bytes > largest.bytes ? *block : largest;
+        }
+    }
+    if (bytes)
+        orphans = (__typeof__(orphans)){largest, bytes, clock_ticks(), site};
+}
+
+void allocations_update(struct thread *thread, const struct slot *slot, const struct record *record) {
     const struct api_function *function = slot->function;
     int64_t first;
     if (!record_value(record, function, 0, &first))
@@ -190,8 +211,12 @@ void allocations_update(const struct thread *thread, const struct slot *slot, co
         add_block(thread, slot, record, (uint64_t)first);
         return;
     }
+    bool ends_context = starts_with(function->name, "cuCtxDestroy");
+    uint32_t site = ends_context ? thread_site(thread) : 0;
     if (!lock_take(&process->allocations_lock))
         return;
+    if (ends_context)
+        note_orphans(context_tag((uint64_t)first), site);
     if (starts_with(function->name, "cuMemFree"))
         let_go((uint64_t)first);
     else if (same_text(function->name, "cuMemRelease"))
@@ -201,7 +226,7 @@ void allocations_update(const struct thread *thread, const struct slot *slot, co
     else if (same_text(function->name, "cuMemUnmap"))
         unmap_range((uint64_t)first, (uint64_t)first + record_named(record, function, "size"));
     else
-        free_context(starts_with(function->name, "cuCtxDestroy") ? context_tag((uint64_t)first) : 0, (int)first);
+        free_context(ends_context ? context_tag((uint64_t)first) : 0, (int)first);
     lock_release(&process->allocations_lock);
 }
 
@@ -228,6 +253,20 @@ static void describe_lines(struct note_writer *notes) {
         note_add_int(notes, "bytes", (int64_t)shown->bytes);
         note_add_int(notes, "blocks", (int64_t)shown->blocks);
     }
+}
+
+void allocations_describe_orphans(struct note_writer *notes) {
+    if (!lock_take(&process->allocations_lock))
+        return;
+    if (orphans.bytes) {
+        note_begin(notes, "orphans");
+        note_add_text(notes, "owner", owners[orphans.largest.owner].name);
+        note_add_int(notes, "bytes", (int64_t)orphans.bytes);
+        note_add_int(notes, "ticks", (int64_t)orphans.ticks);
+        note_add_int(notes, "site", orphans.site);
+        note_add_int(notes, "allocated_at", orphans.largest.site);
+    }
+    lock_release(&process->allocations_lock);
 }
 
 void allocations_describe(struct note_writer *notes) {

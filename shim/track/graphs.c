@@ -91,6 +91,10 @@ static uint64_t capturing_graph(const struct library *driver, uint64_t stream) {
     return driver->direct_calls.capture_info(stream, &status, NULL, &graph, NULL, NULL) == 0 && status ? graph : 0;
 }
 
+bool graphs_stream_is_captured(const struct library *driver, uint64_t stream) {
+    return capturing_graph(driver, stream) != 0;
+}
+
 bool graphs_capture(const struct library *driver, const struct queue_entry *entry) {
     struct job_state saved = job_state_save();
     uint64_t graph = capturing_graph(driver, entry->stream);
@@ -160,13 +164,14 @@ static void begin_capture(const struct slot *slot, const struct record *record) 
 
 static void apply(struct thread *thread, const struct slot *slot, const struct record *record) {
     const char *name = slot->function->name;
+    nodes_were_changed |= strstr(name, "Recapture") || same_text(name, "cuGraphAddNode_v3");
     int64_t first = 0; /* what the call makes, changes or destroys */
     record_value(record, slot->function, 0, &first);
     if (starts_with(name, "cuStreamEndCapture"))
         __atomic_fetch_sub(&open_captures, graphs_are_being_captured(), __ATOMIC_RELAXED);
     else if (record->status)
         return;
-    else if (starts_with(name, "cuStreamBeginCapture"))
+    else if (starts_with(name, "cuStreamBegin"))
         begin_capture(slot, record);
     else if (strstr(name, "SetParams"))
         nodes_were_changed = true;

@@ -16,7 +16,8 @@ static inline bool graphs_are_being_captured(void) {
     return __atomic_load_n(&open_captures, __ATOMIC_RELAXED) != 0;
 }
 
-/* Whether the entry's stream is being captured. If so, a launch becomes a member of that graph. */
+bool graphs_stream_is_captured(const struct library *driver, uint64_t stream);
+/* The same for an entry's stream. If it is, a launch becomes a member of that graph. */
 bool graphs_capture(const struct library *driver, const struct queue_entry *entry);
 
 /* For a graph or an instance of one. Sets `*is_partial` unless the chain is known to be all of it. */

@@ -2,6 +2,7 @@
 
 #include "shim/library/library.h"
 #include "shim/trace/mapping.h"
+#include "shim/trace/room.h"
 #include "shim/track/arguments.h"
 #include "shim/track/graphs.h"
 #include "shim/track/launch_site.h"
@@ -15,6 +16,7 @@ static uint64_t latest_wait;
 void launch_log_start(void) {
     head = (struct launch_log_head *)region_start(REGION_LAUNCHES);
     capacity = launch_log_capacity(layout.regions[REGION_LAUNCHES].size);
+    room_insist(head, sizeof *head);
     head->next = 1;
     first_tid = latest_tid = latest_wait = 0;
 }
@@ -120,6 +122,8 @@ ALWAYS_INLINE uint32_t current_context(const struct library *driver) {
 __attribute__((no_sanitize("thread"))) static inline void publish(struct queue_entry entry, uint64_t number) {
     struct queue_entry *place = entry_numbered(number);
     uint8_t kind = entry.kind;
+    if (UNLIKELY(number <= capacity))
+        room_insist(place, sizeof *place);
     entry.number = (uint32_t)number;
     entry.kind = place->kind = QUEUE_NONE;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);

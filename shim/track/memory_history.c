@@ -3,6 +3,7 @@
 #include "common/format/memory.h"
 #include "shim/trace/clock.h"
 #include "shim/trace/mapping.h"
+#include "shim/trace/room.h"
 #include "shim/track/launch_log.h"
 
 /* A new sample replaces the last one, unless that is the last of its `changes_a_sample`. */
@@ -16,6 +17,8 @@ void memory_history_start(void) {
 
 void memory_history_add(int device, uint64_t bytes) {
     struct memory_history *history = (struct memory_history *)region_start(REGION_MEMORY);
+    if (!room_claim(history, sizeof *history, FOR_FAILURES))
+        return;
     if (changes++ % changes_a_sample == 0 && count++ == MEMORY_SAMPLES) {
         for (size_t i = 0; i < MEMORY_SAMPLES / 2; i++)
             history->samples[i] = history->samples[2 * i + 1];

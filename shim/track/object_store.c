@@ -4,6 +4,7 @@
 #include "shim/os/system.h"
 #include "shim/trace/lane.h"
 #include "shim/trace/mapping.h"
+#include "shim/trace/room.h"
 
 enum { INDEX_BITS = 16, EVICTION_PROBES = 64 };
 
@@ -179,7 +180,10 @@ ALWAYS_INLINE struct object_block *take_block(unsigned size_class) {
     struct size_class *blocks = &store.classes[size_class];
     if (blocks->free_count)
         return block_at(size_class, blocks->free_blocks[--blocks->free_count]);
-    return blocks->never_used < blocks->count ? block_at(size_class, blocks->never_used++) : NULL;
+    if (blocks->never_used == blocks->count)
+        return NULL;
+    room_insist(block_at(size_class, blocks->never_used), object_block_size(size_class));
+    return block_at(size_class, blocks->never_used++);
 }
 
 ALWAYS_INLINE struct object_block *find_block(size_t steps_size, const struct object *spared, unsigned *size_class) {

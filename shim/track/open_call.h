@@ -56,7 +56,8 @@ void log_to_shared_lane(struct thread *thread, const struct record *record, uint
 ALWAYS_INLINE void move_to_lane(struct thread *thread, const struct record *record, uint64_t duration, unsigned depth) {
     struct lane *lane = thread->lane;
     uint64_t used = lane_write(lane, record, thread->levels[depth].start, duration, record->flags & RECORD_TIMED);
-    lane->failures += record->status != 0;
+    if (UNLIKELY(record->status))
+        lane->failures++;
     set_depth(thread, depth);
     lane_publish(lane, used);
 }

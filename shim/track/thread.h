@@ -25,7 +25,24 @@ struct watch {
     uint32_t subtype; /* of the object that it failed on */
     uint64_t calls_before;
     uint64_t length;
+    int64_t harm; /* the failures that a retry would put right */
     uint32_t functions[MOST_LATER_SUCCESSES];
+};
+
+/* Of an outermost call. */
+struct latest_failure {
+    int32_t status;
+    uint32_t runtime_call; /* the thread's count of them at the time */
+    bool is_query;
+    uint64_t incident;
+};
+
+/* The error that the CUDA runtime is keeping for the thread. */
+struct runtime_error {
+    int32_t status; /* 0 if there is none */
+    uint32_t runtime_call;
+    uint16_t function;
+    uint64_t incident; /* of that call, or of the driver's under it */
 };
 
 /* Parts of a thread's `state`. */
@@ -47,6 +64,7 @@ struct thread {
         };
     };
     uint32_t tid;
+    uint32_t runtime_calls; /* begun so far */
     struct lane *lane;
     uint64_t *counts;
     struct thread_slot *open; /* in the trace, or `unseen` when no slot there was free */
@@ -57,6 +75,9 @@ struct thread {
 
     struct thread *next_free;
     unsigned inner_count, watch_count;
+    unsigned open_groups; /* of NCCL's */
+    struct latest_failure latest_failure;
+    struct runtime_error runtime_error;
     uint64_t watched_calls;
     size_t message_length;
     /* From here on nothing is cleared between threads, and most pages are never touched. */

@@ -239,6 +239,30 @@ def faults():
     finish(everyone)
 
 
+def levels():
+    """What a step loses to each level, and to the peer's default. One process stands for each."""
+    models = os.environ.get("BENCH_MODELS", "resnet transformer llama gpu-bound jax").split()
+    sides = {"lean": (BUILDS["shim"], "lean"), "default": (BUILDS["shim"], "default")}
+    if "peer" in BUILDS and bypass_for(BUILDS["peer"]):
+        sides["the peer build"] = BUILDS["peer"], "default"
+    chosen = os.environ.get("BENCH_LEVELS", "").split() or sides
+    variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    workers = {
+        (model, name): Worker(model, sides[name][0], GPUSHIM_RECORD=sides[name][1], **variables)
+        for model in models
+        for name in chosen
+    }
+    ready(workers.values())
+    for (model, name), worker in workers.items():
+        calls = prepare_bypass(worker)
+        extra, result = paired_slowdown([worker], "shim", "bare", 2 * BLOCKS)
+        target = ("at most 1%", extra <= 0.01) if name == "lean" else ()
+        row(f"{model}, {name} ({calls:,} calls)", result, *target)
+        if name == "lean" and model in ("resnet", "transformer", "llama"):
+            report_own_time({"shim": [worker]}, worker.ask("time", STEPS_A_TURN))
+    finish(workers.values())
+
+
 def start_up():
     command = [sys.executable, "-c", "import torch"]
 
@@ -265,4 +289,4 @@ def start_up():
 
 if __name__ == "__main__":
     parts = {model: functools.partial(steps, model) for model in ("resnet", "transformer")}
-    measure.main(parts | {"faults": faults, "start-up": start_up}, sys.argv[1:])
+    measure.main(parts | {"levels": levels, "faults": faults, "start-up": start_up}, sys.argv[1:])

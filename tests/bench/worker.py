@@ -15,10 +15,15 @@ import sys
 import time
 from pathlib import Path
 
-import torch
+from gpu.jobs import healthy
 
-from gpu.jobs.healthy import resnet_step, transformer_step
-
+MODELS = {
+    "resnet": healthy.resnet_step,
+    "transformer": healthy.transformer_step,
+    "llama": healthy.decoding_step,
+    "gpu-bound": healthy.wide_step,
+    "jax": healthy.jax_gradient,
+}
 SAMPLE_PERIOD_US = 293
 # Whether counted and logged functions are wrapped.
 WAYS = {"bare": (False, False), "quiet": (True, False), "shim": (True, True), "no-sites": (True, True)}
@@ -28,7 +33,8 @@ def run_steps(step, count):
     began = time.perf_counter()
     for _ in range(count):
         step()
-    torch.cuda.synchronize()
+    if "torch" in sys.modules:  # a JAX step waits by itself
+        sys.modules["torch"].cuda.synchronize()
     return (time.perf_counter() - began) * 1e3 / count
 
 
@@ -70,7 +76,7 @@ class Bypass:
 
 
 def main():
-    step = {"resnet": resnet_step, "transformer": transformer_step}[sys.argv[1]]()
+    step = MODELS[sys.argv[1]]()
     bypass = Bypass()
     orders = {"time": run_steps, "sample": sample_steps, "prepare": bypass.prepare, "compare": bypass.compare}
     for order, count, *rest in map(str.split, sys.stdin):

@@ -14,16 +14,6 @@ from support import build, real, sim
 from support.paths import SHIM
 
 
-def test_a_nearly_full_disk_is_left_to_the_job(job):
-    script = (
-        f"{steps()} mark=1 && head -c 12000000 /dev/zero > checkpoint && find . -name '*.gpushim' | xargs -r cp -t .."
-    )
-    run_unchanged(job, *on_own_file_system(job, "size=20m"), "sh", "-c", script, env={"GPUSHIM_DIR": "."})
-    [process] = job.explain(job.folder)["processes"]
-    assert "No space left" in process["trace_problem"]
-    assert marks(job.dump(job.folder)) == [1]
-
-
 def test_the_disk_fills_up_once_the_trace_exists(job):
     fill = "{ until grep waiting ../output; do sleep 0.01; done; cat /dev/zero > filler; } > /dev/null 2>&1; echo"
     script = f"({fill}) | {steps()} mark=1 wait flood=200000 mark=2 > ../output && cp *.gpushim .."

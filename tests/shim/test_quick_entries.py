@@ -106,7 +106,7 @@ def test_every_function_is_passed_on_and_recorded_alike_by_both_ways(job, place)
     recorded = {}
     for call in job.dump():
         recorded.setdefault((call["function"], call["status"]), []).append(call)
-    assert {name for name, status in recorded if status == 7} == set(BY_WORDS)
+    assert {name for name, status in recorded if status == 7} == {name for name in BY_WORDS if "LastError" not in name}
     for (name, _), (one, other) in recorded.items():
         assert (one["args"], one["depth"], other["depth"]) == (other["args"], 0, 0), name
     assert recorded["cuLaunchKernel", 0][1]["args"]["sharedMemBytes"] == 8

@@ -100,9 +100,9 @@ def on_own_file_system(job, options):
 
 def test_a_full_disk(job):
     env = {"GPUSHIM_DIR": ".", "TMPDIR": job.folder / "disk", **LOUD}
-    command = (*on_own_file_system(job, "size=256k"), steps(), *WORK)
+    command = (*on_own_file_system(job, "size=48k"), steps(), *WORK)
     run_unchanged(job, *command, env=env)
-    assert "No space left" in run_unchanged(job, *command, "exit=1", env=env, status=1, notes=1).stderr
+    assert "nearly full" in run_unchanged(job, *command, "exit=1", env=env, status=1, notes=1).stderr
 
 
 def test_a_copy_on_write_disk_that_fills_up_while_the_job_runs(job):

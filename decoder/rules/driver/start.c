@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-#define HANDLE_MAKERS "cudnnCreate cublasCreate cublasLtCreate cublasXtCreate"
+#define HANDLE_MAKERS "cudnnCreate cublasCreate cublasLtCreate cublasXtCreate cusolver??Create cusparseCreate"
 
 static const struct library *driver_of(const struct call *call) {
     return trace_library(call->trace, "libcuda.so*");
@@ -76,7 +76,7 @@ static bool check_old(struct finding *finding, const struct call *call) {
                       driver_of(call) ? library_version_text(driver_of(call)) : "driver",
                       function_plain_name(failure->function));
     }
-    return call_is(call, HANDLE_MAKERS) && !call_driver_failure(call, "NO_DEVICE STUB_LIBRARY *_MISMATCH COMPAT_* OUT_OF_MEMORY") &&
+    return (call_is(call, HANDLE_MAKERS) || call_status_is(call, "InsufficientDriver")) && !call_driver_failure(call, "NO_DEVICE STUB_LIBRARY *_MISMATCH COMPAT_* OUT_OF_MEMORY") &&
            call_library(call) && report_old_driver(finding, call->trace, call_library(call));
 }
 
@@ -101,14 +101,14 @@ static bool check_missing(struct finding *finding, const struct call *call) {
 }
 
 RULE(missing_driver, .id = "driver.missing", .title = "no libcuda could be loaded", .grade = GRADE_PROVEN,
-     .stage = STAGE_FATAL, .functions = HANDLE_MAKERS, .statuses = "NOT_INITIALIZED", .applies = "all libraries",
-     .source = "measured on cuDNN 8.9 and 9.19, and cuBLAS 11 to 13",
+     .stage = STAGE_FATAL, .functions = HANDLE_MAKERS " cuda*", .statuses = "NOT_INITIALIZED InsufficientDriver", .applies = "all libraries",
+     .source = "measured on cuDNN 8.9 and 9.19, and on cuBLAS and the runtime 11 to 13",
      .fix = "Run on a machine with NVIDIA's driver. In a container, pass the GPU in (--gpus all, or --nv).",
      .check = check_missing);
 
 static bool check_fork(struct finding *finding, const struct call *call) {
     const struct call *failure = call_driver_failure(call, "NOT_INITIALIZED");
-    if (!trace_forked_after_init(call->trace) || (!failure && !call_status_is(call, "NOT_INITIALIZED")))
+    if (!trace_forked_after_init(call->trace) || (!failure && !call_status_is(call, "NOT_INITIALIZED InitializationError")))
         return false;
     report_cause(finding, failure);
     return report(finding,

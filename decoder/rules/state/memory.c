@@ -52,6 +52,19 @@ RULE(device_memory, .id = "memory.device", .title = "the GPU is out of memory", 
      .fix = "The work in hand needs more than the GPU has. Use a smaller batch or model, or free memory before this call.", .check = check_device,
      .latest_counts = true);
 
+static bool check_sanitizer(struct finding *finding, const struct call *call) {
+    const struct call *failure = call_driver_failure(call, "OUT_OF_MEMORY");
+    if (!failure || !call_is(failure, ADDRESS_RESERVERS " cuCtxCreate cuDevicePrimaryCtxRetain") || !note_int(call_note(call, "address_space"), "shadow_gap", 0))
+        return false;
+    report_cause(finding, failure);
+    return report(finding, "AddressSanitizer guards addresses that the driver needs (its shadow gap), so %s says that memory ran out; it has not",
+                  function_plain_name(failure->function));
+}
+
+RULE(sanitizer_gap, .id = "memory.sanitizer", .title = "AddressSanitizer keeps the driver from its addresses", .grade = GRADE_LIKELY,
+     .stage = STAGE_FATAL, .applies = "programs built with -fsanitize=address", .source = "measured on driver 580",
+     .fix = "Run with ASAN_OPTIONS=protect_shadow_gap=0.", .check = check_sanitizer);
+
 static bool check_host(struct finding *finding, const struct call *call) {
     const struct call *failure = call_driver_failure(call, "OUT_OF_MEMORY");
     if (!failure || is_device_shortage(failure))
@@ -64,7 +77,9 @@ static bool check_host(struct finding *finding, const struct call *call) {
         return report(finding, "the host could not pin %s of its memory; this is not the GPU's memory",
                       size_text(wanted));
     finding->grade = GRADE_LIKELY;
-    report_fix(finding, "The driver reserves far more address space than it uses. Lift any limit on it (ulimit -v).");
+    int64_t limit = note_int(call_note(call, "address_space"), "limit", 0);
+    report_fix(finding, "The driver reserves far more address space than it uses. Lift %s (ulimit -v).",
+               limit ? text("the limit of %s on it", size_text((uint64_t)limit)) : "any limit on it");
     return report(finding, "%s could not reserve %s address space; this is not the GPU's memory",
                   function_plain_name(failure->function), wanted ? text("%s of", size_text(wanted)) : "its");
 }

@@ -10,3 +10,8 @@ entry_point quick_entry(enum quick_kind kind, unsigned param_count) {
     (void)kind, (void)param_count;
     return NULL;
 }
+
+entry_point transparent_entry(unsigned stack_words) {
+    (void)stack_words;
+    return NULL;
+}

@@ -1,4 +1,4 @@
-/* Quick entries for logged calls. Each does what call_logged() would, for one kind of function. */
+/* Quick entries for calls that are logged or followed. Each does what call_logged() would, for one kind of function. */
 #include "shim/call/effects.h"
 #include "shim/call/x86_64/entry.h"
 #include "shim/track/arguments.h"
@@ -97,7 +97,8 @@ ALWAYS_INLINE bool open_quickly(struct quick_call *call, const word *words) {
         prepare_queueing(thread, slot, record, depth);
     if (call->kind == QUICK_SETTER || call->kind == QUICK_ATTRIBUTE_SETTER || call->kind == QUICK_LINKER)
         call->object = objects_prefetch(words[0], record, slot);
-    lane_prefetch(thread->lane);
+    if (slot->policy == POLICY_LOGGED)
+        lane_prefetch(thread->lane);
     thread->counts[slot->function_id]++;
     describe_level(thread, slot, call->frame, depth, thread->last_start = start);
     set_state(thread, state + STATE_ONE_DEEPER, depth + 1);
@@ -182,6 +183,11 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
         return finish_slowly(thread, call->frame, depth, result);
     uint64_t end = 0;
     set_whole_state(thread, thread->state | STATE_BUSY);
+    if (slot->policy != POLICY_LOGGED) {
+        apply_effect(call, thread->levels[depth].start);
+        set_state(thread, (thread->state - STATE_ONE_DEEPER) & ~STATE_BUSY, depth);
+        return result;
+    }
     bool timed = call->kind == QUICK_LAUNCH || call->kind == QUICK_CONFIGURED_LAUNCH || is_timed(slot);
     if (timed && UNLIKELY(!clock_ticks_quickly(&end)))
         end = clock_ticks();

@@ -34,6 +34,34 @@ def transformer_step():
     return training_step(encoder.cuda(), torch.randn(8, 128, 512, device="cuda"))
 
 
+def wide_step():
+    """Bound by the GPU."""
+    import torch
+
+    layers = torch.nn.Sequential(*(torch.nn.Linear(4096, 4096) for _ in range(4)))
+    return training_step(layers.cuda(), torch.randn(16384, 4096, device="cuda"))
+
+
+def decoding_step():
+    """Four tokens of a small Llama, each read on the host before the next."""
+    import torch
+    import transformers
+
+    sizes = {"vocab_size": 8000, "hidden_size": 512, "intermediate_size": 1376, "num_attention_heads": 8}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_hidden_layers=6, **sizes)).cuda().half().eval()
+    prompt = torch.ones(1, 1, dtype=torch.long, device="cuda")
+
+    @torch.no_grad()
+    def step():
+        token, cache = prompt, None
+        for _ in range(4):
+            output = model(token, past_key_values=cache, use_cache=True)
+            token, cache = output.logits[:, -1:].argmax(-1), output.past_key_values
+            token.item()
+
+    return step
+
+
 def time_torch(step):
     import torch
 

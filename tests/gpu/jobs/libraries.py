@@ -23,3 +23,28 @@ def bad_stub_driver():
     folder.mkdir()
     (folder / "libcuda.so.1").symlink_to(next(Path("/usr/local").glob("cuda*/**/stubs/libcuda.so")))
     run_other_job("ok_lstm", LD_LIBRARY_PATH=f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}")
+
+
+def shared_library(name, source, *flags):
+    path = Path(tempfile.mkdtemp(), name)
+    command = ["gcc", "-shared", "-fPIC", f"-Wl,-soname,{name}", "-o", path, "-x", "c", "-", "-x", "none", *flags]
+    subprocess.run(command, input=source, text=True, check=True)
+    return path
+
+
+@cause("library.unloaded", "libcudart.so.11.0", "not found")
+def bad_extension_runtime():
+    """An extension was built for CUDA 11, whose runtime is not installed. nnabla#1063"""
+    runtime = shared_library("libcudart.so.11.0", "int cudaFree(void *p) { return 0; }")
+    extension = shared_library("ops.so", "int cudaFree(void *); int run(void) { return cudaFree(0); }", runtime)
+    runtime.unlink()
+    import torch
+
+    torch.ops.load_library(extension)
+
+
+@cause("library.unloaded", "nvJitLink", "lacks")
+def bad_old_linker():
+    """An older nvJitLink is first on LD_LIBRARY_PATH, and lacks what PyTorch's cuSPARSE needs. pytorch#134929"""
+    old = shared_library("libnvJitLink.so.13", "int nvJitLinkVersion(void) { return 1; }", "-Wl,--default-symver")
+    run_other_job("ok_linear_algebra", LD_LIBRARY_PATH=f"{old.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}")

@@ -1,16 +1,16 @@
 // Two threads make their first call. One reserves the trace, on a disk that does not answer until the other's call has
-// returned. Link with -rdynamic, so that the shim finds this posix_fallocate.
+// returned. Link with -rdynamic, so that the shim finds this ftruncate.
 #include "tests/programs/gpu.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <semaphore.h>
+#include <unistd.h>
 
 static sem_t call_returned;
 
-int posix_fallocate(int fd, off_t offset, off_t len) {
+int ftruncate(int fd, off_t length) {
     sem_wait(&call_returned);
-    return ((__typeof__(posix_fallocate) *)dlsym(RTLD_NEXT, "posix_fallocate"))(fd, offset, len);
+    return ((__typeof__(ftruncate) *)dlsym(RTLD_NEXT, "ftruncate"))(fd, length);
 }
 
 static void *call(void *unused) {

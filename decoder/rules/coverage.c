@@ -1,0 +1,25 @@
+#include "decoder/rules/coverage.h"
+
+#include "decoder/rules/rule.h"
+
+enum { NEWEST_CAPABILITY = 121 };
+
+/* A source that names no release was read in the newest headers, or is the device's own answer. */
+static const char *covered_release(const struct finding *finding, const struct api_library *spec) {
+    bool needed_a_gpu = starts_with(finding->source, "measured");
+    return needed_a_gpu && spec->measured ? spec->measured : spec->newest;
+}
+
+void weaken_if_newer(struct finding *finding, const struct call *call) {
+    const struct library *library = call_library(call);
+    if (finding->grade != GRADE_PROVEN || finding->rule->stage != STAGE_ARGUMENTS || !library)
+        return;
+    const char *release = covered_release(finding, &api_libraries[library->family]);
+    if (library_is_newer_than(library, release))
+        report_detail(finding, "note", "this limit is known up to release %s, and the job ran on %s", release, library_version_text(library));
+    else if (library->family != API_CUDA && call_capability(call) > NEWEST_CAPABILITY)
+        report_detail(finding, "note", "this limit is not known for %s", device_text(call_device(call)));
+    else
+        return;
+    finding->grade = GRADE_LIKELY;
+}

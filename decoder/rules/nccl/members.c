@@ -1,0 +1,148 @@
+#include "decoder/rules/nccl/members.h"
+
+#include "decoder/base/time_text.h"
+#include "decoder/model/communicators.h"
+#include "decoder/model/process.h"
+
+enum { LARGEST_COMMUNICATOR = 1 << 20 };
+
+/* ---- One process ---- */
+
+static struct step step_of(const struct trace *trace, const struct operation *operation) {
+    return (struct step){trace_time_ns(trace, operation->ticks), operation->history, operation->site};
+}
+
+static struct member read_member(const struct trace *trace, uint32_t index, struct arena *arena) {
+    struct communicator entry;
+    uint64_t oldest = communicator_read(trace, index, &entry);
+    struct step *steps = arena_allocate(arena, (entry.count - oldest) * sizeof *steps);
+    struct traffic *traffic = arena_allocate(arena, entry.peer_count * sizeof *traffic);
+    for (uint64_t number = oldest; number < entry.count; number++)
+        steps[number - oldest] = step_of(trace, &entry.collectives[number % KEPT_COLLECTIVES]);
+    for (size_t i = 0; i < entry.peer_count; i++) {
+        const struct peer *peer = &entry.peers[i];
+        traffic[i] = (struct traffic){peer->rank, peer->sent.count, peer->received.count, step_of(trace, &peer->sent.latest),
+                                      step_of(trace, &peer->received.latest)};
+    }
+    return (struct member){.index = index, .id = entry.id, .rank = entry.rank,
+        .size = entry.size > 0 && entry.size <= LARGEST_COMMUNICATOR ? entry.size : 0, .state = entry.state,
+        .in_graphs = entry.in_graphs, .lacks_peers = entry.lacks_peers, .is_split = entry.is_split,
+        .made = {trace_time_ns(trace, entry.made_ticks), 0, entry.site}, .oldest = oldest, .count = entry.count, .steps = steps,
+        .traffic = traffic, .traffic_count = entry.peer_count};
+}
+
+const void *summarise_rank(const struct trace *trace, struct arena *arena) {
+    struct communicators_head head = communicators_head(trace);
+    const struct library *nccl = trace_library(trace, "libnccl.so*");
+    struct rank *rank = arena_allocate(arena, sizeof *rank);
+    struct member *members = arena_allocate(arena, head.count * sizeof *members);
+    uint64_t read_ns = trace_packed_ns(trace) ?: now_ns();
+    uint64_t alive_ns = trace_time_ns(trace, max_u64(trace_latest_ticks(trace), head.heartbeat_ticks));
+    enum fate fate = trace_fate(trace);
+    *rank = (struct rank){.members = members, .member_count = head.count, .read_ns = read_ns,
+        .alive_ns = fate == FATE_RUNNING ? read_ns : alive_ns, .version = nccl ? nccl->version : 0,
+        .world_size = strtoll(trace_world_size(trace), NULL, 10), .has_heartbeat = head.heartbeat_ticks || fate == FATE_RUNNING || fate == FATE_EXITED || fate == FATE_SIGNALLED,
+        .is_remote = fate == FATE_UNKNOWN, .lacks_some = trace->file.header.losses[LOSS_COMMUNICATORS] || trace->file.truncated};
+    for (uint32_t i = 0; i < head.count; i++) {
+        members[i] = read_member(trace, i, arena);
+        members[i].owner = rank;
+    }
+    for (size_t i = 0; i < trace->open_calls.count && fate != FATE_EXITED; i++) {
+        const struct call *call = &trace->open_calls.calls[i];
+        rank->is_waiting |= call_is_wait(call) || (call->function->flags & API_LAUNCH) || call_is(call, "cuMemcpy*");
+    }
+    return rank;
+}
+
+/* ---- The job ---- */
+
+static int by_id_and_rank(const void *left, const void *right) {
+    const struct member *a = left, *b = right;
+    if (a->id != b->id)
+        return COMPARE(a->id, b->id);
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->process, b->process);
+}
+
+static int by_age(const void *left, const void *right) {
+    return COMPARE(((const struct group *)left)->members->made.ns, ((const struct group *)right)->members->made.ns);
+}
+
+struct groups group_members(const struct job *job, const void *const *summaries) {
+    struct groups groups = {.job = job, .ranks = (const struct rank *const *)summaries};
+    size_t count = 0;
+    for (size_t process = 0; process < job->process_count; process++)
+        count += groups.ranks[process]->member_count;
+    struct member *members = arena_allocate(&scratch, count * sizeof *members), *end = members;
+    struct group *all = arena_allocate(&scratch, count * sizeof *all);
+    for (size_t process = 0; process < job->process_count; process++) {
+        for (size_t i = 0; i < groups.ranks[process]->member_count; i++) {
+            *end = groups.ranks[process]->members[i];
+            end->process = process;
+            end += end->id != 0;
+        }
+    }
+    sort_array(members, (size_t)(end - members), sizeof *members, by_id_and_rank);
+    for (const struct member *member = members; member < end; member++) {
+        if (member == members || member[-1].id != member->id)
+            all[groups.count++].members = member;
+        struct group *group = &all[groups.count - 1];
+        group->count++;
+        group->size = member->size > group->size ? member->size : group->size;
+    }
+    sort_array(all, groups.count, sizeof *all, by_age);
+    groups.all = all;
+    return groups;
+}
+
+static int by_rank(const void *rank, const void *member) {
+    return COMPARE(*(const int32_t *)rank, ((const struct member *)member)->rank);
+}
+
+const struct member *member_ranked(const struct group *group, int32_t rank) {
+    return rank < 0 ? NULL : bsearch(&rank, group->members, group->count, sizeof *group->members, by_rank);
+}
+
+struct traffic traffic_with(const struct member *member, int32_t peer) {
+    for (size_t i = 0; i < member->traffic_count; i++)
+        if (member->traffic[i].peer == peer)
+            return member->traffic[i];
+    return (struct traffic){.peer = peer};
+}
+
+/* ---- Text ---- */
+
+int64_t shown_rank(const struct groups *groups, const struct member *member) {
+    int64_t launched_as = groups->job->processes[member->process].rank;
+    for (size_t i = 0; i < member->owner->member_count; i++) /* one process may drive several GPUs */
+        if (member->owner->members[i].id == member->id && i != member->index)
+            return member->rank;
+    return launched_as >= 0 ? launched_as : member->is_split ? member->owner->members->rank : member->rank;
+}
+
+const char *ranks_text(const struct groups *groups, const struct group *group, const bool *chosen) {
+    int64_t *ranks = arena_allocate(&scratch, group->count * sizeof *ranks);
+    size_t count = 0;
+    for (size_t i = 0; i < group->count; i++)
+        if (!chosen || chosen[i])
+            ranks[count++] = shown_rank(groups, &group->members[i]);
+    return ranges_text("rank", ranks, count);
+}
+
+const char *group_text(const struct group *group) {
+    return group->size ? text("a communicator of %s", counted(group->size, "rank")) : "a communicator";
+}
+
+const char *missing_ranks_text(const struct group *group) {
+    int64_t *ranks = arena_allocate(&scratch, (size_t)group->size * sizeof *ranks);
+    size_t count = 0;
+    for (int32_t rank = 0; rank < group->size && group->count < (size_t)group->size; rank++)
+        if (!member_ranked(group, rank))
+            ranks[count++] = rank;
+    return count ? ranges_text("rank", ranks, count) : NULL;
+}
+
+void report_missing_ranks(struct finding *finding, const struct group *group) {
+    const char *missing = missing_ranks_text(group);
+    if (missing)
+        report_detail(finding, "missing", "no trace of the communicator's %s, so nothing is known of what happened there", missing);
+}

@@ -1,0 +1,79 @@
+/* What the rules across ranks know of a job: each process's part in each communicator. Moments are in nanoseconds since
+ * the Unix epoch, by the process's own clock. */
+#pragma once
+
+#include "common/format/communicators.h"
+#include "decoder/rules/job_rule.h"
+
+/* Healthy ranks are never this far apart for long. */
+#define LONG_WAIT_NS (3 * 1000000000ULL)
+
+/* A collective, or the latest of a flow. */
+struct step {
+    uint64_t ns;
+    uint32_t history, site;
+};
+
+struct traffic {
+    int32_t peer;
+    uint64_t sends, receives;
+    struct step sent, received;
+};
+
+struct member {
+    const struct rank *owner;
+    size_t process;
+    uint32_t index; /* in its trace */
+    uint64_t id;
+    int32_t rank, size;
+    uint8_t state;
+    bool in_graphs, lacks_peers, is_split;
+    struct step made;
+    uint64_t oldest, count; /* the collectives from `oldest` up to `count` are in `steps` */
+    const struct step *steps;
+    const struct traffic *traffic;
+    size_t traffic_count;
+};
+
+struct rank {
+    const struct member *members;
+    size_t member_count;
+    uint64_t alive_ns, read_ns; /* when it was last known to live, and when its trace was read or packed */
+    int64_t version, world_size;
+    bool has_heartbeat; /* so `alive_ns` is right to a second */
+    bool is_waiting;    /* inside a wait for the GPU, or a call of NCCL's */
+    bool is_remote;     /* it may be running on another machine, whose writes we may not see yet */
+    bool lacks_some;    /* of its communicators */
+};
+
+/* The members of one communicator whose traces are there, by rank. */
+struct group {
+    const struct member *members;
+    size_t count;
+    int32_t size; /* 0 if it is not known */
+};
+
+struct groups {
+    const struct job *job;
+    const struct rank *const *ranks; /* by process */
+    const struct group *all;         /* in `scratch` */
+    size_t count;
+};
+
+const void *summarise_rank(const struct trace *trace, struct arena *arena);
+struct groups group_members(const struct job *job, const void *const *summaries);
+
+const struct member *member_ranked(const struct group *group, int32_t rank);
+/* Zeros if the member has had none with that peer. */
+struct traffic traffic_with(const struct member *member, int32_t peer);
+
+/* People know a process by its launcher's rank, where it has one. */
+int64_t shown_rank(const struct groups *groups, const struct member *member);
+/* "ranks 0-2, 5", of the members that are chosen, or of all if that is NULL. */
+const char *ranks_text(const struct groups *groups, const struct group *group, const bool *chosen);
+/* "a communicator of 3 ranks" */
+const char *group_text(const struct group *group);
+/* The communicator's own numbers of the ranks that are not there, or NULL. */
+const char *missing_ranks_text(const struct group *group);
+/* Says so in the finding, if there are any. */
+void report_missing_ranks(struct finding *finding, const struct group *group);

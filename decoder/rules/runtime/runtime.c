@@ -1,0 +1,79 @@
+/* What the CUDA runtime refuses by itself, and the errors that it keeps for whoever asks next. */
+#include "decoder/model/exception.h"
+#include "decoder/model/process.h"
+#include "decoder/rules/judge.h"
+
+#define RUNTIME_APPLIES "CUDA 11 to 13, where the runtime is linked dynamically"
+
+static bool check_unchecked(struct finding *finding, const struct call *call) {
+    const struct note *note = call_note(call, "unchecked");
+    const struct incident *origin = note ? trace_incident(call->trace, (uint64_t)note_int(note, "incident", 0)) : NULL;
+    if (!note)
+        return false;
+    struct stack stack = call_stack(call, true);
+    if (origin && origin != call->incident) {
+        struct finding_list reasons = judge_call(&origin->call);
+        finding->blamed = &origin->call;
+        report_cause(finding, &origin->call);
+        if (reasons.count && reasons.findings->grade < GRADE_UNEXPLAINED)
+            report_detail(finding, "why", "%s", reasons.findings->summary);
+        finding_list_free(&reasons);
+    }
+    if (finding->blamed && stack.user)
+        report_detail(finding, "noticed", "%s, which is not at fault", stack_frame_text(call->trace, stack.user));
+    return report(finding, "%s failed with %s and nobody cleared that, so a later check took the blame", note_text(note, "function", "a call"),
+                  call_status_name(call));
+}
+
+RULE(unchecked, .id = "runtime.unchecked", .title = "an earlier call's error surfaced at a later check", .grade = GRADE_PROVEN,
+     .stage = STAGE_STATE, .functions = "cudaGetLastError cudaPeekAtLastError", .applies = RUNTIME_APPLIES,
+     .source = "documented: cuda_runtime_api.h, cudaGetLastError", .check = check_unchecked,
+     .fix = "Check that call's result. If its failure is expected, call cudaGetLastError() right after it, which clears the error.");
+
+static const struct meaning {
+    const char *statuses;
+    enum grade grade;
+    const char *what, *fix;
+} meanings[] = {
+    {"StubLibrary", GRADE_PROVEN, "the loaded libcuda is the toolkit's link-time stub", "Take the stubs folder off LD_LIBRARY_PATH."},
+    {"InvalidConfiguration", GRADE_LIKELY, "the grid or the block is empty or too large",
+     "Skip the launch when the input is empty. A block has at most 1,024 threads, and a grid 65,535 blocks along y and z."},
+    {"InvalidDeviceFunction", GRADE_LIKELY, "the runtime has no code for this kernel on this GPU", "Rebuild the extension for this GPU, with the framework's own CUDA release."},
+    {"NoKernelImageForDevice", GRADE_PROVEN, "the kernel was not built for this GPU", "Rebuild it with this GPU's compute capability, as in TORCH_CUDA_ARCH_LIST."},
+    {"InvalidSymbol", GRADE_LIKELY, "the runtime does not know that device symbol", "Pass the variable itself, not its name or address, and build it for this GPU."},
+    {"InvalidMemcpyDirection", GRADE_PROVEN, "the kind of copy is not valid", "Pass cudaMemcpyDefault."},
+    {"InvalidPitchValue", GRADE_PROVEN, "a pitch is smaller than the width, or too large", "Pass each row's length in bytes as its pitch."},
+};
+
+static bool check_meaning(struct finding *finding, const struct call *call) {
+    for (const struct meaning *meaning = meanings; meaning < meanings + COUNT_OF(meanings); meaning++) {
+        if (call_status_is(call, meaning->statuses)) {
+            finding->grade = meaning->grade;
+            report_fix(finding, "%s", meaning->fix);
+            return report(finding, "%s failed because %s", function_plain_name(call->function), meaning->what);
+        }
+    }
+    return false;
+}
+
+RULE(runtime_status, .id = "runtime.status", .title = "the runtime's status has one meaning", .grade = GRADE_PROVEN,
+     .stage = STAGE_LAST_RESORT, .functions = "cuda*", .applies = RUNTIME_APPLIES, .source = "documented: driver_types.h, cudaError",
+     .fix = "It depends on the status.", .check = check_meaning);
+
+/* Libraries clear an old error before their own work, and every framework asks whether there is a GPU at all. */
+static bool check_survived(struct finding *finding, const struct call *call) {
+    const struct trace *trace = call->trace;
+    const char *name = function_plain_name(call->function);
+    if (call_status_is(call, "CudartUnloading"))
+        return report(finding, "%s ran after the runtime had shut down, as the process exited", name);
+    if (!(call->function->flags & API_PROBES))
+        return false;
+    bool has_other_end = trace_exception(trace).type && !exception_is_about_gpu(trace);
+    bool went_on = call_is(call, "*LastError") && call_later_success(call, "cuLaunch* cuGraphLaunch", NULL) && !exception_is_about_gpu(trace);
+    bool is_well = trace_fate(trace) == FATE_RUNNING || (trace_fate(trace) == FATE_EXITED && !trace_ended_badly(trace));
+    return (is_well || has_other_end || went_on) && report(finding, "%s only asked, and the job went on", name);
+}
+
+RULE(survived, .id = "routine.runtime", .title = "a question to the runtime whose answer the job survived", .grade = GRADE_LIKELY,
+     .stage = STAGE_ROUTINE, .functions = "cuda*", .applies = RUNTIME_APPLIES, .keeps_diagnosis = true,
+     .source = "measured: healthy PyTorch jobs, with and without a GPU", .check = check_survived);

@@ -1,0 +1,191 @@
+#include "shim/attach/loads.h"
+
+#include "common/format/note.h"
+#include "shim/attach/start_up.h"
+#include "shim/call/recording.h"
+#include "shim/os/loaded.h"
+#include "shim/os/process.h"
+#include "shim/os/system.h"
+#include "shim/trace/clock.h"
+#include "shim/trace/ring.h"
+#include "shim/track/open_call.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+enum { NAME_ROOM = 256, LONGEST_REASON = 600 };
+
+static __thread struct attempt {
+    bool is_unsettled, is_for_gpu, has_succeeded;
+    uintptr_t caller;
+    char name[NAME_ROOM];
+} attempt __attribute__((tls_model("initial-exec")));
+
+/* ---- The functions that we stand before ---- */
+
+struct lookup {
+    const char *name;
+    uintptr_t address;
+    bool has_passed_shim;
+};
+
+static int look_in(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct lookup *lookup = context;
+    struct elf_object object = elf_object_of(info);
+    if (elf_contains(&object, (uintptr_t)look_in)) {
+        lookup->has_passed_shim = true;
+        return false;
+    }
+    uintptr_t address = elf_address(&object, lookup->name);
+    lookup->address = address ?: lookup->address;
+    return address && lookup->has_passed_shim;
+}
+
+/* As dlsym(RTLD_NEXT) would, but that changes what dlerror() says. A shim that was itself opened comes after libc. */
+static uintptr_t next_definition(uintptr_t *known, const char *name) {
+    struct lookup lookup = {name, __atomic_load_n(known, __ATOMIC_RELAXED), false};
+    if (!lookup.address) {
+        dl_iterate_phdr(look_in, &lookup);
+        __atomic_store_n(known, lookup.address, __ATOMIC_RELAXED);
+    }
+    return lookup.address;
+}
+
+static uintptr_t real_dlopen, real_dlerror;
+
+/* ---- What concerns a GPU ---- */
+
+/* A word counts in a file's name or a symbol's, and not in a folder's. */
+static bool concerns_gpu(const char *text) {
+    static const char *const words[] = {
+        "libcuda",    "libcudnn", "libcublas", "libcufft",     "libcurand",  "libcusolver", "libcusparse",   "libcupti",
+        "libcufile",  "libcutensor", "libnccl", "libnvrtc",    "libnvJitLink", "libnvidia-ml", "libnvinfer", "libnvshmem",
+        "libnvToolsExt", "libnvvm", "_cuda", "symbol: cuda", "symbol: cudnn", "symbol: cublas", "symbol: nccl", "nvJitLink"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        for (const char *at = text; (at = strstr(at, words[i])); at++)
+            if (at[strcspn(at, "/: ")] != '/')
+                return true;
+    return false;
+}
+
+/* "libcuda.so" and "libcuda.so.580.65" are both names for what calls itself "libcuda.so.1". */
+static bool answers_to(const struct elf_object *object, void *context) {
+    const char **name = context, *wanted = file_name(*name);
+    if (same_text(file_name(object->path), wanted) ||
+        (object->soname && (starts_with(object->soname, wanted) || starts_with(wanted, object->soname))))
+        *name = NULL;
+    return !*name;
+}
+
+static bool is_loaded(const char *name) {
+    loaded_for_each(answers_to, (void *)&name);
+    return !name;
+}
+
+/* ---- Notes ---- */
+
+static bool add_caller(const struct elf_object *object, void *notes) {
+    if (elf_contains(object, attempt.caller))
+        note_add_text(notes, "caller", path_or_program(object->path));
+    return elf_contains(object, attempt.caller);
+}
+
+/* A job may make the same attempt at every step. */
+static bool is_news(const char *outcome, const char *name, const char *reason) {
+    uint64_t key = hash_bytes(hash_bytes((uint8_t)*outcome, name, strlen(name)), reason, strlen(reason)) | 1;
+    for (size_t i = 0; i < COUNT_OF(process->noted_loads); i++) {
+        uint64_t seen = 0;
+        if (__atomic_compare_exchange_n(&process->noted_loads[i], &seen, key, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            return true;
+        if (seen == key)
+            break;
+    }
+    return false;
+}
+
+/* `name` is "" for a symbol that was asked of a library, and `reason` where the job did not ask for one. */
+static void write_note(const char *outcome, const char *name, const char *reason) {
+    struct thread *thread = start_up_prepare() ? recording_thread() : NULL;
+    if (!thread || !is_news(outcome, name, reason))
+        return;
+    set_busy(thread, true);
+    uint32_t site = process_runs_python() ? thread_site(thread) : 0;
+    struct note_writer notes = note_writer_for(thread->notes, sizeof thread->notes);
+    clock_calibrate();
+    note_begin(&notes, "load");
+    note_add_text(&notes, "outcome", outcome);
+    note_add_text(&notes, "name", name);
+    snprintf((char *)thread->record, LONGEST_REASON, "%s", reason);
+    note_add_text(&notes, "reason", (char *)thread->record);
+    note_add_int(&notes, "ticks", (int64_t)max_u64(clock_ticks(), thread->last_start));
+    note_add_int(&notes, "thread", thread->tid);
+    note_add_int(&notes, "site", site);
+    if (thread->depth)
+        note_add_text(&notes, "inside", thread->levels[0].slot->function->name);
+    if (*name)
+        loaded_for_each(add_caller, &notes);
+    environment_append(notes.bytes, notes.size);
+    set_busy(thread, false);
+}
+
+/* ---- Attempts ---- */
+
+/* The shim opens NVML itself. */
+static bool is_the_jobs(void) {
+    return !origin.is_spare && !(this_thread && this_thread->busy);
+}
+
+static bool is_recording(void) {
+    return process && process_is_recording();
+}
+
+void loads_note_object_init(void) {
+    attempt.has_succeeded = true;
+}
+
+void loads_settle(void) {
+    if (!attempt.is_unsettled || !attempt.is_for_gpu || !is_the_jobs())
+        return;
+    attempt.is_unsettled = false;
+    if (!attempt.has_succeeded && !is_loaded(attempt.name))
+        write_note("failed", attempt.name, "");
+    else if (is_recording())
+        write_note("loaded", attempt.name, "");
+}
+
+/* An attempt inside a library's call is written at once, since cuDNN aborts if its own fails. */
+uintptr_t loads_before_dlopen(const char *name, int mode, uintptr_t caller) {
+    next_definition(&real_dlerror, "dlerror");
+    if (is_the_jobs()) {
+        struct job_state saved = job_state_save();
+        loads_settle();
+        attempt.is_unsettled = name && *name && !(mode & RTLD_NOLOAD);
+        attempt.is_for_gpu = attempt.is_unsettled && concerns_gpu(name) && !is_loaded(name) && start_up_prepare();
+        attempt.has_succeeded = false;
+        attempt.caller = caller;
+        if (attempt.is_unsettled) /* the end of a long path says most */
+            snprintf(attempt.name, sizeof attempt.name, "%s", name + strlen(name) - min_u64(strlen(name), NAME_ROOM - 1));
+        if (attempt.is_for_gpu && is_recording() && this_thread && this_thread->depth)
+            write_note("tried", attempt.name, "");
+        job_state_restore(saved);
+    }
+    return next_definition(&real_dlopen, "dlopen");
+}
+
+/* Writing the note calls nothing of the loader's that would free the text. */
+__attribute__((visibility("default"))) char *dlerror(void) {
+    char *reason = ((char *(*)(void))next_definition(&real_dlerror, "dlerror"))();
+    if (!reason || !is_the_jobs() || !((attempt.is_unsettled && attempt.is_for_gpu) || concerns_gpu(reason)))
+        return reason;
+    struct job_state saved = job_state_save();
+    bool is_of_symbol = strstr(reason, "undefined symbol") && is_loaded(attempt.name);
+    if (attempt.is_unsettled && !attempt.has_succeeded && !is_of_symbol) {
+        attempt.is_unsettled = false;
+        write_note("failed", attempt.name, reason);
+    } else if (concerns_gpu(reason)) {
+        write_note("failed", "", reason);
+    }
+    job_state_restore(saved);
+    return reason;
+}
