@@ -156,16 +156,19 @@ static void merge_findings(struct diagnosis *diagnosis, struct finding_list *int
     }
 }
 
-/* A warning about a process is a guess at why the job failed, and is only noise once that is known. */
+/* A warning about a process is a guess at why the job failed, and is only noise once that is known. So is a wait,
+ * once the comparison of ranks has said what it waited for. */
 static void drop_needless_guesses(struct diagnosis *diagnosis) {
     struct finding_list *list = &diagnosis->findings;
     size_t kept = 0;
     bool has_error = diagnosis_has_error(diagnosis),
          explained = has_error && list->findings[0].grade < GRADE_UNEXPLAINED;
+    bool ranks_explain = explained && starts_with(list->findings[0].rule->id, "nccl.") && !list->findings[0].call.record;
     for (size_t i = 0; i < list->count; i++) {
         struct finding *finding = &list->findings[i];
         bool is_guess = finding->grade == GRADE_WARNING && !finding->call.record;
-        if (is_guess && (explained || (has_error && !finding->rule->check)))
+        bool only_waited = finding->call.record && !call_returned(&finding->call) && call_is_wait(&finding->call);
+        if ((is_guess && (explained || (has_error && !finding->rule->check))) || (only_waited && ranks_explain))
             finding_clear(finding);
         else
             list->findings[kept++] = *finding;

@@ -67,7 +67,7 @@ static const char *others_text(const struct diagnosis *diagnosis, const struct p
 
 void describe_ending(struct diagnosis *diagnosis) {
     const struct process_summary *first = first_to_fail(diagnosis, NULL);
-    if (!first || (!first->exception && !first->last_wait))
+    if (!first || (!first->exception && (!first->last_wait || gpu_failure_precedes(diagnosis, first))))
         return;
     struct ending *ending = &diagnosis->ending;
     ending->process = first;

@@ -1,6 +1,7 @@
 /* Calls that never returned: the process crashed in one, was killed in one, or is in one still. */
 #include "decoder/analysis/process_findings.h"
 #include "decoder/base/time_text.h"
+#include "decoder/model/communicators.h"
 #include "decoder/model/kernel.h"
 #include "decoder/model/process.h"
 #include "decoder/model/stream.h"
@@ -154,7 +155,9 @@ static const char *usual_wait_text(const struct call *call) {
     }
     stream_close(stream);
     double usual = trace_seconds(trace, longest);
-    if (count < FEWEST_BEFORE || (is_timed && seconds_open(call) > STUCK_SECONDS + LONGER_BY * usual))
+    uint64_t heartbeat = max_u64(communicators_head(trace).heartbeat_ticks, call_start_ticks(call));
+    double waited = is_timed ? seconds_open(call) : trace_seconds(trace, heartbeat - call_start_ticks(call));
+    if (count < FEWEST_BEFORE || waited > STUCK_SECONDS + LONGER_BY * usual)
         return NULL;
     struct stack stack = call_stack(call, false);
     return text("in one of its usual calls of %s%s, which had taken up to %s", function_plain_name(call->function),

@@ -44,6 +44,7 @@ const char *operation_text(const struct trace *trace, const struct operation *op
     if (same_text(name, "ncclCommSplit"))
         return name;
     const char *reduction = operation->reduction == CUSTOM_REDUCTION ? "custom" : plain_word("ncclRedOp_t", operation->reduction);
+    name = same_text(name, "ncclBcast") ? "ncclBroadcast" : name; /* the same in place, under its older name */
     return text("%s%s of %s %s%s", name, operation->reduction == NO_REDUCTION ? "" : text(" (%s)", reduction),
                 number((int64_t)operation->count), plain_word("ncclDataType_t", operation->type),
                 operation->root == NO_ROOT ? "" : text(" with root %d", operation->root));

@@ -89,6 +89,20 @@ static void adopt_failures_of_other_threads(struct trace *trace, size_t outer_in
     }
 }
 
+/* NCCL asks for each of its kernels and for many features, and goes on without those that it cannot have. */
+static void drop_failures_that_nccl_survived(struct incident *outer) {
+    const char *message = note_text(notes_first(&outer->notes, "library_message"), "text", "");
+    bool is_cudas = call_status_is(&outer->call, "UnhandledCudaError");
+    bool lacks_kernels = matches("*kernel?image* *named?symbol*", message);
+    size_t kept = 0;
+    for (size_t i = 0; i < outer->inner.count; i++) {
+        const struct call *call = &outer->inner.calls[i];
+        if (is_cudas && (lacks_kernels || !call_status_is(call, "NO_BINARY_FOR_GPU NOT_FOUND")))
+            outer->inner.calls[kept++] = *call;
+    }
+    outer->inner.count = kept;
+}
+
 void incidents_read(struct trace *trace) {
     for (enum ring_id ring = RING_FIRST; ring <= RING_RECENT; ring++) {
         uint64_t missing = trace_file_scan(&trace->file, ring, add_incident, &(struct reading){trace, ring});
@@ -97,9 +111,14 @@ void incidents_read(struct trace *trace) {
     sort_array(trace->incidents, trace->incident_count, sizeof(void *), by_id);
     trace->incidents_by_id = arena_copy(&trace->arena, trace->incidents, trace->incident_count * sizeof(void *));
     sort_array(trace->incidents, trace->incident_count, sizeof(void *), by_start);
-    for (size_t i = 0; i < trace->incident_count; i++)
-        if (trace->incidents[i]->call.function->family == API_NCCL && call_status_is(&trace->incidents[i]->call, "UnhandledCudaError"))
+    for (size_t i = 0; i < trace->incident_count; i++) {
+        const struct call *call = &trace->incidents[i]->call;
+        if (call->function->family != API_NCCL || !call_failed(call))
+            continue;
+        if (call_status_is(call, "UnhandledCudaError"))
             adopt_failures_of_other_threads(trace, i);
+        drop_failures_that_nccl_survived(trace->incidents[i]);
+    }
 }
 
 void incidents_free(struct trace *trace) {

@@ -18,6 +18,8 @@ const char **call_driver_message(const struct call *call, const struct call *fai
     const char *own_ending = failure ? text("Returning %d ", failure->record->status) : "Returning ";
     char *rest = text("%s", note_text(call_note(call, "message"), "text", ""));
     size_t settled = *count = 0;
+    if (call->function->family == API_NCCL) /* the log fills with what NCCL tried, and did without */
+        return lines;
     for (char *line; (line = strsep(&rest, "\n"));) {
         char *advert = strstr(line, ", to get more information");
         if (advert)

@@ -67,6 +67,14 @@ const char *enum_name(const char *type_name, int64_t value) {
     return NULL;
 }
 
+const char *enum_older_name(const char *type_name, int64_t value) {
+    const struct named_type *type = find_type(type_name);
+    for (size_t i = type && type->values ? type->count : 0; i-- > 0;)
+        if (type->values[i].value == value)
+            return type->values[i].name;
+    return NULL;
+}
+
 const char *enum_short_name(const char *type_name, int64_t value) {
     const char *name = enum_name(type_name, value);
     return name ? name + find_type(type_name)->prefix_length : text("%" PRId64, value);

@@ -5,6 +5,8 @@
 
 /* "CUDNN_DATA_HALF", or NULL for a value or type that the headers do not name. */
 const char *enum_name(const char *type_name, int64_t value);
+/* The same, unless a newer header has given the number to something else. */
+const char *enum_older_name(const char *type_name, int64_t value);
 /* "HALF": without what all the type's names begin with. An unknown value gives its number, in `scratch`. */
 const char *enum_short_name(const char *type_name, int64_t value);
 /* Accepts the full name or the short one. */

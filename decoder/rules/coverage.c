@@ -2,7 +2,10 @@
 
 #include "decoder/rules/rule.h"
 
-enum { NEWEST_CAPABILITY = 121 };
+/* Numbers no longer rise with time: 10.7 came after 12.1. */
+static bool is_covered_gpu(int capability) {
+    return capability <= 90 || matches("100 101 103 110 120 121", text("%d", capability));
+}
 
 /* A source that names no release was read in the newest headers, or is the device's own answer. */
 static const char *covered_release(const struct finding *finding, const struct api_library *spec) {
@@ -17,7 +20,7 @@ void weaken_if_newer(struct finding *finding, const struct call *call) {
     const char *release = covered_release(finding, &api_libraries[library->family]);
     if (library_is_newer_than(library, release))
         report_detail(finding, "note", "this limit is known up to release %s, and the job ran on %s", release, library_version_text(library));
-    else if (library->family != API_CUDA && call_capability(call) > NEWEST_CAPABILITY)
+    else if (library->family != API_CUDA && !is_covered_gpu(call_capability(call)))
         report_detail(finding, "note", "this limit is not known for %s", device_text(call_device(call)));
     else
         return;

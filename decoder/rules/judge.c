@@ -174,7 +174,7 @@ static void report_unexplained(struct finding_list *list, const struct call *cal
     for (size_t i = 0; i < inner.count; i++)
         report_cause(&finding, &inner.calls[i]);
     list_ruled_out(&finding, call);
-    if (!matches("cuda cudnn cublas* cufft", api_libraries[call->function->family].id))
+    if (!matches("cuda cudnn cublas*", api_libraries[call->function->family].id) && !call_is(call, "cufft*Plan*"))
         report_fix(&finding, "Hold these arguments against the function's documentation.");
     if (!call_note(call, "current"))
         report_detail(&finding, "note", "the device's state was not recorded for this call");

@@ -12,10 +12,13 @@ static bool driver_has_said_why(const struct thread *thread, int32_t status) {
     return failure->runtime_call == thread->runtime_calls && (failure->status == status || !failure->is_query);
 }
 
-/* The runtime keeps an error until someone asks. Asking at once is how a job checks a call, and is no news. */
+/* The runtime keeps an error until someone asks. Asking at once is how a job checks a call, and is no news. Compiled
+ * launches go through a private function of the runtime, so only the launch log shows them. */
 static bool is_stale_error(struct thread *thread, int32_t status) {
-    bool is_stale = thread->runtime_error.status == status && thread->runtime_calls - thread->runtime_error.runtime_call > 1;
-    thread->runtime_error.status = 0;
+    struct runtime_error *kept = &thread->runtime_error;
+    bool worked_on = thread->runtime_calls - kept->runtime_call > 1 || thread->log_numbers[0] != kept->last_queued;
+    bool is_stale = kept->status == status && worked_on;
+    kept->status = 0;
     return is_stale;
 }
 
@@ -34,7 +37,7 @@ COLD void finish_transparent(struct thread *thread, const struct slot *slot, con
     if (only_reports(slot) ? is_stale_error(thread, status) : !driver_has_said_why(thread, status))
         log_failure(thread, slot, frame, depth, status);
     if (!only_reports(slot) && !depth)
-        thread->runtime_error = (struct runtime_error){status, thread->runtime_calls, slot->function_id, thread->latest_failure.incident};
+        thread->runtime_error = (struct runtime_error){status, thread->runtime_calls, slot->function_id, thread->log_numbers[0], thread->latest_failure.incident};
 }
 
 HOT uint64_t call_transparent(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth) {

@@ -3,6 +3,9 @@
 
 #include "shim/os/system.h"
 
+/* The start of a call that has read no clock. */
+#define NO_START 0
+
 #pragma GCC visibility push(hidden)
 extern struct trace_clock {
     bool uses_counter; /* the processor's own, which is cheaper to read than the kernel's clock */

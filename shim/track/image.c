@@ -58,11 +58,33 @@ static void read_fatbin(image_reader *read, const void *source, const struct fat
     targets->incomplete |= offset < header->size;
 }
 
-static void read_cubin(const Elf64_Ehdr *header, struct image_targets *targets) {
-    enum { FIRST_ABI_WITH_SHIFTED_ARCH = 8 };
-    unsigned shift = header->e_ident[EI_ABIVERSION] >= FIRST_ABI_WITH_SHIFTED_ARCH ? 8 : 0;
-    if (header->e_machine == CUDA_MACHINE)
-        add_target(targets, (struct image_target){IMAGE_CUBIN, 0, (header->e_flags >> shift) & 0xff, 0});
+/* Newer cubins say so in a section of four-byte attributes, and no longer in the header's flags. */
+static bool has_specific_attribute(image_reader *read, const void *source, const Elf64_Ehdr *header) {
+    enum { COMPATIBILITY_SECTION = 0x70000086, IS_SPECIFIC = 0x00010902, MOST_ATTRIBUTES = 16 };
+    Elf64_Shdr section;
+    for (size_t i = 0; i < min_u64(header->e_shnum, MOST_ENTRIES); i++) {
+        if (read(source, &section, header->e_shoff + i * sizeof section, sizeof section) != sizeof section)
+            return false;
+        if (section.sh_type != COMPATIBILITY_SECTION)
+            continue;
+        uint32_t attributes[MOST_ATTRIBUTES];
+        size_t size = read(source, attributes, section.sh_offset, min_u64(section.sh_size, sizeof attributes));
+        for (size_t at = 0; at < size / sizeof *attributes; at++)
+            if (attributes[at] == IS_SPECIFIC)
+                return true;
+        break;
+    }
+    return false;
+}
+
+static void read_cubin(image_reader *read, const void *source, const Elf64_Ehdr *header, struct image_targets *targets) {
+    enum { FIRST_NEWER_ABI = 8, OLDER_SPECIFIC_FLAG = 0x800, NEWER_SPECIFIC_FLAG = 0x8 };
+    if (header->e_machine != CUDA_MACHINE)
+        return;
+    bool is_newer = header->e_ident[EI_ABIVERSION] >= FIRST_NEWER_ABI;
+    bool is_specific = header->e_flags & (is_newer ? NEWER_SPECIFIC_FLAG : OLDER_SPECIFIC_FLAG);
+    is_specific = is_specific || (is_newer && has_specific_attribute(read, source, header));
+    add_target(targets, (struct image_target){IMAGE_CUBIN, is_specific ? 'a' : 0, (header->e_flags >> (is_newer ? 8 : 0)) & 0xff, 0});
 }
 
 /* The text after a directive that starts a line, or NULL. */
@@ -102,7 +124,7 @@ void image_targets_read(image_reader *read, const void *source, struct image_tar
     if (size >= sizeof start.fatbin && start.fatbin.magic == FATBIN_MAGIC)
         read_fatbin(read, source, &start.fatbin, targets);
     else if (size == sizeof start && memcmp(start.elf.e_ident, ELFMAG, SELFMAG) == 0)
-        read_cubin(&start.elf, targets);
+        read_cubin(read, source, &start.elf, targets);
     else
         read_ptx(read, source, targets);
 }

@@ -2,6 +2,7 @@
 
 #include "common/format/object_change.h"
 #include "shim/os/process.h"
+#include "shim/trace/clock.h"
 #include "shim/trace/lane.h"
 #include "shim/trace/mapping.h"
 #include "shim/track/object_store.h"
@@ -43,6 +44,11 @@ ALWAYS_INLINE struct object_step *step_with_key(struct object *object, uint32_t 
     return !step || LIKELY(step->key == key) ? step : object_search_steps(object, key);
 }
 
+/* A call that read no clock comes just after the object's latest step. */
+ALWAYS_INLINE uint64_t step_start(const struct object *object, const struct edit *edit) {
+    return edit->start != NO_START ? edit->start : __atomic_load_n(&object->latest_start, __ATOMIC_RELAXED) + 1;
+}
+
 ALWAYS_INLINE size_t step_size(const struct edit *edit) {
     return sizeof(struct object_step) + edit->link_count * sizeof *edit->links + edit->record->size;
 }
@@ -53,9 +59,9 @@ ALWAYS_INLINE bool append_step(struct object *object, const struct edit *edit) {
     if (UNLIKELY(sizeof *object->block + object->used + size > object_block_size(object->size_class)))
         return false;
     struct object_step *step = (void *)(object_steps(object) + object->used);
-    *step = (struct object_step){.key = edit->key, .size = (uint16_t)size, .start = edit->start};
+    *step = (struct object_step){.key = edit->key, .size = (uint16_t)size, .start = step_start(object, edit)};
     copy_usual_record(step + 1, edit->record, edit->record->size, USUAL_RECORD_SIZE);
-    object->latest_start = edit->start;
+    __atomic_store_n(&object->latest_start, step->start, __ATOMIC_RELAXED);
     object_count_step(object, edit->key, size);
     return true;
 }
@@ -68,11 +74,12 @@ ALWAYS_INLINE bool edit_locked(struct object *object, const struct edit *edit) {
         return !links_size && append_step(object, edit);
     size_t place = (size_t)((uint8_t *)step - object_steps(object));
     /* Steps of one tick are ordered by their place, so this one must not lie before the latest. */
-    bool out_of_order = edit->start < object->latest_start + (place < object->latest_place);
+    uint64_t start = step_start(object, edit);
+    bool out_of_order = start < object->latest_start + (place < object->latest_place);
     if (UNLIKELY(out_of_order || step->size != step_size(edit) || step->link_count != edit->link_count ||
                  (links_size && memcmp(step_links(step), edit->links, links_size) != 0)))
         return false;
-    object->latest_start = step->start = edit->start;
+    __atomic_store_n(&object->latest_start, step->start = start, __ATOMIC_RELAXED);
     object->latest_place = (uint16_t)place;
     copy_usual_record((uint8_t *)(step + 1) + links_size, edit->record, edit->record->size, USUAL_RECORD_SIZE);
     return true;
@@ -119,7 +126,7 @@ struct creation {
 };
 
 ALWAYS_INLINE void put_step(struct object *object, const struct edit *edit) {
-    struct object_step head = {edit->key, (uint16_t)step_size(edit), edit->link_count, edit->start};
+    struct object_step head = {edit->key, (uint16_t)step_size(edit), edit->link_count, step_start(object, edit)};
     store_put_step(object, &head, edit->links, edit->record);
 }
 

@@ -42,6 +42,7 @@ struct runtime_error {
     int32_t status; /* 0 if there is none */
     uint32_t runtime_call;
     uint16_t function;
+    uint64_t last_queued; /* the thread's latest entry in the launch log at the time */
     uint64_t incident; /* of that call, or of the driver's under it */
 };
 

@@ -32,7 +32,7 @@ STEPS_A_TURN, STEPS_A_BLOCK, IMPORT_PAIRS, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 2
 class Worker:
     def __init__(self, model, side=None, launcher=(), **variables):
         """`side` is the `Build` whose shim is preloaded."""
-        self.side, self.traces = side, measure.new_folder()
+        self.model, self.side, self.traces = model, side, measure.new_folder()
         self.process = subprocess.Popen(
             [*launcher, sys.executable, "-m", "bench.worker", model],
             env=environment(side and side.shim, self.traces, **variables),
@@ -158,7 +158,7 @@ def report_own_time(groups, step_ms):
     row("  the shim's own CPU time", f"{total:.0f} us a step, {total / 1e3 / step_ms:.1%}")
     peer_row({name: [counter.total()] for name, counter in samples.items()})
     if "BENCH_PROFILE" in os.environ:
-        Path(os.environ["BENCH_PROFILE"]).write_text(json.dumps(spent))
+        Path(os.environ["BENCH_PROFILE"], f"{workers[0].model}.json").write_text(json.dumps(spent))
     offsets = "\n".join(hex(int(offset)) for offset in spent)
     names = subprocess.run(["addr2line", "-aife", SHIM], input=offsets, stdout=subprocess.PIPE, text=True, check=True)
     by_function = collections.Counter()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from gpu import jobs, runs
-from gpu.verdicts import assert_pinpointed, assert_suspected, assert_true_cause, culprit_of
+from gpu.verdicts import ENDINGS, assert_ending, essence, assert_pinpointed, assert_suspected, assert_true_cause, culprit_of
 from support import api, build
 from support.paths import TESTS
 
@@ -18,6 +18,11 @@ COUNTED = ["ok_resnet", "ok_transformer", "ok_lstm", "ok_cupy", "ok_jax"]
 @pytest.fixture(scope="module")
 def ran_bare(request):
     return runs.run_selected(request, lambda _: {"shim": False})
+
+
+@pytest.fixture(scope="module")
+def ran_lean(request):
+    return runs.run_selected(request, lambda _: {"env": {"GPUSHIM_RECORD": "lean"}})
 
 
 @pytest.fixture(scope="module")
@@ -87,10 +92,16 @@ def test_a_compiled_program_is_shown_the_line_that_launched(ran, name):
     assert re.search(r"at +\S*fill\.cu:2 in main", job.gpushim("explain", job.trace_dir, status=1).stdout)
 
 
-@pytest.mark.parametrize("name", ["silent_ordinal"])
-def test_a_failure_that_no_recorded_call_shows_gets_the_facts_and_no_guess(ran, name):
-    job = ran[name]
-    assert re.search(r"exited with status 1\. It saw \d GPU", job.gpushim("explain", job.trace_dir).stdout)
+@pytest.mark.parametrize("name", list(ENDINGS))
+def test_an_end_that_the_gpu_had_no_part_in(ran, name):
+    assert_ending(name, ran[name].gpushim("explain", ran[name].trace_dir).stdout)
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_the_lean_level_finds_the_same(ran, ran_lean, name):
+    usual, lean = ran[name].root_cause(), ran_lean[name].root_cause()
+    assert_true_cause(name, lean)
+    assert essence(lean) == essence(usual)
 
 
 @pytest.mark.parametrize("name", SEEDED)

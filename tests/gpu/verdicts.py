@@ -47,3 +47,14 @@ def assert_pinpointed(name, finding, culprit):
     assert culprit in places(kernel["stack"])
     assert places([finding["at"]]) == [culprit]
     assert kernel["source"] or not JOBS[name].fault.source
+
+
+ENDINGS = {
+    "silent_key_error": ("KeyError: 'accuracy'", "No GPU failure led to it"),
+    "silent_preempted": ("in one of its usual calls", "Nothing shows that it hung"),
+}
+
+
+def assert_ending(name, report):
+    assert [words for words in ENDINGS[name] if words not in report.splitlines()[0]] == [], report
+    assert len(report.splitlines()) <= 2, report

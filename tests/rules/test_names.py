@@ -57,7 +57,7 @@ def known_names(library):
     own_lines = re.findall(rf"^{library}.*", table, re.MULTILINE) or [table]
     arguments = set(re.findall(r" (\w+):", "\n".join(own_lines)))
     values = endings(re.findall(r"(\w+)=", types))
-    statuses = re.findall(r"(?:_STATUS|_ERROR)_(\w+)=", types)
+    statuses = re.findall(r"(?:_STATUS_|_ERROR_|CUFFT_| cudaError| nccl)(\w+)=", types)
     note_writers = "".join(read_sources("shim", "common", "decoder/pack", "decoder/read", "decoder/commands").values())
     return {
         "argument": arguments,

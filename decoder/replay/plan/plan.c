@@ -7,6 +7,7 @@ const struct replayed_library replayed_libraries[API_FAMILIES] = {
     [API_CUDNN] = {"cudnn.h", "cudnnGetErrorString"},
     [API_CUBLAS] = {"cublas_v2.h", "cublasGetStatusName"},
     [API_CUBLASLT] = {"cublasLt.h", "cublasLtGetStatusName"},
+    [API_CUFFT] = {"cufftXt.h", "fft_status_name"},
 };
 
 void plan_add_caveat(struct plan *plan, const char *caveat) {

@@ -82,6 +82,13 @@ static inline struct step *plan_target(const struct plan *plan) {
     return &plan->steps[plan->step_count - 1];
 }
 
+#define FFT_PLAN_TYPE "cufftHandle"
+
+/* Whether the call puts a new object there. cuFFT's plans are plain numbers, which the table does not follow. */
+static inline bool makes_object(const struct api_param *param, enum operand_kind kind) {
+    return (param->flags & API_CREATES) || (kind == OPERAND_OBJECTS && param->base == API_INT && (param->flags & API_OUT));
+}
+
 bool operand_changed(const struct operand *operand);
 bool step_is_made(const struct step *step);
 /* The operand whose parameter matches one of the shell patterns, or NULL. */

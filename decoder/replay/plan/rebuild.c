@@ -87,6 +87,24 @@ int object_for(struct builder *builder, const struct object *source, const struc
     return object;
 }
 
+/* Frameworks bring their own work area, so none is allocated unless that is what failed. */
+static void give_new_fft_plan(struct builder *builder, struct step *target) {
+    int object = declare_object(builder, NULL, FFT_PLAN_TYPE, "plan");
+    const struct api_param *param = target->function->params;
+    target->operands[0] = object_operand(param, param->flags & API_OUT, object);
+    if (param->flags & API_OUT) {
+        target->object = object;
+        return;
+    }
+    struct step create = new_step(api_find(builtin_api(), "cufftCreate"), object);
+    struct step setting = new_step(api_find(builtin_api(), "cufftSetAutoAllocation"), object);
+    create.operands[0] = object_operand(create.function->params, true, object);
+    setting.operands[0] = object_operand(setting.function->params, false, object);
+    setting.operands[1] = number_operand(&setting.function->params[1], false, call_status_is(builder->plan->call, "ALLOC_FAILED"));
+    append_step(builder, create);
+    append_step(builder, setting);
+}
+
 /* A handle that the job could not make for want of any GPU is worth trying without one. */
 static bool needs_gpu(const struct plan *plan) {
     for (const struct step *step = plan->steps; step < plan_target(plan); step++)
@@ -108,7 +126,10 @@ struct plan *plan_rebuild(const struct call *call, const char **reason) {
         start.operands[0] = number_operand(start.function->params, false, 0);
         append_step(&builder, start);
     }
-    append_step(&builder, copy_call(&builder, call, (struct owner){NO_OBJECT, NULL}));
+    struct step target = copy_call(&builder, call, (struct owner){NO_OBJECT, NULL});
+    if (call->function->family == API_CUFFT && !builder.refusal)
+        give_new_fft_plan(&builder, &target);
+    append_step(&builder, target);
     for (size_t i = 0; i < plan->step_count; i++)
         if (plan->steps[i].function->family != call->function->family)
             refuse(&builder, "its descriptors were made by another library");

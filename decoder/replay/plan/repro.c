@@ -4,6 +4,7 @@
 #include "decoder/base/output.h"
 #include "decoder/model/incident.h"
 #include "decoder/model/library.h"
+#include "decoder/model/types.h"
 #include "decoder/replay/plan/problem.h"
 #include "decoder/replay/plan/statement.h"
 
@@ -85,6 +86,16 @@ static void write_prototype(FILE *out, const struct api_function *function) {
     fprintf(out, "\n#undef cuCtxCreate\nCUresult %s(%s);\n", function->name, parameters);
 }
 
+/* cuFFT has no function for this, and its releases differ in which names they declare. */
+static void write_fft_namer(FILE *out) {
+    enum { MOST_STATUSES = 32 };
+    fputs("\nstatic const char *fft_status_name(int status) {\n    switch (status) {\n", out);
+    for (int status = 0; status < MOST_STATUSES; status++)
+        if (enum_name("cufftResult", status))
+            fprintf(out, "    case %d: return \"%s\";\n", status, enum_name("cufftResult", status));
+    fputs("    default: return \"an unknown status\";\n    }\n}\n", out);
+}
+
 static void write_helpers(FILE *out, const struct plan *plan) {
     bool has_buffers = false, has_batches = false;
     for (size_t i = 0; i < plan->buffer_count && plan->needs_gpu; i++) {
@@ -95,6 +106,8 @@ static void write_helpers(FILE *out, const struct plan *plan) {
         write_prototype(out, plan_target(plan)->function);
     fputs(plan->step_count > 1 || plan->needs_gpu ? check_macro : "", out);
     fputs(plan->call->function->family == API_CUDA ? driver_namer : "", out);
+    if (plan->call->function->family == API_CUFFT)
+        write_fft_namer(out);
     fputs(has_buffers ? buffer_maker : "", out);
     fputs(has_batches ? batch_maker : "", out);
 }
@@ -117,8 +130,8 @@ static void write_buffer(FILE *out, const struct plan *plan, const struct plan_b
 static void write_declarations(FILE *out, const struct plan *plan, const struct step *step) {
     for (unsigned i = 0; i < step->function->param_count; i++) {
         const struct api_param *param = &step->function->params[i];
-        if ((param->flags & API_CREATES) && !step->operands[i].absent)
-            fprintf(out, "\n    %s %s;\n", param->type_name, plan->objects[step->object].name);
+        if (makes_object(param, step->operands[i].kind) && !step->operands[i].absent)
+            fprintf(out, "\n    %s %s;\n", plan->objects[step->object].type_name, plan->objects[step->object].name);
         else if (step == plan_target(plan) && i == step->function->results && !step->operands[i].absent)
             fprintf(out, "\n    %s " FOUND_VARIABLE " = 0;", c_type(param));
     }

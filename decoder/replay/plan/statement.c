@@ -78,11 +78,11 @@ static const char *c_argument(const struct plan *plan, const struct step *step, 
         return "NULL";
     if (operand->kind == OPERAND_OUTPUT)
         return c_output(step, index, step == plan_target(plan));
-    if (param->flags & API_CREATES)
+    if (makes_object(param, operand->kind))
         return text("&%s", c_value(plan, operand, 0));
-    /* Outside the Ex functions, cuBLAS declares its own types for data and factors. */
+    /* Outside the Ex functions, cuBLAS declares its own types for data and factors. cuFFT's sizes are long long. */
     bool is_cast =
-        param->base == API_STRUCT || (operand->kind == OPERAND_FACTOR && step->function->family == API_CUBLAS &&
+        param->base == API_STRUCT || (step->function->family == API_CUFFT && param->size == sizeof(long long)) || (operand->kind == OPERAND_FACTOR && step->function->family == API_CUBLAS &&
                                       !function_is(step->function, "cublasGemm* cublas[SD]*"));
     if (!operand->by_pointer)
         return c_value(plan, operand, 0);

@@ -24,6 +24,8 @@ static const struct api_function *runnable_function(struct builder *builder, con
     else if (function->family == API_CUDA && !function_is(function, DRIVER_FUNCTIONS))
         refuse(builder, "of the driver's calls only context creation is replayed; the others need the job's own "
                         "memory, streams and kernels");
+    else if (function->family == API_CUFFT && !function_is(function, "cufftPlan* cufftMakePlan* cufftXtMakePlanMany"))
+        refuse(builder, "of cuFFT's calls only the making of a plan is replayed");
     else if (function_is(function, UNSAFE_FUNCTIONS) || ends_with(function->name, "Init_internal"))
         refuse(builder, text("%s works on the job's own memory or files", name));
     else if (function_is(function, "cudnnBackendExecute"))

@@ -149,7 +149,9 @@ void replay_diagnosis(struct diagnosis *diagnosis, const struct replay_settings 
     size_t count;
     const char **lines = outcome_lines(&outcome, &count);
     /* That a launch or a copy is not replayed says nothing about this failure. */
-    for (size_t i = 0; i < count && !(outcome.refusal && call.function->family == API_CUDA); i++)
+    enum api_family family = call.function->family;
+    bool is_never_replayed = outcome.refusal && (family == API_CUDA || family == API_CUFFT || !replayed_libraries[family].header);
+    for (size_t i = 0; i < count && !is_never_replayed; i++)
         report_detail(finding, "replay", "%s", lines[i]);
     advise(finding, &outcome);
     trace_number_calls(call.trace, (struct call *[]){&call}, 1);

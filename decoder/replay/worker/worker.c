@@ -39,7 +39,7 @@ static uint64_t argument_word(const struct worker *worker, const struct api_para
     if (json_unpack(operand, "[i, b, i, o]", &kind, &by_pointer, &size, &values) != 0)
         return 0;
     int64_t first = json_integer_value(json_array_get(values, 0));
-    if (param->flags & API_CREATES)
+    if (makes_object(param, (enum operand_kind)kind))
         return (uintptr_t)&worker->handles[first];
     if (!by_pointer)
         return word_of(worker, kind, first);
@@ -139,7 +139,10 @@ static void destroy_objects(const struct worker *worker, const json_t *objects) 
     for (size_t i = json_array_size(objects); i-- > 0;) {
         if (worker->handles[i] == worker->cudnn_handle)
             continue;
-        uint32_t kind = api_kind(json_string_value(json_array_get(objects, i)));
+        const char *type = json_string_value(json_array_get(objects, i));
+        uint32_t kind = api_kind(type);
+        if (same_text(type, FFT_PLAN_TYPE))
+            CALL(worker->library, "cufftDestroy", worker->handles[i]);
         for (const struct api_function *function = api->functions;
              worker->handles[i] && function < api->functions + api->count; function++) {
             if (function->param_count == 1 && (function->params[0].flags & API_DESTROYS) &&

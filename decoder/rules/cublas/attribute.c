@@ -4,12 +4,7 @@
 
 #define ATTRIBUTE_FUNCTIONS                                                                                            \
     "cublasLtMatmulDesc[GS]etAttribute cublasLtMatmulPreference[GS]etAttribute cublasLtMatrix*[GS]etAttribute"
-#define ATTRIBUTE_SOURCE "documented in cublasLt.h, and measured on cuBLASLt 11.11, 12.4 and 13.1"
-
-/* NULL for a number that no header names. */
-static const char *attribute_name(const struct call *call) {
-    return has_arg(call, "attr") ? enum_name(arg_value(call, "attr").type->type_name, arg(call, "attr")) : NULL;
-}
+#define ATTRIBUTE_SOURCE "documented in cublasLt.h, and measured on cuBLASLt 11.11, 12.4, 13.1 and 13.11"
 
 /* An attribute exists from `first` to before `end`. */
 static const struct lifetime {
@@ -20,6 +15,7 @@ static const struct lifetime {
     {"*_ATOMIC_SYNC_*", 120200, 130000},
     {"*_SCALE_MODE *D_OUT_SCALE_POINTER", 120800, INT64_MAX},
     {"*_EMULATION_DESCRIPTOR", 130100, INT64_MAX},
+    {"*PREF_GROUPED_* *PREF_A_EQUALS_B", 130200, INT64_MAX},
     {"*PREF_*_MODE_MASK *PREF_EPILOGUE_MASK *PREF_SM_COUNT_TARGET", 0, 120000},
 };
 
@@ -30,6 +26,13 @@ static const struct lifetime *lifetime_outside(const struct call *call, const ch
         if (matches(lifetimes[i].names, name) && (version < lifetimes[i].first || version >= lifetimes[i].end))
             return &lifetimes[i];
     return NULL;
+}
+
+/* NULL for a number that no header names. A number that was freed may have been given out again. */
+static const char *attribute_name(const struct call *call) {
+    const char *type = has_arg(call, "attr") ? arg_value(call, "attr").type->type_name : "";
+    const char *name = enum_name(type, arg(call, "attr"));
+    return name && lifetime_outside(call, name) ? enum_older_name(type, arg(call, "attr")) : name;
 }
 
 static int64_t attribute_size(const char *name) {

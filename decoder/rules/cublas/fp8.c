@@ -113,6 +113,8 @@ static const char *mode_text(int64_t mode) {
 static const char *scale_mode_fault(const struct product *product, int64_t a, int64_t b) {
     int capability = call_capability(product->call);
     bool by_128 = a == VEC128 || a == BLOCK128;
+    if (call_version(product->call) > VERSION(13, 1, 99) && (a > BLOCK128 || b > BLOCK128))
+        return NULL; /* newer modes, whose conditions have not been measured */
     if (product->matrices[A].type == FP4)
         return a == VEC16 && b == VEC16 ? NULL : "fp4 needs VEC16_UE4M3 for both";
     if (a == SCALAR && b == SCALAR)

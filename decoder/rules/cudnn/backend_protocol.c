@@ -120,7 +120,10 @@ static bool is_attribute_of_cudnn_9(int64_t attribute) {
  * cuDNN 9, the minor release is not known. */
 static int64_t introduced_in(const struct call *call) {
     static const int64_t types[][3] = {
-        {27, 30, VERSION(8, 5, 0)}, {32, 33, VERSION(8, 7, 0)}, {34, 43, VERSION(9, 0, 0)}};
+        {27, 30, VERSION(8, 5, 0)}, {32, 33, VERSION(8, 7, 0)}, {34, 43, VERSION(9, 0, 0)}, {44, 50, VERSION(9, 20, 0)}};
+    enum { LAST_ATTRIBUTE_OF_9_19 = 2908 };
+    if (arg(call, "attributeName") > LAST_ATTRIBUTE_OF_9_19)
+        return enum_name("cudnnBackendAttributeName_t", arg(call, "attributeName")) ? VERSION(9, 20, 0) : 0;
     if (!has_arg(call, "descriptorType"))
         return is_attribute_of_cudnn_9(arg(call, "attributeName")) ? VERSION(9, 0, 0) : 0;
     for (size_t i = 0; i < COUNT_OF(types); i++)
@@ -130,11 +133,11 @@ static int64_t introduced_in(const struct call *call) {
 }
 
 static bool check_too_new(struct finding *finding, const struct call *call) {
-    enum { NEWEST_KNOWN = VERSION(9, 19, 0) };
     const struct library *cudnn = call_library(call);
     int64_t since = introduced_in(call), version = call_version(call);
+    int64_t known_in = since < VERSION(9, 0, 0) ? since : since == VERSION(9, 0, 0) ? VERSION(9, 19, 0) : VERSION(9, 29, 0);
     bool is_older = call_major(call) < version_major(since) || (version && version < since);
-    if (!cudnn || !since || !(is_older || (since >= VERSION(9, 0, 0) && version && version < NEWEST_KNOWN)))
+    if (!cudnn || !since || !(is_older || (version && version < known_in)))
         return false;
     const char *name = has_arg(call, "descriptorType")
                            ? enum_name("cudnnBackendDescriptorType_t", arg(call, "descriptorType"))
@@ -143,13 +146,13 @@ static bool check_too_new(struct finding *finding, const struct call *call) {
     weaken_if(finding, !is_older);
     return report(finding, "%s %s %s, which cuDNN %s has", library_version_text(cudnn),
                   is_older ? "does not have" : "may predate", name,
-                  version_text(since < VERSION(9, 0, 0) ? since : NEWEST_KNOWN));
+                  version_text(known_in));
 }
 
-CUDNN_RULE(version_feature, .id = "cudnn.version.feature", .grade = GRADE_PROVEN, .applies = "cuDNN before 9.19",
+CUDNN_RULE(version_feature, .id = "cudnn.version.feature", .grade = GRADE_PROVEN, .applies = "cuDNN before 9.29",
            .title = "the loaded cuDNN is older than a descriptor type or attribute",
            .functions = ATTRIBUTE_CALLS " cudnnBackendCreateDescriptor",
            .statuses = "BAD_PARAM NOT_SUPPORTED *ALLOC_FAILED *HOST_ALLOCATION_FAILED",
-           .source = "documented: the API changes in the cuDNN 8.7 reference, and the headers of 8.9.7 and 9.19",
+           .source = "documented: the API changes in the cuDNN 8.7 reference, and the headers of 8.9.7, 9.19 and 9.29",
            .fix = "Load a cuDNN at least as new as the headers that the program was built with.",
            .check = check_too_new);

@@ -72,6 +72,8 @@ static bool check_shared(struct finding *finding, const struct call *call) {
     int64_t wanted = launch_of(call).shared_bytes, most = device_limit(call, "max_shared_optin", 0);
     int64_t allowed = note_int(call_note(call, "kernel"), "max_dynamic_shared", -1);
     const char *start = text("%s asks for %s bytes of dynamic shared memory", launch_subject(call), number(wanted));
+    /* After CUDA 13.0 a kernel or launch can have a shared-memory mode, which overrides both limits. */
+    weaken_if(finding, call_version(call) >= VERSION(13, 1, 0));
     if (most > 0 && wanted > most)
         return report(finding, "%s; this GPU has at most %s for a block", start, number(most));
     if (allowed < 0) { /* the kernel may have opted in to more */

@@ -50,6 +50,12 @@ static bool check_box_row(struct finding *finding, const struct call *call) {
                   swizzle, number(span));
 }
 
+/* The header of CUDA 13.5 halves the limit of 13.0's. Which driver first holds to it is not known. */
+static bool check_newer_limit(struct finding *finding, const struct call *call) {
+    weaken_if(finding, call_version(call) < VERSION(13, 5, 0));
+    return call_version(call) >= VERSION(13, 1, 0) && check_range(finding, call, "globalDim", 0, 1LL << 31);
+}
+
 static bool check_tensor_map(struct finding *finding, const struct call *call) {
     int64_t rank = arg(call, "tensorRank");
     uint64_t misfit = arg_address(call, "globalAddress") % ALIGNMENT;
@@ -62,7 +68,7 @@ static bool check_tensor_map(struct finding *finding, const struct call *call) {
     }
     return check_range(finding, call, "globalDim", 0, 1LL << 32) || check_strides(finding, call) ||
            check_range(finding, call, "boxDim", 0, 256) || check_range(finding, call, "elementStrides", 1, 8) ||
-           check_box_row(finding, call);
+           check_box_row(finding, call) || check_newer_limit(finding, call);
 }
 
 RULE(tensor_map, .id = "driver.tensor-map", .title = "a tensor map's sizes or alignment are out of range",

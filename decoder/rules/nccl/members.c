@@ -26,7 +26,7 @@ static struct member read_member(const struct trace *trace, uint32_t index, stru
     }
     return (struct member){.index = index, .id = entry.id, .rank = entry.rank,
         .size = entry.size > 0 && entry.size <= LARGEST_COMMUNICATOR ? entry.size : 0, .state = entry.state,
-        .in_graphs = entry.in_graphs, .lacks_peers = entry.lacks_peers, .is_split = entry.is_split,
+        .in_graphs = entry.in_graphs, .lacks_peers = entry.lacks_peers, .is_split = entry.is_split, .is_broken = entry.error != 0,
         .made = {trace_time_ns(trace, entry.made_ticks), 0, entry.site}, .oldest = oldest, .count = entry.count, .steps = steps,
         .traffic = traffic, .traffic_count = entry.peer_count};
 }

@@ -27,7 +27,7 @@ struct member {
     uint64_t id;
     int32_t rank, size;
     uint8_t state;
-    bool in_graphs, lacks_peers, is_split;
+    bool in_graphs, lacks_peers, is_split, is_broken;
     struct step made;
     uint64_t oldest, count; /* the collectives from `oldest` up to `count` are in `steps` */
     const struct step *steps;

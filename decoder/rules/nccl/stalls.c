@@ -6,6 +6,8 @@
 static bool ended_before(const struct groups *groups, size_t late, const struct member *waiter) {
     const struct process_summary *process = &groups->job->processes[late];
     const struct rank *rank = groups->ranks[late];
+    if (process->ended_well && waiter->is_broken) /* its connections closed before it had finished exiting */
+        return true;
     if (process->exception || process->exited)
         return (process->exception ? process->exception_ns : process->end_ns) < waiter->owner->alive_ns;
     if (process->is_running || (rank->is_remote && rank->read_ns < rank->alive_ns + LONG_WAIT_NS))

@@ -1,4 +1,5 @@
 /* Pointers, streams and handles that are not what the call needs. */
+#include "decoder/model/site.h"
 #include "decoder/rules/rule.h"
 
 /* These name where the bytes are on the device; cuMemcpy itself takes either kind. */
@@ -31,15 +32,40 @@ RULE(host_pointer, .id = "pointer.host", .title = "a host pointer was passed for
      .applies = "all libraries", .source = "measured: the driver's answer about the pointer, at the failure",
      .fix = "Copy the data to the GPU first, and pass that pointer.", .check = check_host_pointer);
 
-static bool check_stale_pointer(struct finding *finding, const struct call *call) {
+/* The name of the first device pointer that lies in no allocation, or NULL. */
+static const char *stale_argument(const struct call *call) {
     for (unsigned i = 0; i < call->function->param_count; i++) {
         const char *name = call->function->params[i].name;
         if (must_be_on_device(call, &call->function->params[i]) && call_pointer(call, name).place == MEMORY_UNMAPPED)
-            return report(finding,
-                          "%s of %s (0x%" PRIx64 ") lies in no allocation: it has been freed, or was never valid", name,
-                          function_plain_name(call->function), arg_address(call, name));
+            return name;
     }
-    return false;
+    return NULL;
+}
+
+static bool check_foreign_context(struct finding *finding, const struct call *call) {
+    const struct note *orphans = call_note(call, "orphans");
+    if (!orphans || !(stale_argument(call) || call_driver_failure(call, "INVALID_HANDLE CONTEXT_IS_DESTROYED")))
+        return false;
+    struct stack destroyed = site_stack(call->trace, (uint32_t)note_int(orphans, "site", 0));
+    struct stack allocated = site_stack(call->trace, (uint32_t)note_int(orphans, "allocated_at", 0));
+    if (allocated.user)
+        report_detail(finding, "history", "the largest block was allocated at %s", stack_frame_text(call->trace, allocated.user));
+    if (destroyed.user)
+        report_detail(finding, allocated.user ? "" : "history", "the context was destroyed at %s", stack_frame_text(call->trace, destroyed.user));
+    return report(finding, "%s had allocated %s in a context that was current then, and cuCtxDestroy has since destroyed that context",
+                  note_text(orphans, "owner", "the job"), size_text((uint64_t)note_int(orphans, "bytes", 0)));
+}
+
+RULE(foreign_context, .id = "context.foreign", .title = "a context was destroyed with memory in it that is still in use",
+     .grade = GRADE_LIKELY, .stage = STAGE_STATE, .applies = "all drivers", .check = check_foreign_context,
+     .source = "documented: cuda.h, cuCtxCreate makes the new context current, and cuCtxDestroy frees its memory",
+     .fix = "Whoever calls cuCtxCreate must pop that context before other code runs, or share the primary one through cuDevicePrimaryCtxRetain.");
+
+static bool check_stale_pointer(struct finding *finding, const struct call *call) {
+    const char *name = stale_argument(call);
+    return name && !call_note(call, "orphans") &&
+           report(finding, "%s of %s (0x%" PRIx64 ") lies in no allocation: it has been freed, or was never valid", name,
+                  function_plain_name(call->function), arg_address(call, name));
 }
 
 RULE(stale_pointer, .id = "pointer.stale", .title = "a device pointer lies in no allocation", .grade = GRADE_PROVEN,

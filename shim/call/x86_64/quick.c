@@ -62,6 +62,11 @@ ALWAYS_INLINE bool prepare_input(struct quick_call *call) {
 
 ALWAYS_INLINE bool take_start_quickly(const struct quick_call *call, uint64_t *start) {
     const struct thread *thread = call->thread;
+    /* Reading the clock costs as much as all the rest. A call that is only followed gets its start if it fails. */
+    if (call->slot->policy != POLICY_LOGGED && call->kind != QUICK_COMPUTATION) {
+        *start = NO_START;
+        return !call->depth || can_nest(thread, call->slot, call->frame);
+    }
     if (UNLIKELY(!clock_ticks_quickly(start)))
         return false;
     *start = max_u64(*start, thread->last_start);
@@ -100,7 +105,8 @@ ALWAYS_INLINE bool open_quickly(struct quick_call *call, const word *words) {
     if (slot->policy == POLICY_LOGGED)
         lane_prefetch(thread->lane);
     thread->counts[slot->function_id]++;
-    describe_level(thread, slot, call->frame, depth, thread->last_start = start);
+    describe_level(thread, slot, call->frame, depth, start);
+    thread->last_start = max_u64(thread->last_start, start);
     set_state(thread, state + STATE_ONE_DEEPER, depth + 1);
     return true;
 }
@@ -115,6 +121,8 @@ COLD static uint64_t finish_slowly(struct thread *thread, const uint64_t *frame,
     const struct record *record = open_record(thread, depth);
     uint64_t arguments[ABI_FIRST_STACK + SLOT_MOST_WORDS - ABI_INT_WORDS] = {0};
     arguments_unpack(arguments, record, slot->function);
+    if (thread->levels[depth].start == NO_START)
+        thread->levels[depth].start = take_start(thread, depth);
     finish_call(thread, slot, arguments, depth, arguments_unread(record, slot->function), result);
     set_busy(thread, false);
     return result;

@@ -45,6 +45,6 @@ def bad_extension_runtime():
 
 @cause("library.unloaded", "nvJitLink", "lacks")
 def bad_old_linker():
-    """An older nvJitLink is first on LD_LIBRARY_PATH, and lacks what PyTorch's cuSPARSE needs. pytorch#134929"""
+    """An older nvJitLink was loaded first, and lacks what PyTorch's cuSPARSE needs. pytorch#134929"""
     old = shared_library("libnvJitLink.so.13", "int nvJitLinkVersion(void) { return 1; }", "-Wl,--default-symver")
-    run_other_job("ok_linear_algebra", LD_LIBRARY_PATH=f"{old.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}")
+    run_other_job("ok_linear_algebra", LD_PRELOAD=f"{os.environ.get('LD_PRELOAD', '')} {old}")

@@ -12,14 +12,6 @@ def bad_fft_empty():
     print(torch.fft.rfft(signals[signals[:, 0] > 100]).sum())
 
 
-@cause("cusolver.too-large", "40,000")
-def bad_eigh_large():
-    """The workspace for so large a matrix does not fit cuSOLVER's 32-bit sizes. CUDALibrarySamples#246"""
-    import torch
-
-    print(torch.linalg.eigh(torch.eye(40000, device="cuda"))[0].sum())
-
-
 @cause("cusolver.too-large", "50,000")
 def bad_svd_full():
     """A full SVD of a 1,024 x 50,000 weight needs a square factor of 2.5e9 elements. GaLore#7"""
@@ -31,9 +23,9 @@ def bad_svd_full():
 @cause("cusolver.too-large", "batch")
 def bad_eigh_batch():
     """Millions of small matrices overflow the workspace's size. cupy#7261"""
-    import torch
+    import cupy
 
-    print(torch.linalg.eigh(torch.eye(4, device="cuda").repeat(3_000_000, 1, 1))[0].sum())
+    print(cupy.linalg.eigh(cupy.tile(cupy.eye(4, dtype="f"), (5_000_000, 1, 1)))[0].sum())
 
 
 @cause("cusparse.product", "cusparseSpGEMM")

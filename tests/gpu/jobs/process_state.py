@@ -55,8 +55,9 @@ def bad_ordinal():
     sys.exit(f"status {driver().cuDeviceGet(ctypes.byref(ctypes.c_int()), 5)}")
 
 
-def silent_ordinal():
-    """PyTorch asks for device 5. The CUDA runtime refuses that by itself, so no recorded call fails."""
+@cause("device.ordinal", "no device 5")
+def bad_runtime_ordinal():
+    """PyTorch asks for device 5. The CUDA runtime refuses that by itself."""
     import torch
 
     torch.ones(1, device="cuda:5")

@@ -7,6 +7,7 @@ a collective that is stuck, and the launcher kills whatever is left.
 import datetime
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -103,6 +104,19 @@ def ok_pipeline():
         values.sum().item()
     dist.barrier()
     dist.destroy_process_group()
+
+
+def ok_jax_ranks():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    rank = launch(2, COORDINATOR=address)
+    import jax
+
+    address = os.environ["COORDINATOR"]
+    jax.distributed.initialize(address, 2, rank, [0], initialization_timeout=60, coordinator_bind_address=address)
+    total = jax.pmap(lambda values: jax.lax.psum(values, "ranks"), axis_name="ranks")
+    for _ in range(10):
+        total(jax.numpy.ones((1, 1024))).block_until_ready()
 
 
 @cause("nccl.mismatch", "rank 1", "ncclBroadcast")
