@@ -38,6 +38,8 @@ static void print_frame(void) {
     OFFSET("frame.back", PyFrameObject, f_back);
     OFFSET("frame.code", PyFrameObject, f_code);
     OFFSET("frame.position", PyFrameObject, f_lasti);
+    OFFSET("frame.locals", PyFrameObject, f_locals);
+    OFFSET("frame.globals", PyFrameObject, f_globals);
 #elif PY_MINOR_VERSION <= 12
     OFFSET("frame.back", _PyInterpreterFrame, previous);
     OFFSET("frame.code", _PyInterpreterFrame, f_code);
@@ -46,6 +48,10 @@ static void print_frame(void) {
     OFFSET("frame.back", _PyInterpreterFrame, previous);
     OFFSET("frame.code", _PyInterpreterFrame, f_executable);
     OFFSET("frame.position", _PyInterpreterFrame, instr_ptr);
+#endif
+#if PY_MINOR_VERSION >= 11
+    OFFSET("frame.locals", _PyInterpreterFrame, f_locals);
+    OFFSET("frame.globals", _PyInterpreterFrame, f_globals);
 #endif
 #if PY_MINOR_VERSION >= 12
     OFFSET("frame.owner", _PyInterpreterFrame, owner);

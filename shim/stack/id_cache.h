@@ -16,11 +16,15 @@ static inline uint64_t id_cache_tag(uint64_t key) {
     return key >> ID_BITS | 1;
 }
 
+static inline uint32_t id_in_place(uint64_t place) {
+    return place & ((1U << ID_BITS) - 1);
+}
+
 static inline uint32_t id_cache_find(const struct id_cache *cache, uint64_t key) {
     for (size_t i = 0; i < IDS_A_BUCKET; i++) {
         uint64_t place = __atomic_load_n(&cache->buckets[key % ID_BUCKETS][i], __ATOMIC_ACQUIRE);
         if (LIKELY(place >> ID_BITS == id_cache_tag(key)))
-            return place & ((1U << ID_BITS) - 1);
+            return id_in_place(place);
     }
     return NOT_CACHED;
 }

@@ -71,6 +71,15 @@ ALWAYS_INLINE uint64_t key_of_frame(const struct python_layout *layout, const ui
     return key + python_frame_position(layout, frame);
 }
 
+/* The code of an outer frame is seldom in the processor's cache, so a function is told by the frame alone. Its code can
+ * be mistaken for other code at the same address only while one statement of the main program runs. */
+ALWAYS_INLINE uint64_t key_of_outer_frame(const struct python_layout *layout, const uint8_t *frame) {
+    if (UNLIKELY(word_at((uintptr_t)frame + layout->frame.locals)))
+        return key_of_frame(layout, frame);
+    uint64_t globals = word_at((uintptr_t)frame + layout->frame.globals);
+    return (python_frame_code(layout, frame) << 20 ^ globals << 7) + python_frame_position(layout, frame);
+}
+
 HOT uint64_t python_stack_key(void) {
     const struct python_layout *layout = python.layout;
     enum trust known = __atomic_load_n(&trust, __ATOMIC_RELAXED);
@@ -89,8 +98,9 @@ HOT uint64_t python_stack_key(void) {
         frame = word_at(frame + layout->thread.frame_in_cframe);
     uint64_t key = 0;
     for (unsigned depth = 0; frame && depth < MOST_PYTHON_FRAMES; depth++) {
-        if (python_frame_has_code(layout, (const uint8_t *)frame))
-            key = hash_word(key, key_of_frame(layout, (const uint8_t *)frame));
+        const uint8_t *fields = (const uint8_t *)frame;
+        if (python_frame_has_code(layout, fields))
+            key = hash_word(key, key ? key_of_outer_frame(layout, fields) : key_of_frame(layout, fields));
         frame = word_at(frame + layout->frame.back);
     }
     return key;

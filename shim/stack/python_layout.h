@@ -15,7 +15,8 @@ struct python_layout {
         uint8_t frame_in_cframe;
     } thread;
     struct {
-        uint8_t back, code;
+        uint8_t back, code, globals;
+        uint8_t locals;                      /* NULL in a function, unless someone has asked for them */
         uint8_t position;                    /* an index up to 3.10, and then an address */
         uint8_t owner, last_owner_with_code; /* optional: from 3.12, the interpreter has frames of its own */
         uint8_t copy_index;                  /* optional: which thread's copy of the bytecode runs */

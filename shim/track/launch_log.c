@@ -9,7 +9,7 @@
 #include "shim/track/markers.h"
 
 static struct launch_log_head *head;
-static uint64_t capacity;
+static uint64_t capacity, turn_start; /* the latter is a multiple of the former */
 static uint32_t first_tid, latest_tid;
 static uint64_t latest_wait;
 
@@ -18,6 +18,7 @@ void launch_log_start(void) {
     capacity = launch_log_capacity(layout.regions[REGION_LAUNCHES].size);
     room_insist(head, sizeof *head);
     head->next = 1;
+    turn_start = 0;
     first_tid = latest_tid = latest_wait = 0;
 }
 
@@ -78,7 +79,12 @@ struct slot_queue launch_log_role(const struct api_function *function) {
 /* ---- Entries ---- */
 
 ALWAYS_INLINE struct queue_entry *entry_numbered(uint64_t number) {
-    return (struct queue_entry *)(head + 1) + number % capacity;
+    uint64_t place = number - __atomic_load_n(&turn_start, __ATOMIC_RELAXED);
+    if (UNLIKELY(place >= capacity)) { /* a division is too slow for every launch */
+        place = number % capacity;
+        __atomic_store_n(&turn_start, number - place, __ATOMIC_RELAXED);
+    }
+    return (struct queue_entry *)(head + 1) + place;
 }
 
 /* The start of CUlaunchConfig. The plain launches take the same six numbers in a row. */
@@ -130,6 +136,7 @@ __attribute__((no_sanitize("thread"))) static inline void publish(struct queue_e
     *place = entry;
     __atomic_store_n(&place->kind, kind, __ATOMIC_RELEASE);
     prefetch_to_write(place + 2);
+    prefetch_to_write(place + 3);
 }
 
 ALWAYS_INLINE void describe_launch(struct queue_entry *entry, struct thread *thread, uint64_t subject) {

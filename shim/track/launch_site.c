@@ -9,9 +9,14 @@
 
 #define STACK_FOR_A_NEW_KERNEL (16 * KIB)
 
+enum { GUESSES = 8192, BITS_FORGOTTEN_A_LAUNCH = 8 };
+
 static struct {
     struct id_cache launches; /* by stack and handle */
     struct id_cache kernels;  /* by name */
+    /* What was launched last time after the same few launches, as a place of an id_cache. Steps repeat, so this is
+     * nearly always the answer, and unlike a bucket it can be fetched from memory while the job works. */
+    uint64_t guesses[GUESSES];
 } * known;
 
 bool launch_sites_start(void) {
@@ -49,10 +54,21 @@ COLD static uint32_t find_site(struct thread *thread, uint64_t kernel, uint64_t 
     return id_cache_keep(&known->launches, key, id);
 }
 
+ALWAYS_INLINE uint64_t *guess_after(uint32_t recent_launches) {
+    return &known->guesses[hash_word(0, recent_launches) % GUESSES];
+}
+
 /* A handle may stand for another kernel once anything has been unloaded. */
 HOT uint32_t launch_site(struct thread *thread, uint64_t kernel, bool *is_new) {
     uint64_t stack_key = unwinds() ? launching_stack(thread) : site_key(thread->tid);
     uint64_t key = hash_word(hash_word(stack_key, store_unload_count()), kernel);
+    uint64_t *guess = guess_after(thread->recent_launches), place = __atomic_load_n(guess, __ATOMIC_RELAXED);
+    thread->recent_launches = thread->recent_launches << BITS_FORGOTTEN_A_LAUNCH ^ (uint32_t)key;
+    __builtin_prefetch(guess_after(thread->recent_launches));
+    if (LIKELY(place >> ID_BITS == id_cache_tag(key)))
+        return id_in_place(place);
     uint32_t id = id_cache_find(&known->launches, key);
-    return LIKELY(id != NOT_CACHED) ? id : find_site(thread, kernel, key, is_new);
+    id = id != NOT_CACHED ? id : find_site(thread, kernel, key, is_new);
+    __atomic_store_n(guess, id_cache_tag(key) << ID_BITS | id, __ATOMIC_RELAXED);
+    return id;
 }

@@ -4,7 +4,7 @@ import pytest
 
 from shim.common import TOO_LARGE, cudnn, failing_line, steps
 from support import real, sim
-from support.paths import TESTS
+from support.paths import ROOT, TESTS
 
 FAIL = """\
 import ctypes, sys, threading
@@ -37,6 +37,38 @@ def test_python(job, version, loader, thread):
     assert result.stdout + result.stderr == ""
     callers = [("<module>", 14)] if thread == "main" else []
     assert frames_in(job.root_cause(), "job.py") == [("größe", 4), ("layers", 10), ("forward", 7), *callers]
+
+
+def test_the_layouts_are_those_of_cpythons_headers(job):
+    prefixes = [real.python(version).parents[1] for version in real.PYTHON_VERSIONS]
+    printed = job.run(ROOT / "scripts/python_layouts/generate", *prefixes, shim=False).stdout
+    assert printed == (ROOT / "shim/stack/python_layouts.inc").read_text()
+
+
+STEPS = """\
+from simgpu import *
+context()
+scale, gather = kernel("scale"), kernel("gather")
+def layer(function):
+    launch(function)
+def step(function):
+    layer(scale)
+    layer(function)
+    layer(function)
+for _ in range(5):
+    step(scale)
+cuda.cuCtxSynchronize()
+step(gather)
+kernel_fault()
+cuda.cuCtxSynchronize()
+"""
+
+
+@pytest.mark.parametrize("version", real.PYTHON_VERSIONS)
+def test_each_launch_has_its_own_stack_though_steps_repeat(sim_job, version):
+    sim_job.python(STEPS, interpreter=real.python(version))
+    suspects = {(one["name"], *(line for _, line in frames_in(one, "job.py"))) for one in sim_job.root_cause()["suspects"]}
+    assert suspects == {("scale", 5, 7, 13), ("gather", 5, 8, 13), ("gather", 5, 9, 13)}
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.14"])

@@ -15,7 +15,7 @@ import pytest
 
 from support.paths import DEPS
 
-PYTHON_VERSIONS = ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.14t")
+PYTHON_VERSIONS = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.13t", "3.14t")
 
 
 def _first(candidates: Iterable[Path], what: str) -> Path:
