@@ -63,7 +63,7 @@ ifeq ($(MACHINE),x86_64)
 PORTABLE_CC = $(abspath $(GPUSHIM_DEPS))/portable/bin/x86_64-conda-linux-gnu-gcc
 DIST_SETTINGS = CC=$(PORTABLE_CC) CPPFLAGS='-idirafter /usr/include' LDFLAGS='-s -specs=$(DIST_BUILD)/specs' \
     ZSTD_LIB='$(abspath $(GPUSHIM_DEPS))/portable/lib/libzstd.a -lpthread' \
-    JANSSON_LIB=$(shell cc -print-file-name=libjansson.a)
+    JANSSON_LIB='$(shell cc -print-file-name=libjansson.a) packaging/newer_libc.c'
 DIST_PLATFORM = manylinux_2_17_x86_64
 portable-tree: $(DIST_BUILD)/specs
 $(DIST_BUILD)/specs:

@@ -261,6 +261,13 @@ bool diagnosis_has_error(const struct diagnosis *diagnosis) {
     return diagnosis->findings.count && finding_is_error(&diagnosis->findings.findings[0]);
 }
 
+bool diagnosis_is_all_well(const struct diagnosis *diagnosis) {
+    for (size_t i = 0; i < diagnosis->process_count; i++)
+        if (!diagnosis->processes[i].ended_well && !diagnosis->processes[i].left_quietly)
+            return false;
+    return !diagnosis->unreadable && !diagnosis_has_error(diagnosis);
+}
+
 uint64_t diagnosis_calls(const struct diagnosis *diagnosis) {
     uint64_t calls = 0;
     for (size_t i = 0; i < diagnosis->process_count; i++)

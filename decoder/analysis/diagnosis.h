@@ -29,6 +29,8 @@ struct diagnosis diagnose(const struct path_list *paths);
 void diagnosis_free(struct diagnosis *diagnosis);
 
 bool diagnosis_has_error(const struct diagnosis *diagnosis);
+/* Whether every process has ended well, with no error among the findings. */
+bool diagnosis_is_all_well(const struct diagnosis *diagnosis);
 uint64_t diagnosis_calls(const struct diagnosis *diagnosis);
 /* EXIT_FINDING for an error, EXIT_TROUBLE if a trace could not be read or nothing was recorded, else 0. */
 int diagnosis_status(const struct diagnosis *diagnosis);

@@ -127,6 +127,7 @@ struct process_summary summarise_process(const struct trace *trace, uint64_t dam
         .exited = fate == FATE_EXITED,
         .is_running = fate == FATE_RUNNING,
         .ended_badly = trace_ended_badly(trace),
+        .left_quietly = fate == FATE_VANISHED && trace_process_int(trace, "forked") && !trace->open_calls.count,
         .ended_well = fate == FATE_EXITED && header->end_code == 0};
     summary.json = json_summary(&summary, trace);
     json_put(summary.json, "exception", describe_exception(&summary, trace, arena));

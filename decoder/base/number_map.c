@@ -1,8 +1,7 @@
 #include "decoder/base/number_map.h"
 
+#include "decoder/base/hash_table.h"
 #include "decoder/base/memory.h"
-
-#include <uthash.h>
 
 struct number_pair {
     uint64_t key, value;

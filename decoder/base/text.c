@@ -86,10 +86,22 @@ const char *folder_of(const char *path) {
     return *folder ? folder : *path == '/' ? "/" : ".";
 }
 
+/* Most patterns are ruled out by their first or last letter, which saves most of the time of reading a full trace. */
+static bool could_match(const char *pattern, size_t length, const char *name, size_t name_length) {
+    char first = pattern[0], last = pattern[length - 1];
+    bool first_is_plain = first != '*' && first != '?' && first != '[' && first != '\\';
+    bool last_is_plain = last != '*' && last != '?' && last != ']';
+    return (!first_is_plain || first == *name) && (!last_is_plain || (name_length && last == name[name_length - 1]));
+}
+
 bool matches(const char *patterns, const char *name) {
-    for (const char *at = patterns; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
+    size_t name_length = strlen(name);
+    for (const char *at = patterns, *end; *at; at = end + (*end == ' ')) {
         char pattern[128];
-        size_t length = min_u64(strcspn(at, " "), sizeof pattern - 1);
+        end = strchrnul(at, ' ');
+        size_t length = min_u64((size_t)(end - at), sizeof pattern - 1);
+        if (!length || !could_match(at, length, name, name_length))
+            continue;
         *(char *)mempcpy(pattern, at, length) = '\0';
         if (fnmatch(pattern, name, 0) == 0)
             return true;

@@ -2,6 +2,9 @@
 
 #include "decoder/base/text.h"
 
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
 #include <time.h>
 
 enum { SECOND_NS = 1000000000, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
@@ -27,4 +30,28 @@ const char *age_text(uint64_t moment_ns) {
     if (seconds < 2 * HOUR)
         return text("%s ago", counted(seconds / MINUTE, "minute"));
     return text("%s ago", seconds < 2 * DAY ? counted(seconds / HOUR, "hour") : counted(seconds / DAY, "day"));
+}
+
+bool parse_duration(const char *typed, uint64_t *ns) {
+    static const struct {
+        const char *names;
+        double seconds;
+    } units[] = {{"s sec second", 1}, {"m min minute", 60}, {"h hr hour", 3600}, {"d day", 86400}, {"w wk week", 604800}};
+    char *unit;
+    double count = strtod(typed, &unit);
+    bool is_number = unit != typed && count >= 0 && count < 1e10;
+    unit += strspn(unit, " ");
+    size_t length = strcspn(unit, " ");
+    if (!is_number || unit[length + strspn(unit + length, " ")])
+        return false;
+    length -= length > 2 && tolower((unsigned char)unit[length - 1]) == 's';
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        for (const char *names = units[i].names, *name; (name = take_name(&names));) {
+            if ((strlen(name) == length && strncasecmp(name, unit, length) == 0) || (!length && count == 0)) {
+                *ns = (uint64_t)(fmin(count * units[i].seconds, 1e10) * 1e9);
+                return true;
+            }
+        }
+    }
+    return false;
 }

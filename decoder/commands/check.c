@@ -1,11 +1,13 @@
 #include "decoder/commands/command.h"
+#include "decoder/compare/signature.h"
 #include "decoder/job/merge.h"
+#include "decoder/model/incident.h"
 #include "decoder/report/finding_text.h"
 #include "decoder/report/json.h"
 #include "decoder/rules/judge.h"
 
 /* In text, a rule that fires on every step of a job is shown only for its first few different summaries. */
-enum { SHOWN_OF_EACH_RULE = 3, THREADS = 256 };
+enum { SHOWN_OF_EACH_RULE = 3, THREADS = 256, REMEMBERED_CALLS = 1 << 16 };
 
 static bool as_json, show_all;
 static struct text_list ignored;
@@ -22,6 +24,8 @@ struct check {
     double largest_share;       /* of a limit, in any warning */
     char *nearest_hidden;       /* that warning, unless it was shown */
     bool outer_failed[THREADS]; /* of each thread's latest outermost call */
+    struct signature_memo memo;
+    uint64_t flawless[REMEMBERED_CALLS]; /* by likeness_of(): calls in which no rule found anything */
 };
 
 static bool is_news(struct check *check, const struct finding *finding) {
@@ -71,6 +75,17 @@ static void drop_unexplained(struct finding_list *list) {
         finding_list_free(list);
 }
 
+/* Equal for successful calls that no rule can tell apart: steps repeat, and judging takes microseconds. 0 if unknown. */
+static uint64_t likeness_of(struct check *check, const struct call *call) {
+    uint64_t signature = signature_digest(call, &check->memo), likeness = signature;
+    for (unsigned i = 0; i < call->function->param_count; i++) {
+        const struct api_param *param = &call->function->params[i];
+        uint64_t address = param->base == API_BUF ? (uint64_t)record_word(call->record, param) : 0;
+        likeness = address ? hash_word(likeness + i, (uint64_t)alignment_of(address)) : likeness;
+    }
+    return signature ? hash_word(likeness + call->function->id, call->trace->file.header.start_ns) | 1 : 0;
+}
+
 static void visit(const struct call *call, void *context) {
     struct check *check = context;
     bool *outer_failed = &check->outer_failed[call->record->tid % THREADS], inner = call->record->depth > 0;
@@ -78,12 +93,17 @@ static void visit(const struct call *call, void *context) {
     *outer_failed = inner ? *outer_failed : !call_succeeded(call);
     if (call_succeeded(call) && (inner || (!call->incident && !rules_watch_success(call))))
         return; /* what one library passes to another is not the user's to mend */
+    uint64_t likeness = call_succeeded(call) && !call->incident ? likeness_of(check, call) : 0;
+    uint64_t *flawless = &check->flawless[(likeness >> 1) % REMEMBERED_CALLS];
+    if (likeness && *flawless == likeness)
+        return;
     struct finding excuse = {0};
     const struct rule *routine = judge_routine(call, &excuse) ? excuse.rule : NULL;
     if (inner && !routine && !*outer_failed && !call_sticky_failure(call))
         routine = rule_by_id("routine.inner");
     struct finding_list list =
         !routine || routine->keeps_diagnosis || call_succeeded(call) ? judge_call(call) : (struct finding_list){0};
+    *flawless = likeness && !list.count ? likeness : *flawless;
     if (routine || inner)
         drop_unexplained(&list);
     for (size_t i = 0; i < list.count && routine; i++)
@@ -125,7 +145,7 @@ static void print_totals(const struct check *check) {
 }
 
 static int run(int count, char **arguments) {
-    struct check check = {0};
+    static struct check check;
     ignore_rules(&ignored);
     struct path_list paths = find_traces(count, arguments);
     bool all_read = merge_calls(

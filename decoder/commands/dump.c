@@ -75,7 +75,7 @@ static void visit(const struct call *call, void *context) {
     if ((only_failed && call_succeeded(call)) || (thread_word && call->record->tid != dump->thread) ||
         !has_wanted_name(call))
         return;
-    if (!last_word)
+    if (dump->last == UINT64_MAX)
         print_call(stdout, call, dump->several);
     else if (dump->last)
         keep_call(dump, call);
@@ -84,12 +84,13 @@ static void visit(const struct call *call, void *context) {
 
 static int run(int count, char **arguments) {
     struct dump dump = {.thread = thread_word ? parse_count("--thread", thread_word) : 0,
-                        .last = last_word ? parse_count("--last", last_word) : 0};
+                        .last = last_word ? parse_limit("--last", last_word) : UINT64_MAX};
     struct path_list paths = find_traces(count, arguments);
     bool filtered = only_failed || thread_word || function_patterns.count;
     dump.several = paths.count > 1;
-    bool all_read = merge_calls(
-        &paths, &(struct merge_options){.last = filtered ? 0 : dump.last, .visit = visit, .context = &dump});
+    struct merge_options options = {.keeps_order = true, .visit = visit, .context = &dump};
+    options.last = filtered || dump.last == UINT64_MAX ? 0 : dump.last;
+    bool all_read = merge_calls(&paths, &options);
     for (size_t i = 0; i < dump.kept_count; i++) {
         char *line = dump.kept[(dump.printed + i) % dump.kept_count];
         fputs(line, stdout);
@@ -110,7 +111,7 @@ COMMAND(dump_command, .name = "dump", .arguments = "[PATH...]", .position = 30, 
             {"function", "NAME", "only this function or kernel; also part of a name, or a pattern",
              .list = &function_patterns},
             {"thread", "TID", "only this thread's calls", .text = &thread_word},
-            {"last", "N", "only the last N of those", .text = &last_word, .letter = 'n'},
+            {"last", "N", "only the last N of those, or all; alone, it leaves out the tidying up at exit", .text = &last_word, .letter = 'n'},
             {"json", NULL, "one JSON object a line", .flag = &as_json},
             JOB_OPTION,
             {0}});

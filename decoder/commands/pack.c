@@ -77,7 +77,7 @@ static void check_and_announce(const struct path_list *paths, struct writing *wr
     print_line(stdout, "Wrote %s: %s, %s.", output, counted((int64_t)writing->processes, "process"),
                size_text((uint64_t)status.st_size));
     print_line(stdout,
-               "User names, home folders, host names, arguments and GPU UUIDs were %s. See what it holds with "
+               "User names, private folders, host names, arguments and GPU UUIDs were %s. See what it holds with "
                "`gpushim env %s`.",
                keep_names ? "kept" : "left out", output);
 }
@@ -109,7 +109,7 @@ COMMAND(pack_command, .name = "pack", .arguments = "[PATH...]", .position = 120,
             {"output", "FILE", "where to write it (default: report.gpushim); - is standard output", .text = &output,
              .letter = 'o'},
             {"last", "N", "keep at least the last N calls of each process, or all", .text = &last_word, .letter = 'n'},
-            {"no-redact", NULL, "keep user names, home folders, host names, arguments and GPU UUIDs",
+            {"no-redact", NULL, "keep user names, folders, host names, arguments and GPU UUIDs",
              .flag = &keep_names},
             JOB_OPTION,
             {0}});

@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *keep = "all", *level_word;
+static const char *keep, *level_word;
 static bool without_replay, pinpoint;
 
 static void choose_level(void) {
@@ -26,6 +26,15 @@ static void choose_level(void) {
     if (!parse_level(level_word, &level))
         fail("--record takes %s, not \"%s\"", names, level_word);
     setenv("GPUSHIM_RECORD", record_level_names[level], true);
+}
+
+/* The option wins over the variable, by which each process would judge only itself. */
+static void choose_what_to_keep(void) {
+    if (keep && !is_word(keep, "all") && !is_word(keep, "failed"))
+        fail("--keep takes all or failed, not \"%s\"", keep);
+    if (keep)
+        unsetenv("GPUSHIM_KEEP");
+    keep = is_word(keep ?: getenv("GPUSHIM_KEEP") ?: "", "failed") ? "failed" : "all";
 }
 
 /* LD_PRELOAD splits at blanks and colons, so a shim in such a folder is reached through LD_LIBRARY_PATH. */
@@ -86,18 +95,17 @@ static bool was_stopped(int wait_status) {
 }
 
 /* `replay` is NULL if there is to be none. */
-static void review(const struct path_list *paths, bool job_failed, const struct replay_settings *replay) {
+static void review(const struct path_list *paths, bool job_failed, bool silent, const struct replay_settings *replay) {
     struct diagnosis diagnosis = diagnose(paths);
-    bool has_error = diagnosis_has_error(&diagnosis),
-         kept = same_text(keep, "all") || has_error || diagnosis.unreadable;
+    bool has_error = diagnosis_has_error(&diagnosis);
+    bool kept = same_text(keep, "all") || job_failed || !diagnosis_is_all_well(&diagnosis);
     if (job_failed) {
         if (replay)
             replay_diagnosis(&diagnosis, replay);
         fputc('\n', stderr);
         print_diagnosis(stderr, &diagnosis, false);
-        if (kept)
-            print_line(stderr, "Recorded: %s", where(paths));
-    } else if (has_error) {
+        print_line(stderr, "Recorded: %s", where(paths));
+    } else if (has_error && !silent) {
         warn_user("the job succeeded, but a GPU call failed: %s. `gpushim explain` says more",
                   diagnosis.findings.findings[0].summary);
     }
@@ -109,8 +117,7 @@ static void review(const struct path_list *paths, bool job_failed, const struct 
 static int run(int count, char **arguments) {
     if (count == 0)
         fail("run needs a command, as in `gpushim run -- python train.py`");
-    if (!matches("all failed", keep))
-        fail("--keep takes all or failed, not \"%s\"", keep);
+    choose_what_to_keep();
     struct replay_settings replay = chosen_replay_settings();
     replay.recorded_libs = true; /* the user's own command has just loaded them */
     bool silent = variable_is_on("GPUSHIM_QUIET");
@@ -133,9 +140,9 @@ static int run(int count, char **arguments) {
     if (signal_number)
         record_signal(&paths, outcome, ended_ns);
     if (paths.count && (failed || !silent || same_text(keep, "failed")))
-        review(&paths, failed, without_replay || was_stopped(outcome.wait_status) ? NULL : &replay);
+        review(&paths, failed, silent, without_replay || was_stopped(outcome.wait_status) ? NULL : &replay);
     else if (failed)
-        warn_user("nothing was recorded: the job made no call to a shared CUDA driver, cuDNN or cuBLAS, or its trace "
+        warn_user("nothing was recorded: the job made no call to a shared GPU library, or its trace "
                   "could not be written");
     job_mirror_exit(outcome.wait_status);
 }
@@ -147,7 +154,7 @@ COMMAND(
     .options = (const struct command_option[]){
         {"pinpoint", NULL, "name the exact kernel of a GPU fault; the job then aborts at the fault", .flag = &pinpoint},
         {"record", "MODE", "how much to record: lean, default or all", .text = &level_word},
-        {"keep", "WHICH", "all (the default), or failed: remove the traces of a run with no finding", .text = &keep},
+        {"keep", "WHICH", "all (the default), or failed: remove the traces of a run that ends well", .text = &keep},
         {"no-replay", NULL, "do not run the failing call again to search for a fix", .flag = &without_replay},
         REPLAY_LIMIT_OPTIONS,
         {0}});

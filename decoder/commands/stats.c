@@ -52,7 +52,8 @@ static void print_totals(const struct tally *tally) {
     const char *caveat = tally_caveat(tally);
     print_line(stdout, "%14s %9s %7s  in %s of %s", number((int64_t)tally->calls), number((int64_t)tally->failures), "",
                counted(HASH_COUNT(tally->functions), "function"), counted((int64_t)tally->processes, "process"));
-    puts("\nCounts are exact. A dash: no call of that function was logged, so it has no shapes.");
+    printf("\nCounts are exact%s. A dash: no call of that function was logged, so it has no shapes.\n",
+           tally->has_lean ? ", but GPUSHIM_RECORD=lean leaves out the busiest getters" : "");
     if (caveat)
         puts(caveat);
     if (tally->failures)

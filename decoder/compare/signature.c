@@ -2,6 +2,7 @@
 
 #include "decoder/base/text.h"
 #include "decoder/model/kernel.h"
+#include "decoder/model/site.h"
 #include "decoder/model/types.h"
 #include "decoder/report/call_text.h"
 
@@ -52,10 +53,23 @@ static void walk_struct(struct walk *walk, struct value value) {
                 walk_plain(walk, fields[i].name, value_field(value, element, fields[i].name));
 }
 
-static void walk_kernel(struct walk *walk, const char *name) {
+/* Mangled names run to kilobytes. One that a launch's site gives stays where it is for the life of the trace. */
+static uint64_t digest_of_kernel(const struct walk *walk, const char *name, const struct trace *trace, uint32_t site) {
+    uint64_t version = trace->file.header.start_ns + site;
+    struct remembered_object fresh = {0}, *known = &fresh;
+    if (walk->memo && site)
+        known = &walk->memo->launches[site % COUNT_OF(walk->memo->launches)];
+    if (!site || known->version != version)
+        *known = (struct remembered_object){version, hash_bytes(0, name, strlen(name))};
+    return known->digest;
+}
+
+static void walk_kernel(struct walk *walk, const struct call *call, unsigned index) {
+    uint32_t site = call->function->flags & API_LAUNCH ? call_site(call) : 0;
+    const char *at_site = site_kernel_name(call->trace, site), *name = at_site ?: kernel_name(call_object_at(call, index, 0));
     walk->incomplete |= !name;
     if (name)
-        walk->digest = hash_bytes(walk->digest, name, strlen(name));
+        walk->digest = hash_word(walk->digest, digest_of_kernel(walk, name, call->trace, at_site ? site : 0));
     if (name && walk->signature)
         add_field(walk, "kernel", kernel_short_name(name));
 }
@@ -93,8 +107,8 @@ static void walk_descriptor(struct walk *walk, const char *name, const struct ob
         walk->incomplete = true;
         return;
     }
-    uint64_t version =
-        hash_word(hash_word(object->id, object->step_count), object->steps[object->step_count - 1].start);
+    const struct call *latest = &object->steps[object->step_count - 1];
+    uint64_t version = hash_word(hash_word(object->id, object->step_count), latest->start + latest->trace->file.header.start_ns);
     struct remembered_object fresh = {0}, *known = &fresh;
     if (walk->memo)
         known = &walk->memo->objects[object->id % COUNT_OF(walk->memo->objects)];
@@ -114,22 +128,52 @@ static void walk_value(struct walk *walk, const char *name, const struct call *c
     else if (value.type->base == API_STRUCT)
         walk_struct(walk, value);
     else if (value.type->base == API_OBJ && same_text(value.type->type_name, "CUfunction"))
-        walk_kernel(walk, launch_kernel(call) ?: kernel_name(call_object_at(call, index, 0)));
+        walk_kernel(walk, call, index);
     else if (value.type->base == API_OBJ && is_descriptor(value.type))
         for (size_t i = 0; value.bytes && i < value.count; i++)
             if (value_int(value, i))
                 walk_descriptor(walk, name, call_object_at(call, index, i));
 }
 
-static void walk_call(struct walk *walk, const struct call *call) {
-    const struct api_function *function = call->function;
+static struct remembered_function sort_parameters(const struct api_function *function) {
+    struct remembered_function sorted = {.function = function};
     for (unsigned i = 0; i < function->param_count; i++) {
         const struct api_param *param = &function->params[i];
         /* What a setter overwrites is beside the point, but a descriptor that is finalized is all there is. */
-        if ((param->flags & API_DESTROYS) || ((param->flags & API_SETS) && function->param_count > 1))
+        bool is_replaced = (param->flags & API_DESTROYS) || ((param->flags & API_SETS) && function->param_count > 1);
+        bool is_handle = param->base == API_OBJ && !is_descriptor(param) && !same_text(param->type_name, "CUfunction");
+        bool by_value = param->passing == API_BY_VALUE;
+        if (is_replaced || is_handle || (param->flags & API_OUT) || (by_value && (param->base == API_BUF || param->base == API_PTR)))
             continue;
+        bool is_number = by_value && type_is_number(param) && !matches(ARBITRARY_NAMES, param->name);
+        *(is_number ? &sorted.numbers : &sorted.others) |= 1ULL << i;
+    }
+    return sorted;
+}
+
+static const char *attribute_name(const struct call *call) {
+    struct value key = call_value(call, call->function->key);
+    return enum_short_name(key.type->type_name, value_int(key, 0));
+}
+
+static void walk_call(struct walk *walk, const struct call *call) {
+    const struct api_function *function = call->function;
+    struct remembered_function fresh = {0}, *sorted = &fresh;
+    if (walk->memo)
+        sorted = &walk->memo->functions[function->id % COUNT_OF(walk->memo->functions)];
+    if (sorted->function != function)
+        *sorted = sort_parameters(function);
+    for (uint64_t rest = sorted->numbers | sorted->others; rest;) {
+        unsigned i = take_bit(&rest);
+        const struct api_param *param = &function->params[i];
         bool is_attribute = (param->base == API_ATTR || param->base == API_BYTES) && function->key != API_NONE;
-        walk_value(walk, is_attribute ? value_text(call_value(call, function->key)) : param->name, call, i);
+        if (!(sorted->numbers >> i & 1)) {
+            walk_value(walk, is_attribute ? attribute_name(call) : param->name, call, i);
+            continue;
+        }
+        walk->digest = hash_word(walk->digest + 1, (uint64_t)record_word(call->record, param));
+        if (walk->signature)
+            add_field(walk, param->name, value_text(call_value(call, i)));
     }
 }
 

@@ -13,11 +13,15 @@ struct signature {
     size_t count;
 };
 
-/* The digests of the descriptors seen last. It starts as zeros, and serves the calls of one trace. */
+/* What is known of the descriptors and functions seen last. It starts as zeros. */
 struct signature_memo {
     struct remembered_object {
         uint64_t version, digest;
-    } objects[4096];
+    } objects[4096], launches[4096];
+    struct remembered_function {
+        const struct api_function *function;
+        uint64_t numbers, others; /* the parameters that count: plain numbers, and those that need a closer look */
+    } functions[512];
 };
 
 /* Equal for calls of one function and signature. 0 if the trace has lost a descriptor or kernel that the call names. */

@@ -4,7 +4,7 @@
 #include "decoder/base/text.h"
 #include "decoder/job/merge.h"
 
-#define LARGEST_TALLY (128 * MIB)
+#define LARGEST_TALLY (32 * MIB)
 
 struct function_tally *tally_function(const struct tally *tally, const char *plain_name) {
     struct function_tally *function;
@@ -35,7 +35,7 @@ static struct function_tally *tally_of(struct tally *tally, const struct api_fun
 static struct signature_tally *add_signature(struct tally *tally, struct function_tally *function,
                                              const struct call *call, uint64_t digest) {
     /* Failures are what a reader came for, so the last of the room is theirs. */
-    if (tally->size > (call_succeeded(call) ? LARGEST_TALLY - 8 * MIB : LARGEST_TALLY)) {
+    if (tally->size > (call_succeeded(call) ? LARGEST_TALLY - 4 * MIB : LARGEST_TALLY)) {
         tally->full = true;
         return NULL;
     }
@@ -94,6 +94,7 @@ void tally_add(struct tally *tally, const struct trace *trace) {
         }
     }
     tally->processes++;
+    tally->has_lean |= trace_level(trace) == LEVEL_LEAN;
     tally->calls += counts->all_calls;
     tally->failures += counts->all_failures;
     tally->lost_calls += losses[LOSS_OVERWRITTEN_CALLS] + losses[LOSS_DROPPED_CALLS];

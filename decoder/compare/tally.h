@@ -1,10 +1,9 @@
 /* How often each function was called, and with which signatures, in any number of traces. For `stats` and `diff`. */
 #pragma once
 
+#include "decoder/base/hash_table.h"
 #include "decoder/compare/signature.h"
 #include "decoder/model/trace.h"
-
-#include <uthash.h>
 
 struct signature_tally {
     uint64_t digest;
@@ -32,6 +31,7 @@ struct tally {
     size_t processes, size;
     uint64_t calls, failures;
     uint64_t lost_calls; /* logged, but no longer in the ring */
+    bool has_lean;       /* a trace logged few of its calls, and left some uncounted */
     bool full;           /* it has stopped taking new signatures, to bound its memory */
     struct arena arena;
 };

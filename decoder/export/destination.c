@@ -5,14 +5,30 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char *unfinished;
+static char *volatile unfinished;
 
 static void remove_unfinished(void) {
     if (unfinished)
         unlink(unfinished);
+}
+
+static void remove_and_end(int number) {
+    remove_unfinished();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void remove_at_any_end(char *draft) {
+    static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGALRM, SIGXCPU, SIGXFSZ, SIGUSR1, SIGUSR2};
+    unfinished = draft;
+    atexit(remove_unfinished);
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (signal(endings[i], remove_and_end) == SIG_IGN)
+            signal(endings[i], SIG_IGN);
 }
 
 static void refuse_input(const char *path, const struct stat *target, const struct path_list *inputs) {
@@ -25,11 +41,10 @@ static void refuse_input(const char *path, const struct stat *target, const stru
 static FILE *open_draft(char *draft, mode_t mode) {
     mode_t mask = umask(0);
     umask(mask);
+    remove_at_any_end(draft);
     int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0)
         return NULL;
-    unfinished = draft;
-    atexit(remove_unfinished);
     fchmod(file, mode & ~mask);
     return fdopen(file, "w");
 }

@@ -6,6 +6,7 @@
 #include "decoder/model/environment.h"
 #include "decoder/model/incident.h"
 #include "decoder/model/library.h"
+#include "decoder/model/loads.h"
 #include "decoder/model/process.h"
 #include "decoder/replay/plan/repro.h"
 #include "decoder/replay/plan/targets.h"
@@ -119,8 +120,11 @@ static void print_machine(const struct page *page, const struct trace *trace, co
                    note_text(system, "glibc", "?")));
     print_row(page, "Program", trace_process_text(trace, "program"));
     print_row(page, "Command", page->redactor ? NULL : trace_command_line(trace));
-    for (const struct note *note = NULL; (note = notes_next(&trace->environment, "framework", note));)
-        print_row(page, "Framework", note_text(note, "path", NULL));
+    print_row(page, "Framework", trace_packages_text(trace) ?: note_text(notes_first(&trace->environment, "framework"), "path", NULL));
+    size_t load_count;
+    const struct failed_load *loads = trace_failed_loads(trace, &load_count);
+    for (size_t i = 0; i < load_count; i++)
+        print_row(page, "Failed load", loads[i].was_made_good ? NULL : failed_load_text(&loads[i]));
     print_row(page, "Process", text("%s %s", trace_label(trace), trace_fate_text(trace)));
     print_row(page, "Host", page->redactor ? NULL : trace_process_text(trace, "host"));
     print_row(page, "Recorded by", text("gpushim %s", note_text(system, "gpushim", "?")));
@@ -189,6 +193,6 @@ void print_markdown(FILE *out, const struct diagnosis *diagnosis, struct redacto
     if (call)
         print_reproducer(&page, root);
     if (redactor)
-        fputs("\nUser names, home folders, host names, arguments and GPU UUIDs are left out.\n", out);
+        fputs("\nUser names, private folders, host names, arguments and GPU UUIDs are left out.\n", out);
     trace_release(trace);
 }

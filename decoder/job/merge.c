@@ -4,8 +4,10 @@
 #include "decoder/base/text.h"
 #include "decoder/model/process.h"
 
-/* With more processes at work at once than this, the later ones wait their turn and the order is only approximate. */
-enum { MOST_OPEN_TRACES = 32 };
+#include <sys/resource.h>
+
+/* With more processes at work at once, the later ones wait their turn and the order is only approximate. */
+enum { FEW_OPEN_TRACES = 32, MOST_OPEN_TRACES = 4096 };
 
 struct unopened_trace {
     const char *path;
@@ -16,7 +18,7 @@ struct source {
     struct trace *trace;
     struct stream *stream;
     const struct call *call;
-    uint64_t time_ns, wanted_from;
+    uint64_t time_ns, wanted_from, wanted_until;
 };
 
 static int by_start(const void *left, const void *right) {
@@ -48,6 +50,12 @@ void warn_of_gaps(const struct trace *trace, uint64_t damaged_chunks) {
             damage = joined(damage, "; ", text("%s: %s", losses[i].noun, number((int64_t)losses[i].count)));
     if (damage)
         warn_user("%s: part of the trace is lost (%s)", trace->path, damage);
+    static bool has_named_lean;
+    if (trace_level(trace) == LEVEL_LEAN && !has_named_lean) {
+        has_named_lean = true;
+        warn_user("this trace is lean: it lacks the launches, copies and most library calls that succeeded. "
+                  "For those, record with GPUSHIM_RECORD=default");
+    }
     const char **blind_spots = trace_blind_spots(trace, &count);
     for (size_t i = 0; i < count; i++)
         warn_user("%s", blind_spots[i]);
@@ -58,7 +66,7 @@ static bool advance(struct source *source, const struct merge_options *options) 
     do
         source->call = stream_next(source->stream);
     while (source->call && source->call->start < source->wanted_from);
-    if (source->call) {
+    if (source->call && source->call->start <= source->wanted_until) {
         source->time_ns = trace_time_ns(source->trace, source->call->start);
         return true;
     }
@@ -70,19 +78,60 @@ static bool advance(struct source *source, const struct merge_options *options) 
     return false;
 }
 
+struct teardown {
+    uint64_t after, calls;
+};
+
+static bool only_tidies_up(const struct call *call) {
+    return call_status_is(call, "DEINITIALIZED CudartUnloading") ||
+           (call_succeeded(call) && call_is(call, "*Destroy* *Unload *Free* *Release *Unregister *Unmap"));
+}
+
+/* The calls with which a process that exits gives back what it had: those after its last other one. */
+static struct teardown trace_teardown(const struct trace *trace) {
+    enum { LONGEST_TEARDOWN = 50000 };
+    struct teardown teardown = {UINT64_MAX, 0};
+    if (trace_fate(trace) != FATE_EXITED)
+        return teardown;
+    struct stream *stream = stream_open(trace, 0);
+    bool is_tidying = false;
+    stream_skip_to_last(stream, LONGEST_TEARDOWN);
+    for (const struct call *call; (call = stream_next(stream));) {
+        is_tidying = call->record->depth ? is_tidying : only_tidies_up(call);
+        teardown = is_tidying ? (struct teardown){teardown.after, teardown.calls + 1} : (struct teardown){call->start, 0};
+    }
+    stream_close(stream);
+    return teardown;
+}
+
+static size_t room_for_traces(const struct merge_options *options) {
+    enum { SPARE_FILES = 64 };
+    struct rlimit files;
+    if (!options->keeps_order || getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return FEW_OPEN_TRACES;
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    return min_u64(max_u64(files.rlim_max, SPARE_FILES + FEW_OPEN_TRACES) - SPARE_FILES, MOST_OPEN_TRACES);
+}
+
 static bool open_source(struct source *source, const char *path, const struct merge_options *options) {
-    *source = (struct source){.trace = trace_open_or_warn(path)};
+    *source = (struct source){.trace = trace_open_or_warn(path), .wanted_until = UINT64_MAX};
     if (!source->trace)
         return false;
     source->stream = stream_open(source->trace, options->stream_flags);
-    if (options->last)
-        source->wanted_from = stream_skip_to_last(source->stream, options->last);
+    if (options->last) {
+        struct teardown teardown = trace_teardown(source->trace);
+        source->wanted_until = teardown.after;
+        source->wanted_from = stream_skip_to_last(source->stream, min_u64(options->last, INT64_MAX) + teardown.calls);
+    }
     return advance(source, options);
 }
 
 bool merge_calls(const struct path_list *paths, const struct merge_options *options) {
     struct unopened_trace *waiting = allocate(paths->count * sizeof *waiting);
-    struct source open[MOST_OPEN_TRACES];
+    size_t room = room_for_traces(options);
+    struct source *open = allocate(room * sizeof *open);
+    bool is_disordered = false;
     size_t count = list_readable(paths, waiting), next = 0, open_count = 0;
     if (!count)
         exit(EXIT_TROUBLE);
@@ -91,8 +140,9 @@ bool merge_calls(const struct path_list *paths, const struct merge_options *opti
         struct source *earliest = open_count ? open : NULL;
         for (size_t i = 1; i < open_count; i++)
             earliest = open[i].time_ns < earliest->time_ns ? &open[i] : earliest;
-        if (next < count && open_count < MOST_OPEN_TRACES &&
-            (!earliest || waiting[next].start_ns <= earliest->time_ns)) {
+        bool is_due = next < count && (!earliest || waiting[next].start_ns <= earliest->time_ns);
+        is_disordered |= is_due && open_count == room;
+        if (is_due && open_count < room) {
             open_count += open_source(&open[open_count], waiting[next++].path, options);
         } else if (earliest) {
             options->visit(earliest->call, options->context);
@@ -100,6 +150,9 @@ bool merge_calls(const struct path_list *paths, const struct merge_options *opti
                 *earliest = open[--open_count];
         }
     }
+    if (is_disordered && options->keeps_order)
+        warn_user("more than %zu processes ran at once, so their calls are not all in order; name fewer traces", room);
+    free(open);
     free(waiting);
     return count == paths->count;
 }

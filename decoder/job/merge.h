@@ -6,7 +6,8 @@
 
 struct merge_options {
     unsigned stream_flags;
-    uint64_t last; /* if not 0, only about this many of each trace's last calls are wanted */
+    bool keeps_order; /* however many processes ran at once, at some cost in memory */
+    uint64_t last;    /* if not 0, only about this many of each trace's last calls before its teardown are wanted */
     /* The call is valid only meanwhile, and `scratch` is rewound afterwards. */
     void (*visit)(const struct call *call, void *context);
     /* After a trace's last call. May be NULL. */

@@ -3,6 +3,7 @@
 #include "decoder/base/text.h"
 #include "decoder/model/incident.h"
 #include "decoder/model/library.h"
+#include "decoder/model/loads.h"
 #include "decoder/model/process.h"
 
 #define JOB_VARIABLES "GPUSHIM_RUN RANK LOCAL_RANK TORCHELASTIC_* *_RANK PMIX_NAMESPACE SLURM_*ID"
@@ -41,6 +42,13 @@ const struct note *trace_ptxas(const struct trace *trace) {
     for (const struct note *note = NULL; (note = notes_next(&trace->environment, "ptxas", note));)
         last = note;
     return last;
+}
+
+const char *trace_packages_text(const struct trace *trace) {
+    const char *list = NULL;
+    for (const struct note *note = NULL; (note = notes_next(&trace->environment, "package", note));)
+        list = joined(list, ", ", text("%s %s", note_text(note, "name", ""), note_text(note, "version", "")));
+    return list;
 }
 
 const char *library_load_time(const struct library *library) {
@@ -124,7 +132,7 @@ static void add_variables(struct fact_list *list, const struct trace *trace) {
 }
 
 struct fact_list environment_facts(const struct trace *trace) {
-    enum { SYSTEM_FACTS = 5 };
+    enum { SYSTEM_FACTS = 6 };
     const struct note *system = notes_first(&trace->environment, "system"), *ptxas = trace_ptxas(trace);
     struct note_list devices = trace_devices(trace);
     struct fact_list list = {
@@ -135,6 +143,12 @@ struct fact_list environment_facts(const struct trace *trace) {
         const struct library *library = &trace->libraries[i];
         add_fact(&list, "library", library->soname, text("%s at %s", library_version_text(library), library->path));
     }
+    size_t load_count;
+    const struct failed_load *loads = trace_failed_loads(trace, &load_count);
+    for (size_t i = 0; i < load_count; i++)
+        if (!loads[i].was_made_good)
+            add_fact(&list, "library", text("failed load of %s", file_name(*loads[i].name ? loads[i].name : loads[i].subject)), failed_load_text(&loads[i]));
+    add_fact(&list, "system", "framework", trace_packages_text(trace));
     add_fact(&list, "system", "kernel module", kernel_module_release(trace));
     if (ptxas)
         add_fact(&list, "system", "ptxas",

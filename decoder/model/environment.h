@@ -28,6 +28,8 @@ const char *compute_mode_name(const struct note *device);
 
 /* The fullest note on the ptxas that PATH led to, or NULL. */
 const struct note *trace_ptxas(const struct trace *trace);
+/* "torch 2.11.0, triton 3.6.0": the frameworks that it had loaded, or NULL. */
+const char *trace_packages_text(const struct trace *trace);
 /* "at start-up", "later, by dlopen" or "late, after the first GPU call" */
 const char *library_load_time(const struct library *library);
 /* The program's command line, word by word. */

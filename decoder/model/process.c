@@ -5,9 +5,11 @@
 #include "decoder/model/library.h"
 #include "decoder/read/chunks.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 const char *trace_process_text(const struct trace *trace, const char *key) {
     return note_text(notes_first(&trace->environment, "process"), key, "");
@@ -96,17 +98,21 @@ bool trace_forked_after_init(const struct trace *trace) {
     return starter && starter != trace->file.header.pid;
 }
 
-/* Whether the trace's pid means anything to this process. */
-static bool ran_here(const struct trace *trace) {
+static bool ran_since_this_boot(const struct trace *trace) {
     char boot[64] = "";
-    struct stat space;
     FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
     if (file) {
         if (fgets(boot, sizeof boot, file))
             boot[strcspn(boot, "\n")] = '\0';
         fclose(file);
     }
-    return *boot && same_text(boot, trace_process_text(trace, "boot")) && stat("/proc/self/ns/pid", &space) == 0 &&
+    return *boot && same_text(boot, trace_process_text(trace, "boot"));
+}
+
+/* Whether the trace's pid means anything to this process. */
+static bool ran_here(const struct trace *trace) {
+    struct stat space;
+    return ran_since_this_boot(trace) && stat("/proc/self/ns/pid", &space) == 0 &&
            (int64_t)space.st_ino == trace_process_int(trace, "pid_space");
 }
 
@@ -126,6 +132,17 @@ enum fate trace_fate(const struct trace *trace) {
     bool alive = process_status_read(&now, (pid_t)trace->file.header.pid) && now.state != 'Z' &&
                  (int64_t)now.started == trace_process_int(trace, "started");
     return alive ? FATE_RUNNING : FATE_VANISHED;
+}
+
+/* In another container of this machine, its mapping shows: no lease is given on a file that is open for writing. */
+bool trace_may_be_live(const struct trace *trace) {
+    struct utsname system;
+    if (trace_fate(trace) != FATE_UNKNOWN)
+        return trace_fate(trace) == FATE_RUNNING;
+    if (ran_since_this_boot(trace))
+        return fcntl(trace->file.descriptor, F_SETLEASE, F_RDLCK) != 0 || fcntl(trace->file.descriptor, F_SETLEASE, F_UNLCK) != 0;
+    const char *host = trace_process_text(trace, "host");
+    return uname(&system) != 0 || !same_text(system.nodename, host) || starts_with(host, "localhost");
 }
 
 const char *trace_fate_text(const struct trace *trace) {

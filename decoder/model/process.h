@@ -39,6 +39,8 @@ uint64_t trace_packed_ns(const struct trace *trace);
 
 /* For a pack, as it was when the pack was made. */
 enum fate trace_fate(const struct trace *trace);
+/* False only if its process is known to be gone. */
+bool trace_may_be_live(const struct trace *trace);
 /* "exited with status 1" */
 const char *trace_fate_text(const struct trace *trace);
 /* Whether it is known to have ended other than with status 0. */

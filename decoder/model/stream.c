@@ -250,3 +250,10 @@ uint64_t trace_last_call_ticks(const struct trace *trace) {
     stream_close(stream);
     return last;
 }
+
+uint64_t trace_damaged_chunks(const struct trace *trace) {
+    struct stream *stream = stream_open(trace, 0);
+    uint64_t damaged = stream_damage(stream);
+    stream_close(stream);
+    return damaged;
+}

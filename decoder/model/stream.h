@@ -32,3 +32,5 @@ void trace_number_calls(const struct trace *trace, struct call **calls, size_t c
 
 /* When the process last began or ended a logged call, or looked at its clock. */
 uint64_t trace_last_call_ticks(const struct trace *trace);
+/* What stream_damage() gives before any call is read. */
+uint64_t trace_damaged_chunks(const struct trace *trace);

@@ -1,8 +1,7 @@
+#include "decoder/base/hash_table.h"
 #include "decoder/model/tracker.h"
 
 #include "common/format/object_change.h"
-
-#include <uthash.h>
 
 /* Entries are reused in turn, live ones last, so memory stays bounded. A stale id then finds nothing. */
 enum { ENTRIES = 32768, REUSE_PROBES = 64, MOST_LINKS = 128, MOST_STEPS = 64, LARGEST_STEP = 4096 };
@@ -103,18 +102,25 @@ static void put_step(struct tracker *tracker, struct tracked *entry, const struc
     struct call step = *call;
     step.link_count = find_links(tracker, call, linked_params(call->function), links);
     step.links = step.link_count ? copy_bytes(links, step.link_count * sizeof *links) : NULL;
-    step.record = copy_bytes(call->record, call->record->size);
     step.objects = &tracker->set;
     tracker->bytes += step_bytes(&step);
     uint32_t key = record_step_key(call->record, call->function);
     for (struct call *old = object->steps; old && old < object->steps + object->step_count; old++) {
         if (record_step_key(old->record, old->function) == key) {
-            free_step(tracker, old);
+            if (old->record->size == call->record->size) { /* a setter's next call takes the room of its last */
+                step.record = memcpy((void *)old->record, call->record, call->record->size);
+                tracker->bytes -= step_bytes(old);
+                free((void *)old->links);
+            } else {
+                step.record = copy_bytes(call->record, call->record->size);
+                free_step(tracker, old);
+            }
             memmove(old, old + 1, (size_t)(object->steps + object->step_count - old - 1) * sizeof *old);
             object->steps[object->step_count - 1] = step;
             return;
         }
     }
+    step.record = copy_bytes(call->record, call->record->size);
     APPEND(object->steps, object->step_count) = step;
 }
 
@@ -196,7 +202,7 @@ struct tracker *tracker_new(const struct trace *trace, uint64_t complete_from, u
     tracker->complete_from = complete_from;
     tracker->complete_until = complete_until;
     tracker->entries = allocate(ENTRIES * sizeof *tracker->entries);
-    if (complete_from)
+    if (complete_from && trace_level(trace) != LEVEL_LEAN) /* there, a step may have no time */
         adopt_old_objects(tracker, trace_live_objects(trace));
     return tracker;
 }

@@ -1,8 +1,7 @@
 #include "decoder/model/types.h"
 
+#include "decoder/base/hash_table.h"
 #include "decoder/base/text.h"
-
-#include <uthash.h>
 
 extern const char types_text[];
 EMBED_TEXT(types_text, "common/api/types.txt");
@@ -12,11 +11,14 @@ struct enumerator {
     int64_t value;
 };
 
+enum { RECENT_VALUES = 61 };
+
 struct named_type {
     const char *name;
     struct enumerator *values;
     struct api_param *fields;
     size_t count, prefix_length;
+    const struct enumerator *recent[RECENT_VALUES]; /* by value; some enums have hundreds */
     UT_hash_handle hh;
 };
 
@@ -41,7 +43,7 @@ static void add_field(struct named_type *type, char *entry) {
     }
 }
 
-static const struct named_type *find_type(const char *name) {
+static struct named_type *find_type(const char *name) {
     static struct named_type *types;
     static char *own_text;
     struct named_type *type;
@@ -60,11 +62,13 @@ static const struct named_type *find_type(const char *name) {
 }
 
 const char *enum_name(const char *type_name, int64_t value) {
-    const struct named_type *type = find_type(type_name);
-    for (size_t i = 0; type && type->values && i < type->count; i++)
-        if (type->values[i].value == value)
-            return type->values[i].name;
-    return NULL;
+    struct named_type *type = find_type(type_name);
+    if (!type || !type->values)
+        return NULL;
+    const struct enumerator **found = &type->recent[(uint64_t)value % RECENT_VALUES];
+    for (size_t i = 0; i < type->count && !(*found && (*found)->value == value); i++)
+        *found = type->values[i].value == value ? &type->values[i] : *found;
+    return *found && (*found)->value == value ? (*found)->name : NULL;
 }
 
 const char *enum_older_name(const char *type_name, int64_t value) {

@@ -85,7 +85,7 @@ static void scrub_bytes(const struct scrubber *scrubber, const struct note_field
 
 /* `place` is such as "process.host". */
 static const char *scrub_text(struct redactor *redactor, const char *place, const char *raw) {
-    if (!redactor || matches("*.soname *.when *.language variable.name device.name", place))
+    if (!redactor || matches("*.soname *.when *.language variable.name device.name package.*", place))
         return raw;
     if (matches("exception*.message", place))
         return redacted(redactor, shareable_message(raw));

@@ -1,7 +1,9 @@
 /* The output of `env --json`. */
 #include "decoder/analysis/diagnosis.h"
 #include "decoder/model/library.h"
+#include "decoder/model/loads.h"
 #include "decoder/model/process.h"
+#include "decoder/model/stream.h"
 #include "decoder/report/environment_report.h"
 #include "decoder/report/json.h"
 
@@ -59,7 +61,7 @@ static json_t *json_process(const struct trace *trace) {
     size_t count;
     const char **words = trace_arguments(trace, &count);
     struct arena arena = {0};
-    json_t *json = summarise_process(trace, 0, &arena).json, *arguments = json_array();
+    json_t *json = summarise_process(trace, trace_damaged_chunks(trace), &arena).json, *arguments = json_array();
     arena_free(&arena);
     for (size_t i = 0; i < count; i++)
         json_array_append_new(arguments, json_text(words[i]));
@@ -84,6 +86,16 @@ static void add_variables(json_t *json, const struct trace *trace) {
     json_object_set_new(json, "variable_changes", changes);
 }
 
+static json_t *json_failed_loads(const struct trace *trace) {
+    size_t count;
+    const struct failed_load *loads = trace_failed_loads(trace, &count);
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_pack("{s:o, s:o, s:o, s:b}", "name", json_text(loads[i].name), "summary", json_text(failed_load_text(&loads[i])),
+                                              "caller", json_text(loads[i].caller), "another_copy_loaded", loads[i].was_made_good));
+    return list;
+}
+
 json_t *json_environment(const struct trace *trace) {
     struct note_list notes = trace_devices(trace);
     json_t *json = json_process(trace), *devices = json_array(), *libraries = json_array();
@@ -96,6 +108,8 @@ json_t *json_environment(const struct trace *trace) {
     json_object_set_new(json, "devices", devices);
     json_object_set_new(json, "libraries", libraries);
     json_object_set_new(json, "ptxas", json_note(trace_ptxas(trace)));
+    json_object_set_new(json, "framework", json_text(trace_packages_text(trace)));
+    json_object_set_new(json, "failed_loads", json_failed_loads(trace));
     add_variables(json, trace);
     return json;
 }

@@ -2,7 +2,9 @@
 #include "decoder/base/output.h"
 #include "decoder/base/text.h"
 #include "decoder/model/library.h"
+#include "decoder/model/loads.h"
 #include "decoder/model/process.h"
+#include "decoder/model/stream.h"
 #include "decoder/report/environment_report.h"
 
 #include <time.h>
@@ -30,6 +32,7 @@ static void print_process(FILE *out, const struct trace *trace) {
     print_row(out, 2, "trace", starts_with(trace->path, "/proc/self/fd/") ? "part of a pack" : trace->path);
     print_row(out, 2, "program", trace_process_text(trace, "program"));
     print_row(out, 2, "command", trace_command_line(trace));
+    print_row(out, 2, "framework", trace_packages_text(trace));
     print_row(out, 2, "folder", trace_process_text(trace, "folder"));
     print_row(out, 2, "host", trace_process_text(trace, "host"));
     print_row(out, 2, "job", trace_job(trace));
@@ -79,6 +82,15 @@ static void print_library(FILE *out, const struct trace *trace, const struct lib
     }
 }
 
+static void print_failed_loads(FILE *out, const struct trace *trace) {
+    size_t count;
+    const struct failed_load *loads = trace_failed_loads(trace, &count);
+    if (count)
+        print_heading(out, "Loads that failed (libraries also probe for what they can do without)");
+    for (size_t i = 0; i < count; i++)
+        print_line(out, "  %s%s", failed_load_text(&loads[i]), loads[i].was_made_good ? ", but another copy loaded" : "");
+}
+
 static const char *value_history(const struct trace *trace, const struct note *first) {
     const char *history = "";
     size_t shown = 0;
@@ -103,7 +115,7 @@ static void print_variables(FILE *out, const struct trace *trace) {
 
 static void print_gaps(FILE *out, const struct trace *trace) {
     size_t loss_count, spot_count, shown = 0;
-    const struct loss *losses = trace_losses(trace, 0, &loss_count);
+    const struct loss *losses = trace_losses(trace, trace_damaged_chunks(trace), &loss_count);
     const char **spots = trace_blind_spots(trace, &spot_count);
     const char *problem = note_text(notes_first(&trace->environment, "system"), "trace_problem", NULL);
     print_heading(out, "Losses and blind spots");
@@ -127,6 +139,7 @@ void print_environment(FILE *out, const struct trace *trace) {
     print_heading(out, "Libraries");
     for (size_t i = 0; i < trace->library_count; i++)
         print_library(out, trace, &trace->libraries[i]);
+    print_failed_loads(out, trace);
     print_variables(out, trace);
     print_gaps(out, trace);
 }

@@ -14,6 +14,7 @@ struct process_summary {
     uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */
     uint64_t calls, failures;
     bool ended_badly, ended_well, exited, is_running;
+    bool left_quietly; /* a forked worker with no exit status, as multiprocessing ends them */
     const char *exception, *exception_place; /* each NULL unless an uncaught one ended it */
     uint64_t exception_ns;
     bool exception_is_about_gpu;

@@ -1,9 +1,9 @@
 #include "decoder/rules/judge.h"
 
+#include "decoder/base/hash_table.h"
 #include "decoder/rules/coverage.h"
 
 #include <fnmatch.h>
-#include <uthash.h>
 
 DECLARE_REGISTRY(rules, struct rule);
 

@@ -2,6 +2,7 @@
 
 #include "common/base/version.h"
 #include "common/format/note.h"
+#include "shim/failure/packages.h"
 #include "shim/os/loaded.h"
 #include "shim/os/process.h"
 #include "shim/os/procfs.h"
@@ -230,6 +231,7 @@ void environment_describe_process(bool forked) {
     struct note_writer notes = note_writer_for(note_buffer, sizeof note_buffer);
     describe_identity(&notes, forked);
     describe_first_variables(&notes);
+    packages_describe(&notes);
     if (find_ptxas()) {
         note_begin(&notes, "ptxas");
         note_add_text(&notes, "path", text);

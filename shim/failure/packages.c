@@ -1,0 +1,66 @@
+#include "shim/failure/packages.h"
+
+#include "shim/os/loaded.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PACKAGES_FOLDER "-packages/"
+#define METADATA_SUFFIX ".dist-info"
+
+/* A package's folder, and how the names of its distributions begin. */
+static const char *const frameworks[][2] = {
+    {"torch/", "torch-"}, {"jaxlib/", "jax-"},           {"jaxlib/", "jaxlib-"},          {"cupy", "cupy"},
+    {"triton/", "triton-"}, {"numba/", "numba-"}, {"tensorflow/", "tensorflow-"}, {"onnxruntime/", "onnxruntime"},
+};
+
+struct search {
+    char folder[PATH_MAX]; /* of the first framework that is found */
+    bool is_loaded[COUNT_OF(frameworks)];
+};
+
+static bool note_if_framework(const struct elf_object *object, void *context) {
+    struct search *search = context;
+    const char *inside = strstr(object->path, PACKAGES_FOLDER);
+    size_t length = inside ? (size_t)(inside - object->path) + strlen(PACKAGES_FOLDER) : 0;
+    if (!inside || length >= sizeof search->folder || (*search->folder && !starts_with(object->path, search->folder)))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(frameworks); i++) {
+        if (starts_with(object->path + length, frameworks[i][0])) {
+            search->is_loaded[i] = true;
+            *(char *)mempcpy(search->folder, object->path, length) = '\0';
+        }
+    }
+    return false;
+}
+
+/* An installer names a folder NAME-VERSION.dist-info. */
+static void describe_entry(const struct search *search, char *name, struct note_writer *notes) {
+    char *dash = strchr(name, '-');
+    for (size_t i = 0; i < COUNT_OF(frameworks) && dash && ends_with(name, METADATA_SUFFIX); i++) {
+        if (search->is_loaded[i] && starts_with(name, frameworks[i][1])) {
+            *strrchr(name, '.') = *dash = '\0';
+            note_begin(notes, "package");
+            note_add_text(notes, "name", name);
+            note_add_text(notes, "version", dash + 1);
+        }
+    }
+}
+
+/* opendir() would allocate, which the job's state may not allow. */
+void packages_describe(struct note_writer *notes) {
+    static struct search search;
+    static _Alignas(struct dirent64) char entries[16 * KIB];
+    memset(&search, 0, sizeof search);
+    loaded_for_each(note_if_framework, &search);
+    int folder = *search.folder ? open(search.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return;
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen)
+            describe_entry(&search, ((struct dirent64 *)(entries + at))->d_name, notes);
+    close(folder);
+}
