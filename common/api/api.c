@@ -9,9 +9,9 @@ EMBED_TEXT(api_builtin_text, "common/api/functions.txt");
 /* In the order of the flags' bits. */
 static const char *const param_flag_names[] = {"out",    "direct",  "creates", "sets",     "fills",  "destroys", "key",
                                                "amount", "results", "element", "capacity", "module", "if-failed"};
-static const char *const function_flag_names[] = {"instant",  "lookup",    "version", "polls",    "launch",
-                                                  "wait",     "allocates", "frees",   "landmark", "bound",
-                                                  "computes", "orders",    "graph", "communicates", "probes", "retried"};
+static const char *const function_flag_names[] = {
+    "instant",  "lookup", "version",  "polls",  "launch", "wait",         "allocates", "frees",
+    "landmark", "bound",  "computes", "orders", "graph",  "communicates", "probes",    "retried"};
 
 struct parser {
     struct api_table *table;

@@ -23,7 +23,8 @@ struct api_library {
     const char *prefix; /* of its functions; the longest one that fits decides */
     name_list sonames;  /* how they start; the first is the file that programs link */
     struct number_range majors;
-    /* Releases such as "9.29": the newest whose headers the tables hold, and the newest that ran on a GPU for the rules. */
+    /* Releases such as "9.29": the newest whose headers the tables hold, and the newest that ran on a GPU for the
+     * rules. */
     const char *newest, *measured;
     const char *status_type;        /* the enum of types.txt that names its statuses */
     const char *oldest_status_type; /* where the oldest major numbers them otherwise */
@@ -45,16 +46,16 @@ struct api_library {
     name_list version_data;          /* four bytes: patch, minor, major, 0 */
     const char *cuda_version_getter; /* status f(int *), in CUDA's form: 12040 */
     const char *version_getter;      /* size_t f(void): 90100, or 8907 with a one-digit minor */
-    const char *number_getter; /* status f(int *): 22809 */
-    const char *pair_getter; /* status f(int *major, int *minor) */
+    const char *number_getter;       /* status f(int *): 22809 */
+    const char *pair_getter;         /* status f(int *major, int *minor) */
     const char *property_getter;     /* status f(libraryPropertyType, int *) */
     const char *version_header;      /* for a copy that is not loaded; it lies in ../include */
     name_list version_macros;        /* of that header: major, minor and patch */
     const char *runtime_getter;      /* size_t f(void): the CUDA release that it was built for */
 
-    name_list log_variables;  /* with one of these set, asking its version would show in the user's log */
+    name_list log_variables;    /* with one of these set, asking its version would show in the user's log */
     const char *message_getter; /* const char *f(NULL): its words on its latest failure */
-    const char *log_callback; /* the function that registers a listener for its messages */
+    const char *log_callback;   /* the function that registers a listener for its messages */
 };
 
 extern const struct api_library api_libraries[API_FAMILIES];

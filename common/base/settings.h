@@ -20,5 +20,6 @@ bool variable_is_on(const char *name);
 /* This user's folder for traces that cannot go where they were asked to. */
 void fallback_trace_folder(char *path, size_t size);
 
-/* GPUSHIM_DIR with %h, %u, %j and %% expanded, and a leading "~/" too, as no shell has done for a quoted value. Returns false if it is unset. */
+/* GPUSHIM_DIR with %h, %u, %j and %% expanded, and a leading "~/" too, as no shell has done for a quoted value. Returns
+ * false if it is unset. */
 bool chosen_trace_folder(char *path, size_t size);

@@ -29,8 +29,8 @@ enum region_id {
     REGION_SITES = VERSION_1_REGIONS, /* common/format/sites.h */
     REGION_LAUNCHES,                  /* common/format/launches.h */
     REGION_GPU_FAULT,                 /* notes on the driver's core dump */
-    REGION_MEMORY, /* common/format/memory.h */
-    REGION_COMMUNICATORS, /* common/format/communicators.h */
+    REGION_MEMORY,                    /* common/format/memory.h */
+    REGION_COMMUNICATORS,             /* common/format/communicators.h */
     /* The rest are spare. A reader takes an empty region for one that the writer did not know. */
     REGIONS = 24,
 };

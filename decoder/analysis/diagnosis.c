@@ -52,8 +52,7 @@ static bool was_left_waiting(const struct finding *finding) {
     const struct call *call = &finding->call;
     if (!call->record || call_returned(call))
         return finding->rule->is_consequence;
-    return finding->grade == GRADE_UNEXPLAINED || call_is_wait(call) ||
-           same_text(finding->rule->id, "call.stuck");
+    return finding->grade == GRADE_UNEXPLAINED || call_is_wait(call) || same_text(finding->rule->id, "call.stuck");
 }
 
 /* What stopped the job comes before what it survived, an explained failure before a bare one, and a
@@ -68,7 +67,8 @@ static enum tier tier_of(const struct diagnosis *diagnosis, const struct finding
         return explained || finding->rule->is_consequence ? TIER_WAITING : TIER_WAITING_UNEXPLAINED;
     if (!explained)
         return TIER_UNEXPLAINED;
-    return finding->call.record || finding->fault || finding->moment_ns ? TIER_EXPLAINED_FAILURE : TIER_EXPLAINED_PROCESS;
+    return finding->call.record || finding->fault || finding->moment_ns ? TIER_EXPLAINED_FAILURE
+                                                                        : TIER_EXPLAINED_PROCESS;
 }
 
 static uint64_t latest_time_of(const struct finding *finding) {
@@ -163,7 +163,8 @@ static void drop_needless_guesses(struct diagnosis *diagnosis) {
     size_t kept = 0;
     bool has_error = diagnosis_has_error(diagnosis),
          explained = has_error && list->findings[0].grade < GRADE_UNEXPLAINED;
-    bool ranks_explain = explained && starts_with(list->findings[0].rule->id, "nccl.") && !list->findings[0].call.record;
+    bool ranks_explain =
+        explained && starts_with(list->findings[0].rule->id, "nccl.") && !list->findings[0].call.record;
     for (size_t i = 0; i < list->count; i++) {
         struct finding *finding = &list->findings[i];
         bool is_guess = finding->grade == GRADE_WARNING && !finding->call.record;
@@ -198,7 +199,8 @@ static void add_process(struct diagnosis *diagnosis, struct job_summaries *summa
     APPEND(diagnosis->processes, diagnosis->process_count) =
         summarise_process(trace, own.damaged_chunks, &diagnosis->arena);
     if (own.last_wait)
-        diagnosis->processes[diagnosis->process_count - 1].last_wait = arena_copy_text(&diagnosis->arena, own.last_wait);
+        diagnosis->processes[diagnosis->process_count - 1].last_wait =
+            arena_copy_text(&diagnosis->arena, own.last_wait);
     job_summaries_add(summaries, trace);
     merge_findings(diagnosis, &diagnosis->findings, &own.findings);
     merge_findings(diagnosis, &diagnosis->routine, &own.routine);
@@ -212,7 +214,8 @@ static void add_times(struct diagnosis *diagnosis) {
         any |= is_one_of_many(diagnosis, &list->findings[i]);
     for (struct finding *finding = list->findings; any && finding < list->findings + list->count; finding++)
         if (finding->call.record)
-            report_detail(finding, "when", "%s (%s)", date_text(latest_time_of(finding)), age_text(latest_time_of(finding)));
+            report_detail(finding, "when", "%s (%s)", date_text(latest_time_of(finding)),
+                          age_text(latest_time_of(finding)));
 }
 
 static void analyse_job(struct diagnosis *diagnosis, const struct job_summaries *summaries) {

@@ -15,7 +15,7 @@ struct ending {
 struct diagnosis {
     struct job_list jobs; /* that the traces are of; usually one */
     struct ending ending;
-    const char *other_jobs; /* a remark on those that were passed over, or NULL */
+    const char *other_jobs;       /* a remark on those that were passed over, or NULL */
     struct finding_list findings; /* findings.findings[0] is the root cause */
     struct finding_list routine;
     struct process_summary *processes;

@@ -12,7 +12,8 @@ static uint64_t moment_of(const struct process_summary *process) {
 }
 
 /* A launcher or a script that only passes a child's failure on ends after it, and so never comes first. */
-static const struct process_summary *first_to_fail(const struct diagnosis *diagnosis, const struct process_summary *after) {
+static const struct process_summary *first_to_fail(const struct diagnosis *diagnosis,
+                                                   const struct process_summary *after) {
     const struct process_summary *first = NULL;
     for (const struct process_summary *process = diagnosis->processes;
          process < diagnosis->processes + diagnosis->process_count; process++)
@@ -23,7 +24,8 @@ static const struct process_summary *first_to_fail(const struct diagnosis *diagn
 
 static const char *how_it_ended(const struct process_summary *process) {
     if (process->exception)
-        return text("ended with %s%s", process->exception, process->exception_place ? text(" at %s", process->exception_place) : "");
+        return text("ended with %s%s", process->exception,
+                    process->exception_place ? text(" at %s", process->exception_place) : "");
     return process->last_wait ? text("%s %s", process->fate, process->last_wait) : process->fate;
 }
 
@@ -34,7 +36,8 @@ static bool gpu_failure_precedes(const struct diagnosis *diagnosis, const struct
         bool is_own = false, failed = finding->call.record && call_returned(&finding->call);
         for (size_t p = 0; p < finding->process_count; p++)
             is_own |= &diagnosis->processes[finding->processes[p]] == first;
-        bool survived = finding->rule->stage != STAGE_FATAL && finding_was_outlived(finding) && !first->exception_is_about_gpu;
+        bool survived =
+            finding->rule->stage != STAGE_FATAL && finding_was_outlived(finding) && !first->exception_is_about_gpu;
         bool is_earlier = failed ? trace_time_ns(finding->trace, finding->call.start) < moment_of(first)
                                  : !finding->call.record || moment_of(first) == UINT64_MAX;
         if (finding_is_error(finding) && !survived && (is_own || is_earlier))
@@ -46,7 +49,8 @@ static bool gpu_failure_precedes(const struct diagnosis *diagnosis, const struct
 static const struct process_summary *silent_rank(const struct diagnosis *diagnosis) {
     for (size_t i = 0; i < diagnosis->process_count; i++) {
         const struct process_summary *process = &diagnosis->processes[i];
-        if (process->rank >= 0 && !process->is_worker && !process->exited && !process->exception && !process->is_running)
+        if (process->rank >= 0 && !process->is_worker && !process->exited && !process->exception &&
+            !process->is_running)
             return process;
     }
     return NULL;
@@ -75,8 +79,9 @@ void describe_ending(struct diagnosis *diagnosis) {
     ending->is_unrelated = ending->leads && !first->exception_is_about_gpu;
     const char *verdict = !ending->leads      ? ""
                           : !first->exception ? " Nothing shows that it hung, and no GPU failure led to it."
-                          : ending->is_unrelated && !first->lost_a_peer ? " No GPU failure led to it."
-                                                 : " No recorded GPU call failed on the way to it.";
+                          : ending->is_unrelated && !first->lost_a_peer
+                              ? " No GPU failure led to it."
+                              : " No recorded GPU call failed on the way to it.";
     ending->text = arena_copy_text(&diagnosis->arena, text("%s %s.%s%s", first->label, how_it_ended(first), verdict,
                                                            ending->leads ? others_text(diagnosis, first) : ""));
 }

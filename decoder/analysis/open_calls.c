@@ -148,7 +148,8 @@ static const char *usual_wait_text(const struct call *call) {
     struct stream *stream = stream_open(trace, 0);
     stream_skip_to_last(stream, CALLS_LOOKED_BACK);
     for (const struct call *earlier; (earlier = stream_next(stream));) {
-        if (earlier->function == call->function && call_succeeded(earlier) && earlier->record->tid == call->record->tid) {
+        if (earlier->function == call->function && call_succeeded(earlier) &&
+            earlier->record->tid == call->record->tid) {
             count++;
             longest = max_u64(longest, earlier->duration);
         }

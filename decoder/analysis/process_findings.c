@@ -176,7 +176,8 @@ static void excuse_caught_shortages(struct finding_list *list) {
 
 static bool has_explained_error(const struct finding_list *list) {
     for (size_t i = 0; i < list->count; i++)
-        if (list->findings[i].grade < GRADE_UNEXPLAINED && (list->findings[i].rule->latest_counts || !finding_was_outlived(&list->findings[i])))
+        if (list->findings[i].grade < GRADE_UNEXPLAINED &&
+            (list->findings[i].rule->latest_counts || !finding_was_outlived(&list->findings[i])))
             return true;
     return false;
 }
@@ -192,7 +193,8 @@ static void add_process_findings(struct trace *trace, struct process_findings *r
         fold_into(&result->routine, &routine.findings[i]);
     }
     free(routine.findings);
-    bool is_fatal = general.count && general.findings->rule->stage == STAGE_FATAL && general.findings->grade == GRADE_PROVEN;
+    bool is_fatal =
+        general.count && general.findings->rule->stage == STAGE_FATAL && general.findings->grade == GRADE_PROVEN;
     if (!is_fatal)
         result->last_wait = analyse_open_calls(trace, findings);
     size_t wanted = is_fatal ? 1 : has_explained_error(findings) ? 0 : general.count;

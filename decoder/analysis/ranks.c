@@ -6,7 +6,8 @@
 
 /* When the finding's call failed for good; 0 if it never returned, or if its process got over it. */
 static uint64_t fatal_moment(const struct job *job, const struct finding *finding) {
-    if (!finding_is_error(finding) || !finding->call.record || !call_failed(&finding->call) || finding->rule->is_consequence)
+    if (!finding_is_error(finding) || !finding->call.record || !call_failed(&finding->call) ||
+        finding->rule->is_consequence)
         return 0;
     bool fatal = !finding_process(job, finding)->ended_well && !finding_was_outlived(finding);
     return fatal ? trace_time_ns(finding->trace, finding->call.start) : 0;

@@ -28,7 +28,10 @@ static const char *progress_text(const struct trace *trace) {
     if (devices < 0)
         return trace_count_of(trace, "cuInit") ? NULL : "never started the driver";
     const char *why = visible ? text(" (CUDA_VISIBLE_DEVICES=%s)", visible) : "";
-    const char *blind_spot = trace_has_static_runtime(trace) ? ". Its CUDA runtime is linked statically, so what that refuses by itself is not recorded" : "";
+    const char *blind_spot =
+        trace_has_static_runtime(trace)
+            ? ". Its CUDA runtime is linked statically, so what that refuses by itself is not recorded"
+            : "";
     return text("saw %s%s, and %s%s", counted(devices, "GPU"), why, work_text(trace), blind_spot);
 }
 
@@ -53,9 +56,10 @@ static json_t *describe_exception(struct process_summary *summary, const struct 
     summary->exception_place = stack.user ? keep(arena, stack_frame_text(trace, stack.user)) : NULL;
     summary->exception_ns = trace_time_ns(trace, exception.ticks);
     summary->exception_is_about_gpu = exception_is_about_gpu(trace);
-    summary->lost_a_peer = exception_like(trace, "*by?peer* *connection?closed* *gloo* distnetworkerror* distbackenderror*").type;
-    return json_pack("{s:o, s:o, s:o}", "type", json_text(exception.type), "message", json_text(exception.message), "stack",
-                     json_stack(stack));
+    summary->lost_a_peer =
+        exception_like(trace, "*by?peer* *connection?closed* *gloo* distnetworkerror* distbackenderror*").type;
+    return json_pack("{s:o, s:o, s:o}", "type", json_text(exception.type), "message", json_text(exception.message),
+                     "stack", json_stack(stack));
 }
 
 static json_t *describe_losses(struct process_summary *summary, const struct trace *trace, uint64_t damaged_chunks,

@@ -36,7 +36,8 @@ bool parse_duration(const char *typed, uint64_t *ns) {
     static const struct {
         const char *names;
         double seconds;
-    } units[] = {{"s sec second", 1}, {"m min minute", 60}, {"h hr hour", 3600}, {"d day", 86400}, {"w wk week", 604800}};
+    } units[] = {
+        {"s sec second", 1}, {"m min minute", 60}, {"h hr hour", 3600}, {"d day", 86400}, {"w wk week", 604800}};
     char *unit;
     double count = strtod(typed, &unit);
     bool is_number = unit != typed && count >= 0 && count < 1e10;

@@ -75,7 +75,8 @@ static void drop_unexplained(struct finding_list *list) {
         finding_list_free(list);
 }
 
-/* Equal for successful calls that no rule can tell apart: steps repeat, and judging takes microseconds. 0 if unknown. */
+/* Equal for successful calls that no rule can tell apart: steps repeat, and judging takes microseconds. 0 if unknown.
+ */
 static uint64_t likeness_of(struct check *check, const struct call *call) {
     uint64_t signature = signature_digest(call, &check->memo), likeness = signature;
     for (unsigned i = 0; i < call->function->param_count; i++) {

@@ -48,7 +48,8 @@ static bool ended_well(const struct path_list *traces) {
     return is_well;
 }
 
-static enum verdict judge(const struct cleaning *cleaning, const struct recorded_job *job, const struct path_list *traces, bool may_be_live) {
+static enum verdict judge(const struct cleaning *cleaning, const struct recorded_job *job,
+                          const struct path_list *traces, bool may_be_live) {
     if (!traces->count)
         return KEEP_OTHER_FILES;
     if (may_be_live)
@@ -96,7 +97,8 @@ static int run(int count, char **arguments) {
     for (size_t i = 0; i < list.count; i++)
         if (!only || only == &list.jobs[i])
             clean_job(&cleaning, &list.jobs[i]);
-    print_line(stdout, "%s the traces of %s (%s).", is_dry_run ? "Would remove" : "Removed", counted(cleaning.jobs[REMOVE], "job"), size_text(cleaning.bytes));
+    print_line(stdout, "%s the traces of %s (%s).", is_dry_run ? "Would remove" : "Removed",
+               counted(cleaning.jobs[REMOVE], "job"), size_text(cleaning.bytes));
     for (enum verdict verdict = 0; verdict < VERDICTS; verdict++)
         if (cleaning.jobs[verdict] && reasons_to_keep[verdict])
             print_line(stdout, "Kept %s: %s.", counted(cleaning.jobs[verdict], "job"), reasons_to_keep[verdict]);
@@ -104,12 +106,13 @@ static int run(int count, char **arguments) {
     return cleaning.had_trouble ? EXIT_TROUBLE : 0;
 }
 
-COMMAND(clean_command, .name = "clean", .arguments = "[PATH...]", .position = 125, .run = run,
-        .summary = "Remove the traces of jobs that ended well",
-        .details = "PATH is a folder of traces; by default, GPUSHIM_DIR. Running jobs, packs and other files always stay.",
-        .options = (const struct command_option[]){
-            {"older-than", "AGE", "instead, every job that ended this long ago, such as 12h or 7d", .text = &age_word},
-            {"all", NULL, "also the jobs that failed", .flag = &removes_all, .letter = 'a'},
-            {"dry-run", NULL, "list the files, and remove nothing", .flag = &is_dry_run, .letter = 'n'},
-            JOB_OPTION,
-            {0}});
+COMMAND(
+    clean_command, .name = "clean", .arguments = "[PATH...]", .position = 125, .run = run,
+    .summary = "Remove the traces of jobs that ended well",
+    .details = "PATH is a folder of traces; by default, GPUSHIM_DIR. Running jobs, packs and other files always stay.",
+    .options = (const struct command_option[]){
+        {"older-than", "AGE", "instead, every job that ended this long ago, such as 12h or 7d", .text = &age_word},
+        {"all", NULL, "also the jobs that failed", .flag = &removes_all, .letter = 'a'},
+        {"dry-run", NULL, "list the files, and remove nothing", .flag = &is_dry_run, .letter = 'n'},
+        JOB_OPTION,
+        {0}});

@@ -8,7 +8,8 @@ static struct text_list jobs;
 
 static int run(int count, char **arguments) {
     if (jobs.count && (jobs.count != SIDES || count > SIDES))
-        fail("diff takes --job twice, for the good job and then the bad one, as in `gpushim diff --job 3f9a --job 07c2`");
+        fail("diff takes --job twice, for the good job and then the bad one, as in `gpushim diff --job 3f9a --job "
+             "07c2`");
     if (!jobs.count && count != SIDES)
         fail("diff needs two runs, as in `gpushim diff good/ bad/`, but was given %d", count);
     struct path_list paths[SIDES];

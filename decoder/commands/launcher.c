@@ -19,7 +19,8 @@ struct watch {
 };
 
 /* If this process is killed, so is the job, as whoever did that meant. */
-static _Noreturn void become_job(char **command, pid_t parent, int report, const sigset_t *mask, const struct sigaction *on_child) {
+static _Noreturn void become_job(char **command, pid_t parent, int report, const sigset_t *mask,
+                                 const struct sigaction *on_child) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(1);
@@ -61,7 +62,8 @@ static void pass_on(struct watch *watch, const struct witness *witness, const si
         watch->stop_signal = number == SIGCONT ? 0 : number;
 }
 
-/* A shell waits to see its own child stop. A job that someone stops directly is continued directly, so this must not. */
+/* A shell waits to see its own child stop. A job that someone stops directly is continued directly, so this must not.
+ */
 static void stop_with_the_job(struct watch *watch) {
     sigset_t pending;
     sigpending(&pending);

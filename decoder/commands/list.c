@@ -15,7 +15,8 @@ static const char *outcome_of(const struct recorded_job *job, const struct diagn
     for (size_t i = 0; i < diagnosis->process_count && !worst; i++)
         worst = diagnosis->processes[i].ended_badly ? &diagnosis->processes[i] : NULL;
     for (size_t i = 0; i < diagnosis->process_count && !worst; i++)
-        worst = !diagnosis->processes[i].ended_well && !diagnosis->processes[i].is_worker ? &diagnosis->processes[i] : NULL;
+        worst =
+            !diagnosis->processes[i].ended_well && !diagnosis->processes[i].is_worker ? &diagnosis->processes[i] : NULL;
     return !worst ? "exited with status 0" : worst->exception ? text("ended with %s", worst->exception) : worst->fate;
 }
 
@@ -39,13 +40,15 @@ static void print_json(const struct recorded_job *job, const char *outcome, cons
 }
 
 static void print_job(const struct recorded_job *job, const char *outcome, const struct finding *finding) {
-    const char *who = job->rank_count ? counted((int64_t)job->rank_count, "rank") : counted((int64_t)job->paths.count, "process");
+    const char *who =
+        job->rank_count ? counted((int64_t)job->rank_count, "rank") : counted((int64_t)job->paths.count, "process");
     print_styled(stdout, STYLE_STRONG, job->id);
     print_line(stdout, "  %s  %s  (%s, %s)", date_text(job->end_ns), shortened(job->command, LONGEST_COMMAND), who,
                size_text(job->disk_bytes));
     print_line(stdout, "%10s%s", "", shortened(outcome, LONGEST_REMARK));
     if (finding)
-        print_line(stdout, "%10s%s", "", shortened(text("%s: %s", finding_heading(finding), finding->summary), LONGEST_REMARK));
+        print_line(stdout, "%10s%s", "",
+                   shortened(text("%s: %s", finding_heading(finding), finding->summary), LONGEST_REMARK));
 }
 
 static int run(int count, char **arguments) {
@@ -60,7 +63,8 @@ static int run(int count, char **arguments) {
             continue;
         struct arena mark = scratch;
         struct diagnosis diagnosis = diagnose(&job->paths);
-        (as_json ? print_json : print_job)(job, outcome_of(job, &diagnosis), diagnosis.findings.count ? diagnosis.findings.findings : NULL);
+        (as_json ? print_json : print_job)(job, outcome_of(job, &diagnosis),
+                                           diagnosis.findings.count ? diagnosis.findings.findings : NULL);
         diagnosis_free(&diagnosis);
         arena_rewind(&scratch, mark);
     }
@@ -68,7 +72,9 @@ static int run(int count, char **arguments) {
     return 0;
 }
 
-COMMAND(list_command, .name = "list", .arguments = "[PATH...]", .position = 25, .run = run,
-        .summary = "List the jobs in a folder, latest end first",
-        .details = "PATH is a folder of traces; by default, GPUSHIM_DIR. Give a job's id to another command as --job ID.",
-        .options = (const struct command_option[]){JOB_OPTION, {"json", NULL, "one JSON object a line, for each job", .flag = &as_json}, {0}});
+COMMAND(
+    list_command, .name = "list", .arguments = "[PATH...]", .position = 25, .run = run,
+    .summary = "List the jobs in a folder, latest end first",
+    .details = "PATH is a folder of traces; by default, GPUSHIM_DIR. Give a job's id to another command as --job ID.",
+    .options = (const struct command_option[]){
+        JOB_OPTION, {"json", NULL, "one JSON object a line, for each job", .flag = &as_json}, {0}});

@@ -109,7 +109,6 @@ COMMAND(pack_command, .name = "pack", .arguments = "[PATH...]", .position = 120,
             {"output", "FILE", "where to write it (default: report.gpushim); - is standard output", .text = &output,
              .letter = 'o'},
             {"last", "N", "keep at least the last N calls of each process, or all", .text = &last_word, .letter = 'n'},
-            {"no-redact", NULL, "keep user names, folders, host names, arguments and GPU UUIDs",
-             .flag = &keep_names},
+            {"no-redact", NULL, "keep user names, folders, host names, arguments and GPU UUIDs", .flag = &keep_names},
             JOB_OPTION,
             {0}});

@@ -20,7 +20,8 @@ static int run(int count, char **arguments) {
              counted((int64_t)targets.count, "failing call"));
     const struct call *call = &targets.calls[position - 1];
     if (call_sticky_failure(call))
-        fail("there is nothing to reproduce: %s only brought the news that an earlier kernel had killed the context", call_name(call));
+        fail("there is nothing to reproduce: %s only brought the news that an earlier kernel had killed the context",
+             call_name(call));
     const char *reason, *program = repro_text(call, &reason);
     if (!program)
         fail("no program can show the failure of %s: %s", call_name(call), reason);

@@ -147,14 +147,14 @@ static int run(int count, char **arguments) {
     job_mirror_exit(outcome.wait_status);
 }
 
-COMMAND(
-    run_subcommand, .name = "run", .arguments = "[--] COMMAND...", .position = 10, .run = run,
-    .options_come_first = true, .summary = "Run a command under the shim, and explain if it fails",
-    .details = "The command's streams, signals and exit status are passed on. The report goes to standard error.",
-    .options = (const struct command_option[]){
-        {"pinpoint", NULL, "name the exact kernel of a GPU fault; the job then aborts at the fault", .flag = &pinpoint},
-        {"record", "MODE", "how much to record: lean, default or all", .text = &level_word},
-        {"keep", "WHICH", "all (the default), or failed: remove the traces of a run that ends well", .text = &keep},
-        {"no-replay", NULL, "do not run the failing call again to search for a fix", .flag = &without_replay},
-        REPLAY_LIMIT_OPTIONS,
-        {0}});
+COMMAND(run_subcommand, .name = "run", .arguments = "[--] COMMAND...", .position = 10, .run = run,
+        .options_come_first = true, .summary = "Run a command under the shim, and explain if it fails",
+        .details = "The command's streams, signals and exit status are passed on. The report goes to standard error.",
+        .options = (const struct command_option[]){
+            {"pinpoint", NULL, "name the exact kernel of a GPU fault; the job then aborts at the fault",
+             .flag = &pinpoint},
+            {"record", "MODE", "how much to record: lean, default or all", .text = &level_word},
+            {"keep", "WHICH", "all (the default), or failed: remove the traces of a run that ends well", .text = &keep},
+            {"no-replay", NULL, "do not run the failing call again to search for a fix", .flag = &without_replay},
+            REPLAY_LIMIT_OPTIONS,
+            {0}});

@@ -23,7 +23,8 @@ static _Noreturn void stand_by(int socket) {
         siginfo_t info;
         sigemptyset(&asked);
         sigaddset(&asked, number);
-        pid_t sender = sigtimedwait(&asked, &info, &(struct timespec){.tv_nsec = PATIENCE_NS}) == number ? info.si_pid : -1;
+        pid_t sender =
+            sigtimedwait(&asked, &info, &(struct timespec){.tv_nsec = PATIENCE_NS}) == number ? info.si_pid : -1;
         if (write(socket, &sender, sizeof sender) < 0)
             break;
     }

@@ -1,5 +1,6 @@
 /* A signal that is sent to a whole process group, or to every process of a job, reaches the job by itself, and must not
- * be passed on as well. Nothing in a signal says how it was sent, so a second process stands by to see if it gets it too. */
+ * be passed on as well. Nothing in a signal says how it was sent, so a second process stands by to see if it gets it
+ * too. */
 #pragma once
 
 #include <signal.h>

@@ -66,7 +66,8 @@ static uint64_t digest_of_kernel(const struct walk *walk, const char *name, cons
 
 static void walk_kernel(struct walk *walk, const struct call *call, unsigned index) {
     uint32_t site = call->function->flags & API_LAUNCH ? call_site(call) : 0;
-    const char *at_site = site_kernel_name(call->trace, site), *name = at_site ?: kernel_name(call_object_at(call, index, 0));
+    const char *at_site = site_kernel_name(call->trace, site),
+               *name = at_site ?: kernel_name(call_object_at(call, index, 0));
     walk->incomplete |= !name;
     if (name)
         walk->digest = hash_word(walk->digest, digest_of_kernel(walk, name, call->trace, at_site ? site : 0));
@@ -108,7 +109,8 @@ static void walk_descriptor(struct walk *walk, const char *name, const struct ob
         return;
     }
     const struct call *latest = &object->steps[object->step_count - 1];
-    uint64_t version = hash_word(hash_word(object->id, object->step_count), latest->start + latest->trace->file.header.start_ns);
+    uint64_t version =
+        hash_word(hash_word(object->id, object->step_count), latest->start + latest->trace->file.header.start_ns);
     struct remembered_object fresh = {0}, *known = &fresh;
     if (walk->memo)
         known = &walk->memo->objects[object->id % COUNT_OF(walk->memo->objects)];
@@ -143,7 +145,8 @@ static struct remembered_function sort_parameters(const struct api_function *fun
         bool is_replaced = (param->flags & API_DESTROYS) || ((param->flags & API_SETS) && function->param_count > 1);
         bool is_handle = param->base == API_OBJ && !is_descriptor(param) && !same_text(param->type_name, "CUfunction");
         bool by_value = param->passing == API_BY_VALUE;
-        if (is_replaced || is_handle || (param->flags & API_OUT) || (by_value && (param->base == API_BUF || param->base == API_PTR)))
+        if (is_replaced || is_handle || (param->flags & API_OUT) ||
+            (by_value && (param->base == API_BUF || param->base == API_PTR)))
             continue;
         bool is_number = by_value && type_is_number(param) && !matches(ARBITRARY_NAMES, param->name);
         *(is_number ? &sorted.numbers : &sorted.others) |= 1ULL << i;

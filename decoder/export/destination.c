@@ -23,7 +23,8 @@ static void remove_and_end(int number) {
 }
 
 static void remove_at_any_end(char *draft) {
-    static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGALRM, SIGXCPU, SIGXFSZ, SIGUSR1, SIGUSR2};
+    static const int endings[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGPIPE,
+                                  SIGALRM, SIGXCPU, SIGXFSZ, SIGUSR1, SIGUSR2};
     unfinished = draft;
     atexit(remove_unfinished);
     for (size_t i = 0; i < COUNT_OF(endings); i++)

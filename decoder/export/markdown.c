@@ -120,7 +120,8 @@ static void print_machine(const struct page *page, const struct trace *trace, co
                    note_text(system, "glibc", "?")));
     print_row(page, "Program", trace_process_text(trace, "program"));
     print_row(page, "Command", page->redactor ? NULL : trace_command_line(trace));
-    print_row(page, "Framework", trace_packages_text(trace) ?: note_text(notes_first(&trace->environment, "framework"), "path", NULL));
+    print_row(page, "Framework",
+              trace_packages_text(trace) ?: note_text(notes_first(&trace->environment, "framework"), "path", NULL));
     size_t load_count;
     const struct failed_load *loads = trace_failed_loads(trace, &load_count);
     for (size_t i = 0; i < load_count; i++)

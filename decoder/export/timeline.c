@@ -113,7 +113,8 @@ static void write_memory(const struct track_group *group) {
     struct memory_samples samples = memory_samples_until(group->trace, ANY_DEVICE, UINT64_MAX);
     for (const struct memory_sample *sample = samples.at; sample < samples.at + samples.count; sample++)
         write_event(group, group->pid, text("\"ph\":\"C\",\"ts\":%s", microseconds(moment(group, sample->ticks))),
-                    json_pack("{s:s, s:{s:I}}", "name", text("GPU %d memory", sample->device), "args", "bytes", (json_int_t)sample->bytes));
+                    json_pack("{s:s, s:{s:I}}", "name", text("GPU %d memory", sample->device), "args", "bytes",
+                              (json_int_t)sample->bytes));
 }
 
 void timeline_add(struct timeline *timeline, const struct trace *trace) {

@@ -51,7 +51,8 @@ static const char *root_text(const struct trace *trace) {
         return job;
     if (run)
         return text("%s %s %s", job, run, host);
-    return text("%s %s %" PRId64 ".%" PRId64, job, host, trace_process_int(trace, "root"), trace_process_int(trace, "root_started"));
+    return text("%s %s %" PRId64 ".%" PRId64, job, host, trace_process_int(trace, "root"),
+                trace_process_int(trace, "root_started"));
 }
 
 static bool is_ancestor(uint32_t pid) {
@@ -68,26 +69,28 @@ static struct member member_of(const struct trace *trace, const char *path, stru
     const char *name = trace_job(trace), *size = trace_world_size(trace), *command = trace_command_line(trace);
     struct stat status = {0};
     fstat(trace->file.descriptor, &status);
-    struct member member = {.path = path,
-                            .name = arena_copy_text(arena, name),
-                            .command = arena_copy_text(arena, *command ? command : trace_process_text(trace, "name")),
-                            .root = digest_of(root_text(trace)),
-                            .pid = header->pid,
-                            .parent = (uint32_t)trace_process_int(trace, "parent"),
-                            .rank = trace_rank(trace),
-                            .born_ns = header->start_ns - min_u64(header->start_ns, (uint64_t)trace_process_int(trace, "age_ms") * 1000000),
-                            .start_ns = header->start_ns,
-                            .end_ns = trace_time_ns(trace, trace_latest_ticks(trace)),
-                            .disk_bytes = (uint64_t)status.st_blocks * 512,
-                            .fate = trace_fate(trace),
-                            .is_under_run = trace_outermost_run(trace) != NULL};
+    struct member member = {
+        .path = path,
+        .name = arena_copy_text(arena, name),
+        .command = arena_copy_text(arena, *command ? command : trace_process_text(trace, "name")),
+        .root = digest_of(root_text(trace)),
+        .pid = header->pid,
+        .parent = (uint32_t)trace_process_int(trace, "parent"),
+        .rank = trace_rank(trace),
+        .born_ns = header->start_ns - min_u64(header->start_ns, (uint64_t)trace_process_int(trace, "age_ms") * 1000000),
+        .start_ns = header->start_ns,
+        .end_ns = trace_time_ns(trace, trace_latest_ticks(trace)),
+        .disk_bytes = (uint64_t)status.st_blocks * 512,
+        .fate = trace_fate(trace),
+        .is_under_run = trace_outermost_run(trace) != NULL};
     member.is_guessed = member.rank >= 0 && !matches("slurm* mpi* torchrun*", name) && *size;
     if (member.rank >= 0)
         member.job_key = digest_of(text("%s %s", member.is_guessed ? trace_process_text(trace, "folder") : name, size));
     if (member.fate == FATE_RUNNING && trace_packed_ns(trace))
         member.fate = FATE_UNKNOWN;
     /* multiprocessing ends its forked workers by _exit. */
-    member.has_failed = trace_ended_badly(trace) || (member.fate == FATE_VANISHED && !trace_process_int(trace, "forked"));
+    member.has_failed =
+        trace_ended_badly(trace) || (member.fate == FATE_VANISHED && !trace_process_int(trace, "forked"));
     member.is_ancestor = member.fate == FATE_RUNNING && is_ancestor(member.pid);
     return member;
 }
@@ -101,7 +104,9 @@ static bool ran_in_this_folder(const struct trace *trace) {
 
 static int by_root_and_birth(const void *left, const void *right) {
     const struct member *a = left, *b = right;
-    return a->root != b->root ? COMPARE(a->root, b->root) : a->born_ns != b->born_ns ? COMPARE(a->born_ns, b->born_ns) : COMPARE(a->start_ns, b->start_ns);
+    return a->root != b->root         ? COMPARE(a->root, b->root)
+           : a->born_ns != b->born_ns ? COMPARE(a->born_ns, b->born_ns)
+                                      : COMPARE(a->start_ns, b->start_ns);
 }
 
 /* A sweep's driver runs one job after another. What one `gpushim run` started is one job all the same. */
@@ -115,7 +120,8 @@ static bool belongs_to(const struct launch_group *launch, const struct member *m
 }
 
 static int newest_launch_first(const void *left, const void *right) {
-    return COMPARE(((const struct launch_group *)right)->newest_start_ns, ((const struct launch_group *)left)->newest_start_ns);
+    return COMPARE(((const struct launch_group *)right)->newest_start_ns,
+                   ((const struct launch_group *)left)->newest_start_ns);
 }
 
 static struct launch_group *find_launches(struct member *members, size_t member_count, size_t *count) {
@@ -142,7 +148,8 @@ static bool fits(const struct launch_group *launch, const struct launch_group *n
     for (size_t i = 0; i < launch->count; i++)
         if (map_get(ranks, (uint64_t)launch->members[i].rank))
             return false;
-    return !launch->members->is_guessed || launch->end_ns >= newest->newest_start_ns - min_u64(newest->newest_start_ns, LONGEST_GAP_NS);
+    return !launch->members->is_guessed ||
+           launch->end_ns >= newest->newest_start_ns - min_u64(newest->newest_start_ns, LONGEST_GAP_NS);
 }
 
 static void take_launch(struct recorded_job *job, struct launch_group *launch, struct number_map *ranks,
@@ -244,7 +251,8 @@ const struct recorded_job *likeliest_job(const struct job_list *list) {
 static bool is_called(const struct recorded_job *job, const char *word) {
     enum { SHORTEST_ID = 4 };
     const char *own = strchr(job->name, ' ');
-    bool is_launchers = own && matches("slurm* mpi* torchrun*", job->name) && starts_with(own + 1, word) && strchr(".", own[1 + strlen(word)]);
+    bool is_launchers = own && matches("slurm* mpi* torchrun*", job->name) && starts_with(own + 1, word) &&
+                        strchr(".", own[1 + strlen(word)]);
     return is_launchers || same_text(word, text("%u", job->pid)) ||
            (strlen(word) >= SHORTEST_ID && strncasecmp(job->id, word, strlen(word)) == 0);
 }
@@ -255,16 +263,19 @@ const struct recorded_job *job_named(const struct job_list *list, const char *wo
     const struct recorded_job *found = NULL;
     for (const struct recorded_job *job = list->jobs; *word && job && job < list->jobs + list->count; job++) {
         if (found && is_called(job, word))
-            fail("\"%s\" names several jobs, among them %s and %s; `gpushim list` gives their ids", word, found->id, job->id);
+            fail("\"%s\" names several jobs, among them %s and %s; `gpushim list` gives their ids", word, found->id,
+                 job->id);
         found = is_called(job, word) ? job : found;
     }
     if (!found)
-        fail("there is no job \"%s\" among these %s; `gpushim list` gives their ids", word, counted((int64_t)list->count, "job"));
+        fail("there is no job \"%s\" among these %s; `gpushim list` gives their ids", word,
+             counted((int64_t)list->count, "job"));
     return found;
 }
 
 const char *job_time_text(const struct recorded_job *job) {
     if (job->is_running)
         return text("is still running, since %s", date_text(job->start_ns));
-    return text("%s %s (%s)", job->may_be_running ? "was last at work" : "ended", age_text(job->end_ns), date_text(job->end_ns));
+    return text("%s %s (%s)", job->may_be_running ? "was last at work" : "ended", age_text(job->end_ns),
+                date_text(job->end_ns));
 }

@@ -22,7 +22,8 @@ struct job_list {
     struct path_list unreadable;
 };
 
-/* From `shared_from` on, the traces are in a folder that serves every working directory, and count only if they ran here. */
+/* From `shared_from` on, the traces are in a folder that serves every working directory, and count only if they ran
+ * here. */
 struct job_list group_into_jobs(const struct path_list *paths, size_t shared_from);
 void job_list_free(struct job_list *list);
 

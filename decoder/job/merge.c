@@ -98,7 +98,8 @@ static struct teardown trace_teardown(const struct trace *trace) {
     stream_skip_to_last(stream, LONGEST_TEARDOWN);
     for (const struct call *call; (call = stream_next(stream));) {
         is_tidying = call->record->depth ? is_tidying : only_tidies_up(call);
-        teardown = is_tidying ? (struct teardown){teardown.after, teardown.calls + 1} : (struct teardown){call->start, 0};
+        teardown =
+            is_tidying ? (struct teardown){teardown.after, teardown.calls + 1} : (struct teardown){call->start, 0};
     }
     stream_close(stream);
     return teardown;

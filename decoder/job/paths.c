@@ -24,7 +24,8 @@ const char *chosen_job;
 
 static bool is_real_folder(const struct dirent *entry, const char *path) {
     struct stat status;
-    return entry->d_type == DT_DIR || (entry->d_type == DT_UNKNOWN && lstat(path, &status) == 0 && S_ISDIR(status.st_mode));
+    return entry->d_type == DT_DIR ||
+           (entry->d_type == DT_UNKNOWN && lstat(path, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
 /* Returns false if it cannot be read. `*archive` may be set to one that lies there. */
@@ -163,8 +164,8 @@ static char *remark_on_others(const struct job_list *list, const struct recorded
     if (!latest)
         return NULL;
     return copy_text(text("Another job here %s: `gpushim explain --job %s`%s.",
-                          latest->has_failed ? text("failed %s", age_text(latest->end_ns)) : "is still running", latest->id,
-                          count > 1 ? text(", and `gpushim list` for %s more", number(count - 1)) : ""));
+                          latest->has_failed ? text("failed %s", age_text(latest->end_ns)) : "is still running",
+                          latest->id, count > 1 ? text(", and `gpushim list` for %s more", number(count - 1)) : ""));
 }
 
 static struct path_list one_job(int count, char **arguments) {
@@ -172,7 +173,9 @@ static struct path_list one_job(int count, char **arguments) {
     if (!list.count && !list.unreadable.count)
         fail("nothing was recorded: %s holds no traces. Run the job with `gpushim run -- COMMAND`, or name a trace",
              count ? arguments[0] : usual_trace_folder());
-    const struct recorded_job *job = !list.count ? NULL : chosen_job ? job_named(&list, chosen_job) : likeliest_job(&list);
+    const struct recorded_job *job = !list.count  ? NULL
+                                     : chosen_job ? job_named(&list, chosen_job)
+                                                  : likeliest_job(&list);
     const struct path_list *paths = job ? &job->paths : &list.unreadable;
     struct path_list chosen = {.remark = job && !chosen_job ? remark_on_others(&list, job) : NULL};
     for (size_t i = 0; i < paths->count; i++)

@@ -22,7 +22,8 @@ struct run_watch run_watch_begin(void) {
     sort_array(watch.before.paths, watch.before.count, sizeof(char *), by_text);
     setenv("GPUSHIM_RUN", joined(getenv("GPUSHIM_RUN"), "/", watch.id), true);
     if (watch.list >= 0)
-        setenv("GPUSHIM_RUN_LISTS", joined(getenv("GPUSHIM_RUN_LISTS"), ":", text("/proc/%d/fd/%d", getpid(), watch.list)), true);
+        setenv("GPUSHIM_RUN_LISTS",
+               joined(getenv("GPUSHIM_RUN_LISTS"), ":", text("/proc/%d/fd/%d", getpid(), watch.list)), true);
     return watch;
 }
 
@@ -51,7 +52,8 @@ static void add_listed(struct path_list *found, int list) {
 struct path_list run_watch_end(struct run_watch *watch) {
     struct path_list now = usual_traces(), found = {0};
     for (size_t i = 0; i < now.count; i++) {
-        bool is_old = watch->before.count && bsearch(&now.paths[i], watch->before.paths, watch->before.count, sizeof(char *), by_text);
+        bool is_old = watch->before.count &&
+                      bsearch(&now.paths[i], watch->before.paths, watch->before.count, sizeof(char *), by_text);
         if (!is_old && is_of_run(now.paths[i], watch->id))
             path_list_add(&found, now.paths[i]);
     }

@@ -17,9 +17,11 @@ struct communicators_head communicators_head(const struct trace *trace) {
 
 uint64_t communicator_read(const struct trace *trace, uint32_t index, struct communicator *into) {
     uint64_t offset = sizeof(struct communicators_head) + index * sizeof *into, count, count_after;
-    trace_file_read(&trace->file, REGION_COMMUNICATORS, offset + offsetof(struct communicator, count), &count, sizeof count);
+    trace_file_read(&trace->file, REGION_COMMUNICATORS, offset + offsetof(struct communicator, count), &count,
+                    sizeof count);
     trace_file_read(&trace->file, REGION_COMMUNICATORS, offset, into, sizeof *into);
-    trace_file_read(&trace->file, REGION_COMMUNICATORS, offset + offsetof(struct communicator, count), &count_after, sizeof count_after);
+    trace_file_read(&trace->file, REGION_COMMUNICATORS, offset + offsetof(struct communicator, count), &count_after,
+                    sizeof count_after);
     into->count = min_u64(count, INT64_MAX);
     into->peer_count = (uint32_t)min_u64(into->peer_count, KEPT_PEERS);
     count_after = max_u64(count_after, into->count);
@@ -43,7 +45,8 @@ const char *operation_text(const struct trace *trace, const struct operation *op
     const char *name = operation_name(trace, operation);
     if (same_text(name, "ncclCommSplit"))
         return name;
-    const char *reduction = operation->reduction == CUSTOM_REDUCTION ? "custom" : plain_word("ncclRedOp_t", operation->reduction);
+    const char *reduction =
+        operation->reduction == CUSTOM_REDUCTION ? "custom" : plain_word("ncclRedOp_t", operation->reduction);
     name = same_text(name, "ncclBcast") ? "ncclBroadcast" : name; /* the same in place, under its older name */
     return text("%s%s of %s %s%s", name, operation->reduction == NO_REDUCTION ? "" : text(" (%s)", reduction),
                 number((int64_t)operation->count), plain_word("ncclDataType_t", operation->type),

@@ -6,7 +6,8 @@
 
 struct communicators_head communicators_head(const struct trace *trace);
 
-/* Reads one, and returns the number of its oldest collective that is still there. A running job may be overwriting some. */
+/* Reads one, and returns the number of its oldest collective that is still there. A running job may be overwriting
+ * some. */
 uint64_t communicator_read(const struct trace *trace, uint32_t index, struct communicator *into);
 
 /* "" unless the trace's table has such a function. */

@@ -147,7 +147,9 @@ struct fact_list environment_facts(const struct trace *trace) {
     const struct failed_load *loads = trace_failed_loads(trace, &load_count);
     for (size_t i = 0; i < load_count; i++)
         if (!loads[i].was_made_good)
-            add_fact(&list, "library", text("failed load of %s", file_name(*loads[i].name ? loads[i].name : loads[i].subject)), failed_load_text(&loads[i]));
+            add_fact(&list, "library",
+                     text("failed load of %s", file_name(*loads[i].name ? loads[i].name : loads[i].subject)),
+                     failed_load_text(&loads[i]));
     add_fact(&list, "system", "framework", trace_packages_text(trace));
     add_fact(&list, "system", "kernel module", kernel_module_release(trace));
     if (ptxas)

@@ -9,7 +9,8 @@
     "*accelerator* *triton* *ptx* *out?of?memory* *outofmemory* *resource_exhausted* *engine*"
 #define MEMORY_WORDS "*out?of?memory* outofmemoryerror* *resource_exhausted* resourceexhaustederror*"
 #define FRAMEWORK_MESSAGES                                                                                             \
-    "CUDA?out?of?memory* CUDA?error:* cuDNN?error:* cuFFT?error:* cusolver?error:* NCCL?error* cudaError* CUDA_ERROR_* " \
+    "CUDA?out?of?memory* CUDA?error:* cuDNN?error:* cuFFT?error:* cusolver?error:* NCCL?error* cudaError* "            \
+    "CUDA_ERROR_* "                                                                                                    \
     "CU*_STATUS_* RESOURCE_EXHAUSTED:?Out?of?memory* Out?of?memory?allocating* lib*.so*:?cannot?open?shared* "         \
     "/*.so*:?undefined?symbol:*"
 
@@ -39,8 +40,8 @@ struct stack exception_stack(const struct trace *trace) {
     size_t count = 0;
     for (const struct note *note = NULL;
          count < MOST_FRAMES && (note = notes_next(&trace->environment, "exception_frame", note));)
-        frames[MOST_FRAMES - ++count] = (struct stack_frame){note_text(note, "file", ""), note_text(note, "function", ""),
-                                                             note_int(note, "line", 0), "python", 0};
+        frames[MOST_FRAMES - ++count] = (struct stack_frame){
+            note_text(note, "file", ""), note_text(note, "function", ""), note_int(note, "line", 0), "python", 0};
     return stack_from_frames(frames + MOST_FRAMES - count, count);
 }
 

@@ -78,11 +78,14 @@ static void adopt_failures_of_other_threads(struct trace *trace, size_t outer_in
     enum { MOST_LOOKED_AT = 256 };
     struct incident *outer = trace->incidents[outer_index];
     uint64_t end = (uint64_t)note_int(notes_first(&outer->notes, "library_message"), "ticks", 0);
-    for (size_t i = outer_index + 1; i < min_u64(trace->incident_count, outer_index + MOST_LOOKED_AT) && trace->incidents[i]->call.start <= end; i++) {
+    for (size_t i = outer_index + 1;
+         i < min_u64(trace->incident_count, outer_index + MOST_LOOKED_AT) && trace->incidents[i]->call.start <= end;
+         i++) {
         struct incident *other = trace->incidents[i];
         const struct call *call = &other->call;
-        if (call->function->family == API_CUDA && call_failed(call) && !api_is_query(call->function) && !call->record->depth &&
-            call->record->tid != outer->call.record->tid && outer->inner.count < MOST_CALLS_IN_A_LIST) {
+        if (call->function->family == API_CUDA && call_failed(call) && !api_is_query(call->function) &&
+            !call->record->depth && call->record->tid != outer->call.record->tid &&
+            outer->inner.count < MOST_CALLS_IN_A_LIST) {
             other->is_part_of_another = true;
             APPEND(outer->inner.calls, outer->inner.count) = *call;
         }

@@ -27,7 +27,8 @@ struct launch_log {
 
 #define END_OF_LOG UINT64_MAX
 
-/* As it stood when `end` was the next number. `marked` is NULL, or a note whose markers say how far each stream had got. */
+/* As it stood when `end` was the next number. `marked` is NULL, or a note whose markers say how far each stream had
+ * got. */
 struct launch_log launch_log_read(const struct trace *trace, uint64_t end, const struct note *marked);
 
 /* The site of the last launch from Python or with a stack, or 0. */

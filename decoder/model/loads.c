@@ -21,7 +21,11 @@ static void read_reason(struct failed_load *load) {
     const char *symbol = word_after(load->reason, ": undefined symbol: ") ?: word_after(load->reason, ": symbol ");
     load->subject = end ? text("%.*s", (int)(end - load->reason), load->reason) : load->name;
     load->symbol = symbol ?: version ?: "";
-    load->trouble = symbol ? LOAD_NO_SYMBOL : version ? LOAD_NO_VERSION : strstr(load->reason, "No such file") ? LOAD_NO_FILE : end ? LOAD_BAD_FILE : LOAD_UNKNOWN;
+    load->trouble = symbol                                 ? LOAD_NO_SYMBOL
+                    : version                              ? LOAD_NO_VERSION
+                    : strstr(load->reason, "No such file") ? LOAD_NO_FILE
+                    : end                                  ? LOAD_BAD_FILE
+                                                           : LOAD_UNKNOWN;
 }
 
 static bool is_settled(const struct trace *trace, const struct note *attempt) {
@@ -38,10 +42,12 @@ static bool was_made_good(const struct trace *trace, const struct failed_load *l
     if (load->trouble == LOAD_NO_SYMBOL || load->trouble == LOAD_NO_VERSION)
         stem = wanted = library_stem(load->name), is_dependency = false;
     for (size_t i = 0; *stem && i < trace->library_count; i++)
-        if (is_dependency ? same_text(trace->libraries[i].soname, wanted) : same_text(library_stem(trace->libraries[i].soname), stem))
+        if (is_dependency ? same_text(trace->libraries[i].soname, wanted)
+                          : same_text(library_stem(trace->libraries[i].soname), stem))
             return true;
     for (const struct note *note = NULL; (note = notes_next(&trace->environment, "load", note));)
-        if (same_text(note_text(note, "outcome", ""), "loaded") && same_text(library_stem(note_text(note, "name", "")), stem))
+        if (same_text(note_text(note, "outcome", ""), "loaded") &&
+            same_text(library_stem(note_text(note, "name", "")), stem))
             return true;
     return false;
 }
@@ -50,15 +56,21 @@ const struct failed_load *trace_failed_loads(const struct trace *trace, size_t *
     struct failed_load *loads = arena_allocate(&scratch, MOST_LOADS * sizeof *loads);
     *count = 0;
     size_t seen = 0;
-    for (const struct note *note = NULL; seen++ < MOST_LOADS && (note = notes_next(&trace->environment, "load", note));) {
+    for (const struct note *note = NULL;
+         seen++ < MOST_LOADS && (note = notes_next(&trace->environment, "load", note));) {
         const char *outcome = note_text(note, "outcome", ""), *name = note_text(note, "name", "");
         /* A library that is watched would have been noticed, had it loaded. */
-        bool is_last_word = same_text(outcome, "tried") && !is_settled(trace, note) && family_of_soname(file_name(name)) != API_FAMILIES;
+        bool is_last_word = same_text(outcome, "tried") && !is_settled(trace, note) &&
+                            family_of_soname(file_name(name)) != API_FAMILIES;
         if (!same_text(outcome, "failed") && !is_last_word)
             continue;
-        struct failed_load load = {.name = name, .reason = note_text(note, "reason", ""), .caller = note_text(note, "caller", ""),
-            .inside = note_text(note, "inside", ""), .ticks = (uint64_t)note_int(note, "ticks", 0),
-            .thread = (uint32_t)note_int(note, "thread", 0), .site = (uint32_t)note_int(note, "site", 0)};
+        struct failed_load load = {.name = name,
+                                   .reason = note_text(note, "reason", ""),
+                                   .caller = note_text(note, "caller", ""),
+                                   .inside = note_text(note, "inside", ""),
+                                   .ticks = (uint64_t)note_int(note, "ticks", 0),
+                                   .thread = (uint32_t)note_int(note, "thread", 0),
+                                   .site = (uint32_t)note_int(note, "site", 0)};
         read_reason(&load);
         load.was_made_good = was_made_good(trace, &load);
         if (!is_last_word || !load.was_made_good)
@@ -75,7 +87,8 @@ const char *failed_load_text(const struct failed_load *load) {
     case LOAD_BAD_FILE:
         return text("%s could not be loaded (%s)", load->subject, load->reason + strlen(load->subject) + strlen(": "));
     case LOAD_NO_SYMBOL:
-        return *load->name ? text("%s needs the symbol %s", file, load->symbol) : text("%s has no symbol %s", file, load->symbol);
+        return *load->name ? text("%s needs the symbol %s", file, load->symbol)
+                           : text("%s has no symbol %s", file, load->symbol);
     case LOAD_NO_VERSION:
         return text("%s lacks the version %s", load->subject, load->symbol);
     default:

@@ -9,7 +9,8 @@ struct memory_samples memory_samples_until(const struct trace *trace, int device
     for (size_t i = 0; i < min_u64(history->count, MEMORY_SAMPLES); i++) {
         struct memory_sample sample = history->samples[i];
         bool is_in_order = !count || sample.ticks >= history->samples[count - 1].ticks;
-        if (sample.ticks <= ticks && is_in_order && sample.bytes < 1ULL << 50 && (device == ANY_DEVICE || sample.device == device))
+        if (sample.ticks <= ticks && is_in_order && sample.bytes < 1ULL << 50 &&
+            (device == ANY_DEVICE || sample.device == device))
             history->samples[count++] = sample;
     }
     return (struct memory_samples){history->samples, count};

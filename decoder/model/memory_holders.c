@@ -60,8 +60,8 @@ static void add_holders(struct memory_use *use, const struct call *call) {
         if (note_int(holder, "instance", NO_INSTANCE) != note_int(self, "instance", NO_INSTANCE))
             continue;
         use->others_are_known &= !strstr(name, "mps-server");
-        use->holders[use->holder_count++] =
-            (struct memory_holder){name, note_int(holder, "pid", 0), plausible(note_int(holder, "bytes", -1)), holder == self};
+        use->holders[use->holder_count++] = (struct memory_holder){
+            name, note_int(holder, "pid", 0), plausible(note_int(holder, "bytes", -1)), holder == self};
     }
     sort_array(use->holders, use->holder_count, sizeof *use->holders, largest_first);
 }

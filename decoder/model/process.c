@@ -140,7 +140,8 @@ bool trace_may_be_live(const struct trace *trace) {
     if (trace_fate(trace) != FATE_UNKNOWN)
         return trace_fate(trace) == FATE_RUNNING;
     if (ran_since_this_boot(trace))
-        return fcntl(trace->file.descriptor, F_SETLEASE, F_RDLCK) != 0 || fcntl(trace->file.descriptor, F_SETLEASE, F_UNLCK) != 0;
+        return fcntl(trace->file.descriptor, F_SETLEASE, F_RDLCK) != 0 ||
+               fcntl(trace->file.descriptor, F_SETLEASE, F_UNLCK) != 0;
     const char *host = trace_process_text(trace, "host");
     return uname(&system) != 0 || !same_text(system.nodename, host) || starts_with(host, "localhost");
 }
@@ -217,8 +218,10 @@ const char **trace_blind_spots(const struct trace *trace, size_t *count) {
          library++)
         if (library->blind_spot)
             spots[(*count)++] = text("calls to %s were not recorded: %s", library->path, library->blind_spot);
-        else if (starts_with(library->soname, api_libraries[library->family].sonames[0]) && library_is_newer_than(library, api_libraries[library->family].newest))
-            spots[(*count)++] = text("%s is newer than %s, the last that gpushim knows: its new functions were not recorded, and its limits may differ",
+        else if (starts_with(library->soname, api_libraries[library->family].sonames[0]) &&
+                 library_is_newer_than(library, api_libraries[library->family].newest))
+            spots[(*count)++] = text("%s is newer than %s, the last that gpushim knows: its new functions were not "
+                                     "recorded, and its limits may differ",
                                      library_version_text(library), api_libraries[library->family].newest);
     const struct note *python = NULL;
     for (size_t i = 0; i < trace->incident_count && !python; i++)
@@ -228,9 +231,11 @@ const char **trace_blind_spots(const struct trace *trace, size_t *count) {
     return spots;
 }
 
-/* Every runtime asks the driver for its private tables. So do the libraries that have one built in, which are watched. */
+/* Every runtime asks the driver for its private tables. So do the libraries that have one built in, which are watched.
+ */
 bool trace_has_static_runtime(const struct trace *trace) {
-    return api_find(trace->file.api, "cudaSetDevice") && trace_count_of(trace, "cuGetExportTable") && !trace_library(trace, "libcudart*");
+    return api_find(trace->file.api, "cudaSetDevice") && trace_count_of(trace, "cuGetExportTable") &&
+           !trace_library(trace, "libcudart*");
 }
 
 bool trace_crashed(const struct trace *trace) {

@@ -1,5 +1,5 @@
-#include "decoder/base/hash_table.h"
 #include "decoder/model/tracker.h"
+#include "decoder/base/hash_table.h"
 
 #include "common/format/object_change.h"
 

@@ -49,7 +49,8 @@ static const char *next_stand_in(struct redactor *redactor, enum kind kind, size
     unsigned number = ++redactor->counts[kind];
     if (kind == UUID) /* people also write just the beginning of one */
         return text("%.*s", (int)length, text("%04x0000-0000-0000-0000-000000000000", number));
-    static const char *const words[KINDS] = {[HOME] = "/HOME", [USER] = "USER", [HOST] = "HOST", [PROGRAM] = "PROG", [FOLDER] = "DIR", [JOB_ID] = "JOB"};
+    static const char *const words[KINDS] = {
+        [HOME] = "/HOME", [USER] = "USER", [HOST] = "HOST", [PROGRAM] = "PROG", [FOLDER] = "DIR", [JOB_ID] = "JOB"};
     return number == 1 && kind <= USER ? words[kind] : text("%s%u", words[kind], number);
 }
 
@@ -126,20 +127,25 @@ static size_t folder_name_length(const char *at, bool is_whole_text) {
     bool goes_on = at[with_blanks] == '/' && with_blanks && at[with_blanks - 1] != ' ' && at[with_blanks - 1] != '(';
     if (is_code_file(text("%.*s", (int)plain, at)))
         return plain;
-    return (goes_on && with_blanks <= LONGEST_FOLDER_WITH_BLANKS) || (is_whole_text && at[with_blanks] != '/') ? with_blanks : plain;
+    return (goes_on && with_blanks <= LONGEST_FOLDER_WITH_BLANKS) || (is_whole_text && at[with_blanks] != '/')
+               ? with_blanks
+               : plain;
 }
 
 /* Every part of a path is private, unless it is known not to be. Returns the end of the path. */
 static const char *learn_path(struct redactor *redactor, const char *slash, bool is_whole_text) {
-    bool is_installed = starts_with(slash, "/usr/lib") || starts_with(slash, "/usr/bin/") || starts_with(slash, "/usr/include/");
+    bool is_installed =
+        starts_with(slash, "/usr/lib") || starts_with(slash, "/usr/bin/") || starts_with(slash, "/usr/include/");
     const char *at = slash, *parent = "";
     while (*at == '/') {
         learn_path_part(redactor, at);
         size_t length = folder_name_length(at + 1, is_whole_text);
         length -= length > 2 && at[length] == '.' && at[length + 1] != '/'; /* the end of a sentence */
         const char *name = text("%.*s", (int)length, at + 1);
-        is_installed |= begins_installation(name, at == slash) || (starts_with(parent, "lib") && starts_with(name, "python3"));
-        bool is_public = is_installed || is_public_folder(name) || is_code_file(name) || (at == slash && same_text(name, "usr"));
+        is_installed |=
+            begins_installation(name, at == slash) || (starts_with(parent, "lib") && starts_with(name, "python3"));
+        bool is_public =
+            is_installed || is_public_folder(name) || is_code_file(name) || (at == slash && same_text(name, "usr"));
         if (!is_public && !find_name(redactor, in_lower_case(name, length), length))
             learn(redactor, FOLDER, name, length);
         parent = name;
@@ -190,7 +196,8 @@ static void learn_from_notes(struct redactor *redactor, const struct note_list *
     for (size_t i = 0; i < list->count; i++)
         for (const uint8_t *cursor = list->notes[i].fields; note_next_field(&cursor, list->notes[i].end, &field);)
             if (field.type == NOTE_TEXT)
-                learn_from_text(redactor, (const char *)field.bytes, *field.bytes == '/' && !matches("reason text message name", field.key));
+                learn_from_text(redactor, (const char *)field.bytes,
+                                *field.bytes == '/' && !matches("reason text message name", field.key));
 }
 
 /* Launchers build these from host names, and people from anything. Slurm's own holds only numbers. */
@@ -279,13 +286,15 @@ static bool applies(const struct name *name, const char *raw, const char *at, si
 }
 
 /* The longest name that begins at `at` in `raw`, of which `lower` is a copy in lower case. */
-static const struct name *name_at(const struct redactor *redactor, const char *raw, const char *lower, const char *at, size_t *length) {
+static const struct name *name_at(const struct redactor *redactor, const char *raw, const char *lower, const char *at,
+                                  size_t *length) {
     if (at > raw && !is_word_edge((unsigned char)at[-1], (unsigned char)*at))
         return NULL;
     for (*length = strnlen(at, redactor->longest); *length; --*length) {
         if (!is_word_edge((unsigned char)at[*length - 1], (unsigned char)at[*length]))
             continue;
-        const struct name *name = find_name(redactor, at, *length), *user = find_name(redactor, lower + (at - raw), *length);
+        const struct name *name = find_name(redactor, at, *length),
+                          *user = find_name(redactor, lower + (at - raw), *length);
         if (name && applies(name, raw, at, *length))
             return name;
         if (user && user->kind == USER && applies(user, raw, at, *length))

@@ -146,7 +146,8 @@ static uint64_t error_address(struct dump *dump, struct row lane) {
 
 const char *gpu_dump_describe(struct span bytes, struct note_writer *notes) {
     struct dump dump = {0};
-    if (!elf_view_open(&dump.elf, bytes) || dump.elf.header.e_type != ET_CORE || dump.elf.header.e_machine != MACHINE_CUDA)
+    if (!elf_view_open(&dump.elf, bytes) || dump.elf.header.e_type != ET_CORE ||
+        dump.elf.header.e_machine != MACHINE_CUDA)
         return "not a GPU core dump";
     if (!dump.elf.section_count)
         return "the GPU core dump is cut off or damaged: its table of sections is missing";

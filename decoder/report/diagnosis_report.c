@@ -38,14 +38,14 @@ static void add_verdict(struct remarks *remarks, const struct diagnosis *diagnos
     for (const struct process_summary *process = diagnosis->processes;
          process < diagnosis->processes + diagnosis->process_count; process++)
         if ((!process->ended_well || diagnosis->process_count == 1) && troubled++ < PROCESSES_SHOWN)
-            add(remarks, text("%s %s%s.%s", process->label, process->fate, process->idleness ? text(", and %s", process->idleness) : "",
+            add(remarks, text("%s %s%s.%s", process->label, process->fate,
+                              process->idleness ? text(", and %s", process->idleness) : "",
                               process->progress && !process->ended_well ? text(" It %s.", process->progress) : ""));
     for (size_t i = 0; i < diagnosis->process_count; i++)
         if (diagnosis->processes[i].ended_badly)
-            add(remarks,
-                "The cause may lie in the program, or in a statically linked library. "
-                "`gpushim check` also tests the calls that succeeded, and `gpushim dump --last 20` shows the "
-                "last ones.");
+            add(remarks, "The cause may lie in the program, or in a statically linked library. "
+                         "`gpushim check` also tests the calls that succeeded, and `gpushim dump --last 20` shows the "
+                         "last ones.");
 }
 
 static const char *job_text(const struct diagnosis *diagnosis, bool names_command) {
@@ -53,7 +53,8 @@ static const char *job_text(const struct diagnosis *diagnosis, bool names_comman
     if (!list->count || !list->jobs->start_ns)
         return NULL;
     if (list->count > 1)
-        return text("These traces are of %zu jobs, of which the last %s; `gpushim list` tells them apart.", list->count, job_time_text(list->jobs));
+        return text("These traces are of %zu jobs, of which the last %s; `gpushim list` tells them apart.", list->count,
+                    job_time_text(list->jobs));
     const char *command = names_command ? text(" (%s)", shortened(list->jobs->command, LONGEST_COMMAND)) : "";
     return text("Job %s%s %s.", list->jobs->id, command, job_time_text(list->jobs));
 }
@@ -62,7 +63,9 @@ static const char *job_text(const struct diagnosis *diagnosis, bool names_comman
 size_t findings_shown(const struct diagnosis *diagnosis, bool all) {
     if (all)
         return diagnosis->findings.count;
-    return diagnosis->ending.is_unrelated && !diagnosis_has_error(diagnosis) ? 0 : min_u64(diagnosis->findings.count, FINDINGS_SHOWN);
+    return diagnosis->ending.is_unrelated && !diagnosis_has_error(diagnosis)
+               ? 0
+               : min_u64(diagnosis->findings.count, FINDINGS_SHOWN);
 }
 
 const char **diagnosis_remarks(const struct diagnosis *diagnosis, bool all, bool names_command, size_t *count) {
@@ -154,8 +157,9 @@ static json_t *json_findings(const struct diagnosis *diagnosis, const struct fin
 static json_t *json_ending(const struct ending *ending) {
     if (!ending->process)
         return json_null();
-    return json_pack("{s:o, s:I, s:o, s:b}", "summary", json_text(ending->text), "pid", (json_int_t)ending->process->pid,
-                     "rank", json_integer_if(ending->process->rank >= 0, ending->process->rank), "follows_a_finding", !ending->leads);
+    return json_pack(
+        "{s:o, s:I, s:o, s:b}", "summary", json_text(ending->text), "pid", (json_int_t)ending->process->pid, "rank",
+        json_integer_if(ending->process->rank >= 0, ending->process->rank), "follows_a_finding", !ending->leads);
 }
 
 static json_t *json_job(const struct recorded_job *job) {

@@ -91,8 +91,10 @@ static json_t *json_failed_loads(const struct trace *trace) {
     const struct failed_load *loads = trace_failed_loads(trace, &count);
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_pack("{s:o, s:o, s:o, s:b}", "name", json_text(loads[i].name), "summary", json_text(failed_load_text(&loads[i])),
-                                              "caller", json_text(loads[i].caller), "another_copy_loaded", loads[i].was_made_good));
+        json_array_append_new(list,
+                              json_pack("{s:o, s:o, s:o, s:b}", "name", json_text(loads[i].name), "summary",
+                                        json_text(failed_load_text(&loads[i])), "caller", json_text(loads[i].caller),
+                                        "another_copy_loaded", loads[i].was_made_good));
     return list;
 }
 

@@ -54,7 +54,9 @@ static void print_system(FILE *out, const struct trace *trace) {
     print_row(out, 2, "ptxas", joined(release, " at ", note_text(ptxas, "path", "none on PATH")));
     print_row(out, 2, "recorded by",
               text("gpushim %s%s", note_text(system, "gpushim", "?"),
-                   trace_level(trace) == LEVEL_DEFAULT ? "" : text(", with GPUSHIM_RECORD=%s", record_level_names[trace_level(trace)])));
+                   trace_level(trace) == LEVEL_DEFAULT
+                       ? ""
+                       : text(", with GPUSHIM_RECORD=%s", record_level_names[trace_level(trace)])));
 }
 
 static void print_devices(FILE *out, const struct trace *trace) {
@@ -88,7 +90,8 @@ static void print_failed_loads(FILE *out, const struct trace *trace) {
     if (count)
         print_heading(out, "Loads that failed (libraries also probe for what they can do without)");
     for (size_t i = 0; i < count; i++)
-        print_line(out, "  %s%s", failed_load_text(&loads[i]), loads[i].was_made_good ? ", but another copy loaded" : "");
+        print_line(out, "  %s%s", failed_load_text(&loads[i]),
+                   loads[i].was_made_good ? ", but another copy loaded" : "");
 }
 
 static const char *value_history(const struct trace *trace, const struct note *first) {

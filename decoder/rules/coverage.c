@@ -19,7 +19,8 @@ void weaken_if_newer(struct finding *finding, const struct call *call) {
         return;
     const char *release = covered_release(finding, &api_libraries[library->family]);
     if (library_is_newer_than(library, release))
-        report_detail(finding, "note", "this limit is known up to release %s, and the job ran on %s", release, library_version_text(library));
+        report_detail(finding, "note", "this limit is known up to release %s, and the job ran on %s", release,
+                      library_version_text(library));
     else if (library->family != API_CUDA && !is_covered_gpu(call_capability(call)))
         report_detail(finding, "note", "this limit is not known for %s", device_text(call_device(call)));
     else

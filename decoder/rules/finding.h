@@ -28,7 +28,7 @@ struct finding {
     struct call call;    /* `call.record` is NULL if no call failed */
     struct call_list causes;
     const struct kernel_fault *fault; /* in its arena; NULL unless a kernel faulted */
-    bool is_at_exception; /* it has no call, and its place is that of the exception that ended the process */
+    bool is_at_exception;      /* it has no call, and its place is that of the exception that ended the process */
     const struct call *blamed; /* the earlier call whose place it has, or NULL */
     uint32_t site;             /* or else its place, or 0 */
     uint64_t moment_ns;        /* of one without a call that ranks with failed calls; else 0 */

@@ -14,17 +14,17 @@ struct process_summary {
     uint64_t start_ns, end_ns; /* `end_ns` is 0 unless it exited */
     uint64_t calls, failures;
     bool ended_badly, ended_well, exited, is_running;
-    bool left_quietly; /* a forked worker with no exit status, as multiprocessing ends them */
+    bool left_quietly;                       /* a forked worker with no exit status, as multiprocessing ends them */
     const char *exception, *exception_place; /* each NULL unless an uncaught one ended it */
     uint64_t exception_ns;
     bool exception_is_about_gpu;
     bool lost_a_peer;      /* its exception speaks of a connection */
     const char *last_wait; /* NULL unless it was killed in one of its usual waits */
     const char *idleness;  /* of one that is running, or NULL */
-    bool is_worker;       /* the child of another process here, with the same rank or none */
-    const char *progress; /* how far it got with the GPU */
-    const char *problem;  /* with its trace file, or NULL */
-    const char *gaps;     /* losses that may hide a failure, or NULL */
+    bool is_worker;        /* the child of another process here, with the same rank or none */
+    const char *progress;  /* how far it got with the GPU */
+    const char *problem;   /* with its trace file, or NULL */
+    const char *gaps;      /* losses that may hide a failure, or NULL */
     const char **blind_spots;
     size_t blind_spot_count;
     struct json_t *json;

@@ -75,7 +75,8 @@ static const struct rule_set *rules_for(const struct api_function *function) {
         if (rules[i]->check && (!rules[i]->functions || function_is(function, rules[i]->functions))) {
             APPEND(set->rules, set->count) = rules[i];
             /* A rule for every function can only be looking for inner failures, which come with an incident. */
-            set->watches_success |= rules[i]->functions && !rules[i]->check_process && rules[i]->stage < STAGE_ROUTINE && rules[i]->statuses &&
+            set->watches_success |= rules[i]->functions && !rules[i]->check_process &&
+                                    rules[i]->stage < STAGE_ROUTINE && rules[i]->statuses &&
                                     strstr(rules[i]->statuses, "SUCCESS");
         }
     }

@@ -34,7 +34,9 @@ SAME_TYPE = {
 }
 LARGEST_STRUCT = 256
 # NCCL's second names for profilers, and the runtime's getters and polls, which jobs call thousands of times a step.
-LEFT_OUT = re.compile(r"pnccl\w+|__\w+|cuda(?!GetLastError|GetDeviceCount|GetDeviceProperties)\w*(Get|Query|IsCapturing|Occupancy|Exchange)\w*")
+LEFT_OUT = re.compile(
+    r"pnccl\w+|__\w+|cuda(?!GetLastError|GetDeviceCount|GetDeviceProperties)\w*(Get|Query|IsCapturing|Occupancy|Exchange)\w*"
+)
 
 
 @dataclass
@@ -92,7 +94,9 @@ def draft_param(function: str, name: str, c_type: str, declared: Declarations) -
         return Param(name, "str")
     if function.startswith("cublas") and not re.match(r"cublas(Lt|Get|(Xt)?Create|XtGet)", function):
         return Param(name, "buf", element=element)  # even a result or an info may be on the device
-    if function.startswith(("cusolver", "cusparse", "cufftExec")) and not (element.startswith("obj.") or re.search("Get|Create(_|$)", function)):
+    if function.startswith(("cusolver", "cusparse", "cufftExec")) and not (
+        element.startswith("obj.") or re.search("Get|Create(_|$)", function)
+    ):
         return Param(name, "buf", element=element)
     if element == "void":
         return Param(name, "buf" if function.startswith(("cudnn", "cublas")) else "ptr")

@@ -59,9 +59,10 @@ static uintptr_t real_dlopen, real_dlerror;
 /* A word counts in a file's name or a symbol's, and not in a folder's. */
 static bool concerns_gpu(const char *text) {
     static const char *const words[] = {
-        "libcuda",    "libcudnn", "libcublas", "libcufft",     "libcurand",  "libcusolver", "libcusparse",   "libcupti",
-        "libcufile",  "libcutensor", "libnccl", "libnvrtc",    "libnvJitLink", "libnvidia-ml", "libnvinfer", "libnvshmem",
-        "libnvToolsExt", "libnvvm", "_cuda", "symbol: cuda", "symbol: cudnn", "symbol: cublas", "symbol: nccl", "nvJitLink"};
+        "libcuda",      "libcudnn",     "libcublas",     "libcufft",       "libcurand",     "libcusolver",
+        "libcusparse",  "libcupti",     "libcufile",     "libcutensor",    "libnccl",       "libnvrtc",
+        "libnvJitLink", "libnvidia-ml", "libnvinfer",    "libnvshmem",     "libnvToolsExt", "libnvvm",
+        "_cuda",        "symbol: cuda", "symbol: cudnn", "symbol: cublas", "symbol: nccl",  "nvJitLink"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         for (const char *at = text; (at = strstr(at, words[i])); at++)
             if (at[strcspn(at, "/: ")] != '/')
@@ -96,7 +97,8 @@ static bool is_news(const char *outcome, const char *name, const char *reason) {
     uint64_t key = hash_bytes(hash_bytes((uint8_t)*outcome, name, strlen(name)), reason, strlen(reason)) | 1;
     for (size_t i = 0; i < COUNT_OF(process->noted_loads); i++) {
         uint64_t seen = 0;
-        if (__atomic_compare_exchange_n(&process->noted_loads[i], &seen, key, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        if (__atomic_compare_exchange_n(&process->noted_loads[i], &seen, key, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED))
             return true;
         if (seen == key)
             break;
@@ -165,7 +167,8 @@ uintptr_t loads_before_dlopen(const char *name, int mode, uintptr_t caller) {
         attempt.has_succeeded = false;
         attempt.caller = caller;
         if (attempt.is_unsettled) /* the end of a long path says most */
-            snprintf(attempt.name, sizeof attempt.name, "%s", name + strlen(name) - min_u64(strlen(name), NAME_ROOM - 1));
+            snprintf(attempt.name, sizeof attempt.name, "%s",
+                     name + strlen(name) - min_u64(strlen(name), NAME_ROOM - 1));
         if (attempt.is_for_gpu && is_recording() && this_thread && this_thread->depth)
             write_note("tried", attempt.name, "");
         job_state_restore(saved);

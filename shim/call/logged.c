@@ -48,7 +48,8 @@ HOT uint64_t call_logged(struct thread *thread, const struct slot *slot, const u
     if (slot->function_flags & (API_WAIT | API_ALLOCATES))
         arguments_add_site(record, thread_site(thread));
     if ((slot->function_flags & API_COMMUNICATES) && slot->policy == POLICY_LOGGED) {
-        arguments_add_site(record, process_runs_python() ? thread_site(thread) : site_of_native_stack(&thread->stack, thread->notes));
+        arguments_add_site(record, process_runs_python() ? thread_site(thread)
+                                                         : site_of_native_stack(&thread->stack, thread->notes));
         communicators_before(thread, slot, record, frame);
     }
     if (slot->queue.kind)

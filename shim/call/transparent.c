@@ -22,7 +22,8 @@ static bool is_stale_error(struct thread *thread, int32_t status) {
     return is_stale;
 }
 
-static void log_failure(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth, int32_t status) {
+static void log_failure(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
+                        int32_t status) {
     describe_level(thread, slot, frame, depth, 0);
     record_begin_for(open_record(thread, depth), slot, thread, depth);
     set_depth(thread, depth + 1);
@@ -30,14 +31,16 @@ static void log_failure(struct thread *thread, const struct slot *slot, const ui
 }
 
 /* The runtime's statuses have the driver's numbers, and only the driver finds a context dead. */
-COLD void finish_transparent(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth, int32_t status) {
+COLD void finish_transparent(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
+                             int32_t status) {
     if (thread != this_thread || !is_current(thread) || thread->busy || thread->depth != depth ||
         status_in(api_libraries[API_CUDA].sticky, status))
         return;
     if (only_reports(slot) ? is_stale_error(thread, status) : !driver_has_said_why(thread, status))
         log_failure(thread, slot, frame, depth, status);
     if (!only_reports(slot) && !depth)
-        thread->runtime_error = (struct runtime_error){status, thread->runtime_calls, slot->function_id, thread->log_numbers[0], thread->latest_failure.incident};
+        thread->runtime_error = (struct runtime_error){status, thread->runtime_calls, slot->function_id,
+                                                       thread->log_numbers[0], thread->latest_failure.incident};
 }
 
 HOT uint64_t call_transparent(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth) {

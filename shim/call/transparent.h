@@ -8,4 +8,5 @@
 uint64_t call_transparent(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth);
 
 /* For one that has returned something other than success. */
-void finish_transparent(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth, int32_t status);
+void finish_transparent(struct thread *thread, const struct slot *slot, const uint64_t *frame, unsigned depth,
+                        int32_t status);

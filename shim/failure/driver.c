@@ -60,22 +60,14 @@ int driver_current_device(void) {
 
 bool driver_describe_device(const struct driver *driver, int device, struct note_writer *notes) {
     static const struct named_attribute attributes[] = {
-        {"major", DEVICE_CAPABILITY_MAJOR},
-        {"minor", DEVICE_CAPABILITY_MINOR},
-        {"compute_mode", DEVICE_COMPUTE_MODE},
-        {"max_threads", DEVICE_MAX_THREADS},
-        {"max_block_x", DEVICE_MAX_BLOCK_X},
-        {"max_block_y", DEVICE_MAX_BLOCK_Y},
-        {"max_block_z", DEVICE_MAX_BLOCK_Z},
-        {"max_grid_x", DEVICE_MAX_GRID_X},
-        {"max_grid_y", DEVICE_MAX_GRID_Y},
-        {"max_grid_z", DEVICE_MAX_GRID_Z},
-        {"max_shared", DEVICE_MAX_SHARED},
-        {"max_shared_optin", DEVICE_MAX_SHARED_OPTIN},
-        {"max_registers", DEVICE_MAX_REGISTERS},
-        {"multiprocessors", DEVICE_MULTIPROCESSORS},
-        {"integrated", DEVICE_INTEGRATED},
-        {"reads_pageable_memory", DEVICE_READS_PAGEABLE_MEMORY},
+        {"major", DEVICE_CAPABILITY_MAJOR},      {"minor", DEVICE_CAPABILITY_MINOR},
+        {"compute_mode", DEVICE_COMPUTE_MODE},   {"max_threads", DEVICE_MAX_THREADS},
+        {"max_block_x", DEVICE_MAX_BLOCK_X},     {"max_block_y", DEVICE_MAX_BLOCK_Y},
+        {"max_block_z", DEVICE_MAX_BLOCK_Z},     {"max_grid_x", DEVICE_MAX_GRID_X},
+        {"max_grid_y", DEVICE_MAX_GRID_Y},       {"max_grid_z", DEVICE_MAX_GRID_Z},
+        {"max_shared", DEVICE_MAX_SHARED},       {"max_shared_optin", DEVICE_MAX_SHARED_OPTIN},
+        {"max_registers", DEVICE_MAX_REGISTERS}, {"multiprocessors", DEVICE_MULTIPROCESSORS},
+        {"integrated", DEVICE_INTEGRATED},       {"reads_pageable_memory", DEVICE_READS_PAGEABLE_MEMORY},
     };
     int count = -1, value = 0, mode = 0;
     char name[128] = "";

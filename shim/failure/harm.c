@@ -13,7 +13,8 @@ bool failure_is_harmless(const struct record *record, const struct api_function 
     const struct api_library *spec = &api_libraries[function->family];
     if (status_in(spec->sticky, record->status))
         return false;
-    return (function->flags & API_PROBES) || status_in(spec->shutting_down, record->status) || is_survey(record, function);
+    return (function->flags & API_PROBES) || status_in(spec->shutting_down, record->status) ||
+           is_survey(record, function);
 }
 
 void harm_add(int64_t failures) {

@@ -1,5 +1,5 @@
-/* For GPUSHIM_KEEP=failed: whether the process has had a failure that may matter. Only the decoder can tell for sure, so
- * this errs towards keeping a trace. */
+/* For GPUSHIM_KEEP=failed: whether the process has had a failure that may matter. Only the decoder can tell for sure,
+ * so this errs towards keeping a trace. */
 #pragma once
 
 #include "common/format/record.h"

@@ -200,17 +200,21 @@ void incident_pin(struct thread *thread, struct record *record, const struct api
     struct job_state saved = job_state_save();
     struct pinning pinning = {.record = record, .start = start, .now = monotonic_ns()};
     pin(thread, &pinning);
-    bool failed = status_is_failure(function, record->status), fruitless = failed || record_found_nothing(record, function);
+    bool failed = status_is_failure(function, record->status),
+         fruitless = failed || record_found_nothing(record, function);
     bool is_harmful = fruitless && !failure_is_harmless(record, function);
     uint64_t id = pinning.place.payload ? incident_id(pinning.place.ring, pinning.place.sequence) : 0;
     harm_add(is_harmful);
-    if (failed && (thread->latest_failure.runtime_call != thread->runtime_calls || thread->latest_failure.is_query || !api_is_query(function)))
-        thread->latest_failure = (struct latest_failure){record->status, thread->runtime_calls, api_is_query(function), id};
+    if (failed && (thread->latest_failure.runtime_call != thread->runtime_calls || thread->latest_failure.is_query ||
+                   !api_is_query(function)))
+        thread->latest_failure =
+            (struct latest_failure){record->status, thread->runtime_calls, api_is_query(function), id};
     if (!pinning.place.payload) {
         count_loss(LOSS_OVERWRITTEN_INCIDENTS, 1);
     } else {
         if (fruitless)
-            later_successes_watch(thread, &pinning.place, record, function, is_harmful && (function->flags & API_RETRIED));
+            later_successes_watch(thread, &pinning.place, record, function,
+                                  is_harmful && (function->flags & API_RETRIED));
         arguments_add_incident(record, id);
     }
     job_state_restore(saved);

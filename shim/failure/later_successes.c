@@ -24,7 +24,8 @@ void later_successes_watch(struct thread *thread, const struct ring_place *place
     if (thread->watch_count == MAX_WATCHED)
         unwatch(thread, thread->watches);
     struct watch *watch = &thread->watches[thread->watch_count++];
-    *watch = (struct watch){*place, function->id, objects_subtype(record, function), thread->watched_calls, .harm = harm};
+    *watch =
+        (struct watch){*place, function->id, objects_subtype(record, function), thread->watched_calls, .harm = harm};
 }
 
 static bool is_news(const struct watch *watch, const struct record *record, const struct api_function *function) {

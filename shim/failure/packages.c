@@ -13,7 +13,7 @@
 
 /* A package's folder, and how the names of its distributions begin. */
 static const char *const frameworks[][2] = {
-    {"torch/", "torch-"}, {"jaxlib/", "jax-"},           {"jaxlib/", "jaxlib-"},          {"cupy", "cupy"},
+    {"torch/", "torch-"},   {"jaxlib/", "jax-"},  {"jaxlib/", "jaxlib-"},         {"cupy", "cupy"},
     {"triton/", "triton-"}, {"numba/", "numba-"}, {"tensorflow/", "tensorflow-"}, {"onnxruntime/", "onnxruntime"},
 };
 

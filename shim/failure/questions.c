@@ -46,7 +46,8 @@ static int device_concerned(const struct driver *driver, const struct record *re
 static bool may_be_partitioned(const struct record *record) {
     enum { NO_DEVICE = 100 };
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    return api->functions[record->function].family == API_CUDA && record->status == NO_DEVICE && (!visible || *visible == '0');
+    return api->functions[record->function].family == API_CUDA && record->status == NO_DEVICE &&
+           (!visible || *visible == '0');
 }
 
 static void ask_driver(const struct thread *thread, const struct driver *driver, const struct record *record,
@@ -65,7 +66,8 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
     allocations_describe_orphans(notes);
     if (symptoms.memory)
         allocations_describe(notes);
-    if (!symptoms.memory && !may_be_partitioned(record) && !(restricted && (makes_context(function) || thread->inner_count)))
+    if (!symptoms.memory && !may_be_partitioned(record) &&
+        !(restricted && (makes_context(function) || thread->inner_count)))
         return;
     if (stack_has_room(&thread->stack, STACK_FOR_NVML))
         nvml_describe(driver, device, urgent, notes);
@@ -77,7 +79,8 @@ static void ask_driver(const struct thread *thread, const struct driver *driver,
 static void ask_library(const struct api_function *function, struct note_writer *notes) {
     enum { LONGEST_MESSAGE = 1024 };
     const struct api_library *spec = &api_libraries[function->family];
-    const char *(*getter)(void *) = spec->message_getter ? (const char *(*)(void *))loaded_symbol(spec->sonames[0], spec->message_getter) : NULL;
+    const char *(*getter)(void *) =
+        spec->message_getter ? (const char *(*)(void *))loaded_symbol(spec->sonames[0], spec->message_getter) : NULL;
     char message[LONGEST_MESSAGE] = "";
     if (!spec->message_getter)
         return;

@@ -31,7 +31,7 @@ struct process {
 struct origin {
     char folder[PATH_MAX];  /* the working directory when the program started */
     char program[PATH_MAX]; /* known once the shim is set up */
-    bool is_spare; /* another copy of the shim was loaded first, and does the work */
+    bool is_spare;          /* another copy of the shim was loaded first, and does the work */
     pid_t set_up_by;
     pid_t cuda_started_by; /* the process in which cuInit first succeeded, or 0 */
 };

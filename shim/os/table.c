@@ -28,7 +28,8 @@ void *table_find(const struct table *table, uint64_t key) {
 
 static bool grow(struct table *table) {
     struct job_state saved = job_state_save();
-    struct table larger = {table->entry_size, table->count, table->capacity ? 2 * table->capacity : FIRST_CAPACITY, NULL};
+    struct table larger = {table->entry_size, table->count, table->capacity ? 2 * table->capacity : FIRST_CAPACITY,
+                           NULL};
     if ((larger.entries = map_private(larger.capacity * larger.entry_size))) {
         for (size_t place = 0; place < table->capacity; place++)
             if (table_at(table, place))

@@ -88,7 +88,8 @@ static uint64_t set_size(int file) {
     while (size >= SMALLEST_LAYOUT && ftruncate(file, (off_t)round_down(size, 4 * KIB)) != 0)
         size /= 4;
     if (size != settings.size)
-        snprintf(problem, sizeof problem, "could not reserve %llu bytes: %s", (unsigned long long)settings.size, strerror(errno));
+        snprintf(problem, sizeof problem, "could not reserve %llu bytes: %s", (unsigned long long)settings.size,
+                 strerror(errno));
     return size >= SMALLEST_LAYOUT ? size : 0;
 }
 
@@ -110,7 +111,8 @@ static bool map_new_file(int folder) {
     char name[NAME_SIZE];
     int file = folder < 0 ? -1 : create_unused(folder, name);
     uint64_t size = file < 0 ? 0 : set_size(file);
-    bool mapped = size && trace_layout(&layout, size, (struct table_extent){api->count, packed_table.size}) && map_and_claim_start(file);
+    bool mapped = size && trace_layout(&layout, size, (struct table_extent){api->count, packed_table.size}) &&
+                  map_and_claim_start(file);
     int reason = errno;
     if (file >= 0 && !mapped)
         unlinkat(folder, name, 0);
@@ -138,7 +140,7 @@ static bool map_somewhere(void) {
     bool mapped = !is_lack_of_room(reason) && map_new_file(open_fallback_folder(path));
     snprintf(problem, sizeof problem, "cannot write to %s: %s", wanted,
              reason == UNTRUSTED_LINK ? "it leads through a link that someone else may have planted"
-             : reason == ENOSPC ? "its volume is nearly full, and the rest is left to the job"
+             : reason == ENOSPC       ? "its volume is nearly full, and the rest is left to the job"
                                       : strerror(reason));
     /* A wrong GPUSHIM_DIR is the user's to mend. A full disk or a size limit is not, and the job stays silent. */
     if (settings.folder_chosen && !told_user && !is_lack_of_room(reason)) {

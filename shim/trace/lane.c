@@ -84,9 +84,11 @@ static void set_room(struct lane *lane, size_t room) {
 }
 
 void lane_make_room(struct lane *lane, size_t record_size) {
-    size_t least = round_up(record_size, 8 * KIB), room = min_u64(2 * (size_t)lane->records_room + least, lane->chunk_size);
+    size_t least = round_up(record_size, 8 * KIB),
+           room = min_u64(2 * (size_t)lane->records_room + least, lane->chunk_size);
     bool helps = room > lane->records_room && room >= lane->records_used + record_size;
-    if (helps && room_claim(lane->records, room, FOR_HISTORY) && room_claim(lane_times(lane), lane_times_size(room), FOR_HISTORY)) {
+    if (helps && room_claim(lane->records, room, FOR_HISTORY) &&
+        room_claim(lane_times(lane), lane_times_size(room), FOR_HISTORY)) {
         set_room(lane, room);
         return;
     }

@@ -44,7 +44,8 @@ static uint8_t *page_at(size_t page) {
 /* A write that the kernel makes fails with EFAULT where ours would raise the signal. This one changes nothing. */
 static bool can_write(uint8_t *page) {
     uint32_t nobody = 0;
-    return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, NULL, page, FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) >= 0 ||
+    return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, NULL, page,
+                   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0)) >= 0 ||
            errno != EFAULT;
 }
 
@@ -58,14 +59,16 @@ static bool may_take(uint64_t bytes, enum room_use use) {
 }
 
 static void hide(size_t page) {
-    if (mmap(page_at(page), page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+    if (mmap(page_at(page), page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) !=
+        MAP_FAILED)
         count_loss(LOSS_DISK_ROOM, page_size);
 }
 
 /* Needs the room lock. Many pages at once take the kernel far less time, from Linux 5.14 on. */
 static bool take_pages(size_t first, size_t end, enum room_use use, bool insists) {
     size_t bytes = (end - first) * page_size;
-    bool allowed = may_take(bytes, use), populated = allowed && madvise(page_at(first), bytes, MADV_POPULATE_WRITE) == 0;
+    bool allowed = may_take(bytes, use),
+         populated = allowed && madvise(page_at(first), bytes, MADV_POPULATE_WRITE) == 0;
     for (size_t page = first; page < end; page++) {
         if (!claimed[page] && !populated && !(allowed && can_write(page_at(page)))) {
             if (!insists)

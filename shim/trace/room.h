@@ -1,5 +1,5 @@
-/* The trace file is sparse, and takes disk only as it is used. Touching a hole on a full disk raises SIGBUS, even to read
- * it, so every page is claimed before its first use. All of these keep errno. */
+/* The trace file is sparse, and takes disk only as it is used. Touching a hole on a full disk raises SIGBUS, even to
+ * read it, so every page is claimed before its first use. All of these keep errno. */
 #pragma once
 
 #include "common/base/util.h"

@@ -129,12 +129,15 @@ static bool find_place(const struct slot *slot, const struct record *record, str
     return true;
 }
 
-static void add_block(const struct thread *thread, const struct slot *slot, const struct record *record, uint64_t address) {
-    struct block block = {address, record_amount(record, slot->function), record_site(record, slot->function), .holds = 1};
+static void add_block(const struct thread *thread, const struct slot *slot, const struct record *record,
+                      uint64_t address) {
+    struct block block = {address, record_amount(record, slot->function), record_site(record, slot->function),
+                          .holds = 1};
     struct owner owner = {.device = -1};
     if (!find_place(slot, record, &owner, &block) || !lock_take(&process->allocations_lock))
         return;
-    uint64_t place = hash_word(hash_word(block.site, (uint32_t)owner.device), record->function << 8 | record->depth) | 1;
+    uint64_t place =
+        hash_word(hash_word(block.site, (uint32_t)owner.device), record->function << 8 | record->depth) | 1;
     const struct known_place *known = block.bytes < ALWAYS_UNWOUND ? table_find(&owners_by_place, place) : NULL;
     if (known) {
         block.owner = (uint16_t)known->owner;

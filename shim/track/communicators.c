@@ -136,11 +136,13 @@ static void begin_forming(const struct thread *thread, const struct record *reco
     uint32_t site = record_site(record, function);
     if (!same_text(function->name, "ncclCommInitAll")) {
         int32_t rank = (int32_t)(word_named(record, function, "rank") | word_named(record, function, "myrank"));
-        add_entry((struct membership){unique_id_in(record, function, frame), rank, (int32_t)word_named(record, function, "nranks")},
+        add_entry((struct membership){unique_id_in(record, function, frame), rank,
+                                      (int32_t)word_named(record, function, "nranks")},
                   binding, site);
         return;
     }
-    struct membership member = {hash_word(wall_clock_ns(), (uint64_t)getpid()), 0, (int32_t)word_named(record, function, "ndev")};
+    struct membership member = {hash_word(wall_clock_ns(), (uint64_t)getpid()), 0,
+                                (int32_t)word_named(record, function, "ndev")};
     for (; member.rank < member.size && add_entry(member, binding, site); member.rank++)
         binding.handle_place += sizeof(uint64_t);
 }
@@ -151,7 +153,8 @@ static void begin_split(const struct thread *thread, const struct communicator *
     int32_t color = (int32_t)word_named(record, function, "color");
     uint64_t id = parent->id ? hash_word(hash_word(parent->id, parent->count), (uint32_t)color) : 0;
     struct binding binding = {.handle_place = word_named(record, function, "newcomm"), .maker = thread->tid};
-    struct communicator *child = color == NO_COLOR ? NULL : add_entry((struct membership){0, -1, 0}, binding, record_site(record, function));
+    struct communicator *child =
+        color == NO_COLOR ? NULL : add_entry((struct membership){0, -1, 0}, binding, record_site(record, function));
     if (child) {
         child->is_split = true;
         child->id = id;
@@ -188,8 +191,11 @@ static void end_forming(const struct thread *thread, const struct library *nccl,
 /* ---- Operations ---- */
 
 static struct operation operation_in(const struct record *record, const struct api_function *function) {
-    struct operation operation = {.ticks = clock_ticks(), .site = record_site(record, function), .function = function->id,
-                                  .reduction = NO_REDUCTION, .root = NO_ROOT};
+    struct operation operation = {.ticks = clock_ticks(),
+                                  .site = record_site(record, function),
+                                  .function = function->id,
+                                  .reduction = NO_REDUCTION,
+                                  .root = NO_ROOT};
     for (const struct api_param *param = function->params; param < function->params + function->param_count; param++) {
         uint64_t value = (uint64_t)record_word(record, param);
         if (ends_with(param->name, "count"))
@@ -242,7 +248,8 @@ static void enqueue(struct communicator *entry, const struct record *record, con
     if (is_captured(record, function))
         entry->in_graphs = true;
     else if (api_param_index(function, "peer") != API_NONE)
-        add_transfer(entry, operation_in(record, function), function->name, (int32_t)word_named(record, function, "peer"));
+        add_transfer(entry, operation_in(record, function), function->name,
+                     (int32_t)word_named(record, function, "peer"));
     else
         add_collective(entry, operation_in(record, function), function->name);
 }
@@ -261,7 +268,8 @@ static bool enqueues(const struct api_function *function) {
     return splits(function) || api_param_index(function, "stream") != API_NONE;
 }
 
-void communicators_before(struct thread *thread, const struct slot *slot, const struct record *record, const uint64_t *frame) {
+void communicators_before(struct thread *thread, const struct slot *slot, const struct record *record,
+                          const uint64_t *frame) {
     const struct api_function *function = slot->function;
     if ((!forms(function) && !enqueues(function)) || record->depth || !lock_take(&process->communicators_lock))
         return;

@@ -9,9 +9,10 @@
 void communicators_start(void);
 
 /* For a call that the table flags `communicates`. The first half comes before the real call, which may never return. */
-void communicators_before(struct thread *thread, const struct slot *slot, const struct record *record, const uint64_t *frame);
+void communicators_before(struct thread *thread, const struct slot *slot, const struct record *record,
+                          const uint64_t *frame);
 void communicators_after(struct thread *thread, const struct slot *slot, const struct record *record);
 
-/* Takes the place of poll() in NCCL, whose service thread wakes twice a second. That shows how long a rank lived on in a
- * wait, even if SIGKILL ended it. */
+/* Takes the place of poll() in NCCL, whose service thread wakes twice a second. That shows how long a rank lived on in
+ * a wait, even if SIGKILL ended it. */
 int communicators_poll(struct pollfd *files, nfds_t count, int timeout_ms);

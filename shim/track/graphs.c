@@ -182,7 +182,8 @@ static void apply(struct thread *thread, const struct slot *slot, const struct r
     else if (same_text(name, "cuGraphCreate"))
         keep((uint64_t)first, (struct graph){.is_whole = true});
     else /* a clone, an instance, or an update of one */
-        keep((uint64_t)first, graph_of(record_named(record, slot->function, "hGraph") ?: record_named(record, slot->function, "originalGraph")));
+        keep((uint64_t)first, graph_of(record_named(record, slot->function, "hGraph")
+                                           ?: record_named(record, slot->function, "originalGraph")));
 }
 
 void graphs_update(struct thread *thread, const struct slot *slot, const struct record *record) {

@@ -77,14 +77,16 @@ static bool has_specific_attribute(image_reader *read, const void *source, const
     return false;
 }
 
-static void read_cubin(image_reader *read, const void *source, const Elf64_Ehdr *header, struct image_targets *targets) {
+static void read_cubin(image_reader *read, const void *source, const Elf64_Ehdr *header,
+                       struct image_targets *targets) {
     enum { FIRST_NEWER_ABI = 8, OLDER_SPECIFIC_FLAG = 0x800, NEWER_SPECIFIC_FLAG = 0x8 };
     if (header->e_machine != CUDA_MACHINE)
         return;
     bool is_newer = header->e_ident[EI_ABIVERSION] >= FIRST_NEWER_ABI;
     bool is_specific = header->e_flags & (is_newer ? NEWER_SPECIFIC_FLAG : OLDER_SPECIFIC_FLAG);
     is_specific = is_specific || (is_newer && has_specific_attribute(read, source, header));
-    add_target(targets, (struct image_target){IMAGE_CUBIN, is_specific ? 'a' : 0, (header->e_flags >> (is_newer ? 8 : 0)) & 0xff, 0});
+    add_target(targets, (struct image_target){IMAGE_CUBIN, is_specific ? 'a' : 0,
+                                              (header->e_flags >> (is_newer ? 8 : 0)) & 0xff, 0});
 }
 
 /* The text after a directive that starts a line, or NULL. */

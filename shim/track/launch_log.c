@@ -27,13 +27,15 @@ uint64_t launch_log_position(void) {
 }
 
 struct launch_rhythm launch_log_rhythm(void) {
-    return (struct launch_rhythm){__atomic_load_n(&head->passes, __ATOMIC_RELAXED), __atomic_load_n(&head->waits, __ATOMIC_RELAXED)};
+    return (struct launch_rhythm){__atomic_load_n(&head->passes, __ATOMIC_RELAXED),
+                                  __atomic_load_n(&head->waits, __ATOMIC_RELAXED)};
 }
 
 COLD static void note_other_launcher(uint32_t tid) {
     uint32_t first = 0;
     __atomic_store_n(&latest_tid, tid, __ATOMIC_RELAXED);
-    if (!__atomic_compare_exchange_n(&first_tid, &first, tid, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) && first == tid)
+    if (!__atomic_compare_exchange_n(&first_tid, &first, tid, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) &&
+        first == tid)
         __atomic_fetch_add(&head->passes, 1, __ATOMIC_RELAXED);
 }
 

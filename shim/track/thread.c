@@ -37,7 +37,9 @@ void threads_start(void) {
 
 static struct thread_slot *free_slot(void) {
     struct thread_slot *slots_in_trace = (void *)region_start(REGION_THREADS);
-    for (size_t i = 0; i < layout.regions[REGION_THREADS].size / sizeof *slots_in_trace && room_claim(&slots_in_trace[i], sizeof *slots_in_trace, FOR_FAILURES); i++)
+    for (size_t i = 0; i < layout.regions[REGION_THREADS].size / sizeof *slots_in_trace &&
+                       room_claim(&slots_in_trace[i], sizeof *slots_in_trace, FOR_FAILURES);
+         i++)
         if (!slots_in_trace[i].tid)
             return &slots_in_trace[i];
     count_loss(LOSS_THREADS, 1);

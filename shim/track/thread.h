@@ -43,7 +43,7 @@ struct runtime_error {
     uint32_t runtime_call;
     uint16_t function;
     uint64_t last_queued; /* the thread's latest entry in the launch log at the time */
-    uint64_t incident; /* of that call, or of the driver's under it */
+    uint64_t incident;    /* of that call, or of the driver's under it */
 };
 
 /* Parts of a thread's `state`. */
@@ -72,7 +72,7 @@ struct thread {
     uint64_t last_start;
     struct stack_bounds stack;
     struct level levels[TRACE_MAX_DEPTH];
-    uint32_t recent_launches; /* a hash of the sites of its last few */
+    uint32_t recent_launches;              /* a hash of the sites of its last few */
     uint64_t log_numbers[TRACE_MAX_DEPTH]; /* of the open calls that are in the launch log */
 
     struct thread *next_free;

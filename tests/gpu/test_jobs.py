@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 
 from gpu import jobs, runs
-from gpu.verdicts import ENDINGS, assert_ending, essence, assert_pinpointed, assert_suspected, assert_true_cause, culprit_of
+from gpu.verdicts import (
+    ENDINGS,
+    assert_ending,
+    assert_pinpointed,
+    assert_suspected,
+    assert_true_cause,
+    culprit_of,
+    essence,
+)
 from support import api, build
 from support.paths import TESTS
 

@@ -58,3 +58,19 @@ ENDINGS = {
 def assert_ending(name, report):
     assert [words for words in ENDINGS[name] if words not in report.splitlines()[0]] == [], report
     assert len(report.splitlines()) <= 2, report
+
+
+def _without_addresses(value):
+    if isinstance(value, dict):
+        return {key: _without_addresses(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_addresses, value))
+    return "an address" if isinstance(value, str) and value.startswith("0x") else value
+
+
+def essence(finding):
+    """What two runs of one job must agree on: the rule, the line, and the call with its values and descriptors."""
+    call = finding["call"] or {}
+    place = places([finding["at"]]) if finding["at"] else None
+    parts = {key: _without_addresses(call.get(key)) for key in ("function", "status", "args", "objects")}
+    return {"rule": finding["rule"], "grade": finding["grade"], "at": place, **parts}

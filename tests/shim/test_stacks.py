@@ -67,7 +67,9 @@ cuda.cuCtxSynchronize()
 @pytest.mark.parametrize("version", real.PYTHON_VERSIONS)
 def test_each_launch_has_its_own_stack_though_steps_repeat(sim_job, version):
     sim_job.python(STEPS, interpreter=real.python(version))
-    suspects = {(one["name"], *(line for _, line in frames_in(one, "job.py"))) for one in sim_job.root_cause()["suspects"]}
+    suspects = {
+        (one["name"], *(line for _, line in frames_in(one, "job.py"))) for one in sim_job.root_cause()["suspects"]
+    }
     assert suspects == {("scale", 5, 7, 13), ("gather", 5, 8, 13), ("gather", 5, 9, 13)}
 
 

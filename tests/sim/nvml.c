@@ -109,15 +109,16 @@ static int list_processes(int ordinal, unsigned *count, char *entries, size_t en
     unsigned found = ordinal == 0 ? sim_holders(holders) : 0, capacity = *count;
     struct sim_device state = sim_device(ordinal);
     if (state.own_contexts)
-        holders[found++] = (struct sim_holder){.pid = (unsigned)sim_setting("SIM_HOST_PID", getpid()), .bytes = state.own_bytes};
+        holders[found++] =
+            (struct sim_holder){.pid = (unsigned)sim_setting("SIM_HOST_PID", getpid()), .bytes = state.own_bytes};
     *count = found;
     if (found > capacity)
         return INSUFFICIENT_SIZE;
-    for (unsigned i = 0; i < found; i++)
-    {
+    for (unsigned i = 0; i < found; i++) {
         // Under MIG this process is alone in its slice.
         unsigned instance = sim_setting("SIM_MIG_INSTANCES", -1) < 0 ? -1U : *holders[i].name != '\0';
-        memcpy(entries + i * entry_size, (struct process[2]){{holders[i].pid, holders[i].bytes, instance, instance}}, entry_size);
+        memcpy(entries + i * entry_size, (struct process[2]){{holders[i].pid, holders[i].bytes, instance, instance}},
+               entry_size);
     }
     return 0;
 }

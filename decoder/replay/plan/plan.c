@@ -3,10 +3,8 @@
 #include "decoder/base/output.h"
 
 const struct replayed_library replayed_libraries[API_FAMILIES] = {
-    [API_CUDA] = {"cuda.h", "driver_status_name"},
-    [API_CUDNN] = {"cudnn.h", "cudnnGetErrorString"},
-    [API_CUBLAS] = {"cublas_v2.h", "cublasGetStatusName"},
-    [API_CUBLASLT] = {"cublasLt.h", "cublasLtGetStatusName"},
+    [API_CUDA] = {"cuda.h", "driver_status_name"},         [API_CUDNN] = {"cudnn.h", "cudnnGetErrorString"},
+    [API_CUBLAS] = {"cublas_v2.h", "cublasGetStatusName"}, [API_CUBLASLT] = {"cublasLt.h", "cublasLtGetStatusName"},
     [API_CUFFT] = {"cufftXt.h", "fft_status_name"},
 };
 

@@ -86,7 +86,8 @@ static inline struct step *plan_target(const struct plan *plan) {
 
 /* Whether the call puts a new object there. cuFFT's plans are plain numbers, which the table does not follow. */
 static inline bool makes_object(const struct api_param *param, enum operand_kind kind) {
-    return (param->flags & API_CREATES) || (kind == OPERAND_OBJECTS && param->base == API_INT && (param->flags & API_OUT));
+    return (param->flags & API_CREATES) ||
+           (kind == OPERAND_OBJECTS && param->base == API_INT && (param->flags & API_OUT));
 }
 
 bool operand_changed(const struct operand *operand);

@@ -100,7 +100,8 @@ static void give_new_fft_plan(struct builder *builder, struct step *target) {
     struct step setting = new_step(api_find(builtin_api(), "cufftSetAutoAllocation"), object);
     create.operands[0] = object_operand(create.function->params, true, object);
     setting.operands[0] = object_operand(setting.function->params, false, object);
-    setting.operands[1] = number_operand(&setting.function->params[1], false, call_status_is(builder->plan->call, "ALLOC_FAILED"));
+    setting.operands[1] =
+        number_operand(&setting.function->params[1], false, call_status_is(builder->plan->call, "ALLOC_FAILED"));
     append_step(builder, create);
     append_step(builder, setting);
 }

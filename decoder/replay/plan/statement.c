@@ -81,9 +81,10 @@ static const char *c_argument(const struct plan *plan, const struct step *step, 
     if (makes_object(param, operand->kind))
         return text("&%s", c_value(plan, operand, 0));
     /* Outside the Ex functions, cuBLAS declares its own types for data and factors. cuFFT's sizes are long long. */
-    bool is_cast =
-        param->base == API_STRUCT || (step->function->family == API_CUFFT && param->size == sizeof(long long)) || (operand->kind == OPERAND_FACTOR && step->function->family == API_CUBLAS &&
-                                      !function_is(step->function, "cublasGemm* cublas[SD]*"));
+    bool is_cast = param->base == API_STRUCT ||
+                   (step->function->family == API_CUFFT && param->size == sizeof(long long)) ||
+                   (operand->kind == OPERAND_FACTOR && step->function->family == API_CUBLAS &&
+                    !function_is(step->function, "cublasGemm* cublas[SD]*"));
     if (!operand->by_pointer)
         return c_value(plan, operand, 0);
     if (operand->count == 1 && operand->kind == OPERAND_OBJECTS && operand->values[0] != NO_OBJECT)

@@ -8,7 +8,8 @@ enum { USUAL_RANK = 4, HIGHEST_RANK = 8 };
 
 /* These say what the other arguments are, or where they lie. */
 #define FIXED "attr attribute* descriptorType elementCount *_UNIQUE_ID* *POINTER_MODE seed group_count"
-#define MUST_BE_POSITIVE "u v dilation* *[sS]tride* window* *_STRIDES *_DILATIONS groupCount inc? requestedAlgoCount batch"
+#define MUST_BE_POSITIVE                                                                                               \
+    "u v dilation* *[sS]tride* window* *_STRIDES *_DILATIONS groupCount inc? requestedAlgoCount batch"
 #define PADDINGS "pad* *[pP]adding* *_PADDINGS"
 
 static bool is_legal(const char *enum_type, int64_t value) {
@@ -104,7 +105,8 @@ static void add_integer_adjustment(struct adjustments *adjustments, const struct
     else if (matches("*[fF]lags attnMode", name) && is_own)
         add_flags_adjustment(adjustments, cell);
     else if (step->function->family == API_CUFFT && matches("n nx ny nz", name) && cell.recorded > 1)
-        add_option(add_adjustment(adjustments, CHANGE_PADDING, cell), (int64_t)2 << (63 - __builtin_clzll((uint64_t)bounded(cell.recorded) - 1)));
+        add_option(add_adjustment(adjustments, CHANGE_PADDING, cell),
+                   (int64_t)2 << (63 - __builtin_clzll((uint64_t)bounded(cell.recorded) - 1)));
     else if (matches("dev ordinal", name))
         add_listed_adjustment(adjustments, cell, 0, 1, DEVICES_TRIED - 1);
     else if (same_text(name, "sizeInBytes") && is_own)

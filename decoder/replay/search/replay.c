@@ -150,7 +150,8 @@ void replay_diagnosis(struct diagnosis *diagnosis, const struct replay_settings 
     const char **lines = outcome_lines(&outcome, &count);
     /* That a launch or a copy is not replayed says nothing about this failure. */
     enum api_family family = call.function->family;
-    bool is_never_replayed = outcome.refusal && (family == API_CUDA || family == API_CUFFT || !replayed_libraries[family].header);
+    bool is_never_replayed =
+        outcome.refusal && (family == API_CUDA || family == API_CUFFT || !replayed_libraries[family].header);
     for (size_t i = 0; i < count && !is_never_replayed; i++)
         report_detail(finding, "replay", "%s", lines[i]);
     advise(finding, &outcome);

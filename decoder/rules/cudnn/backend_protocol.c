@@ -119,8 +119,10 @@ static bool is_attribute_of_cudnn_9(int64_t attribute) {
 /* The first release that has the call's descriptor type or attribute; 0 if it is old, or not known. Of what came with
  * cuDNN 9, the minor release is not known. */
 static int64_t introduced_in(const struct call *call) {
-    static const int64_t types[][3] = {
-        {27, 30, VERSION(8, 5, 0)}, {32, 33, VERSION(8, 7, 0)}, {34, 43, VERSION(9, 0, 0)}, {44, 50, VERSION(9, 20, 0)}};
+    static const int64_t types[][3] = {{27, 30, VERSION(8, 5, 0)},
+                                       {32, 33, VERSION(8, 7, 0)},
+                                       {34, 43, VERSION(9, 0, 0)},
+                                       {44, 50, VERSION(9, 20, 0)}};
     enum { LAST_ATTRIBUTE_OF_9_19 = 2908 };
     if (arg(call, "attributeName") > LAST_ATTRIBUTE_OF_9_19)
         return enum_name("cudnnBackendAttributeName_t", arg(call, "attributeName")) ? VERSION(9, 20, 0) : 0;
@@ -135,7 +137,9 @@ static int64_t introduced_in(const struct call *call) {
 static bool check_too_new(struct finding *finding, const struct call *call) {
     const struct library *cudnn = call_library(call);
     int64_t since = introduced_in(call), version = call_version(call);
-    int64_t known_in = since < VERSION(9, 0, 0) ? since : since == VERSION(9, 0, 0) ? VERSION(9, 19, 0) : VERSION(9, 29, 0);
+    int64_t known_in = since < VERSION(9, 0, 0)    ? since
+                       : since == VERSION(9, 0, 0) ? VERSION(9, 19, 0)
+                                                   : VERSION(9, 29, 0);
     bool is_older = call_major(call) < version_major(since) || (version && version < since);
     if (!cudnn || !since || !(is_older || (version && version < known_in)))
         return false;
@@ -145,8 +149,7 @@ static bool check_too_new(struct finding *finding, const struct call *call) {
     report_detail(finding, "loaded", "%s: %s", cudnn->path, library_origin(call->trace, cudnn));
     weaken_if(finding, !is_older);
     return report(finding, "%s %s %s, which cuDNN %s has", library_version_text(cudnn),
-                  is_older ? "does not have" : "may predate", name,
-                  version_text(known_in));
+                  is_older ? "does not have" : "may predate", name, version_text(known_in));
 }
 
 CUDNN_RULE(version_feature, .id = "cudnn.version.feature", .grade = GRADE_PROVEN, .applies = "cuDNN before 9.29",

@@ -49,7 +49,8 @@ static bool check_exclusive(struct finding *finding, const struct call *call) {
     }
     for (const struct note *holder = call_note(call, "holder"); holder;
          holder = notes_next(&call->incident->notes, "holder", holder))
-        if (note_int(holder, "pid", 0) != call->trace->file.header.pid && !note_int(call_device(call), "primary_active", 0))
+        if (note_int(holder, "pid", 0) != call->trace->file.header.pid &&
+            !note_int(call_device(call), "primary_active", 0))
             return report(finding, "%s, and another process holds it: pid %" PRId64 " (%s)", start,
                           note_int(holder, "pid", 0), note_text(holder, "name", "?"));
     finding->grade = GRADE_LIKELY;
@@ -78,22 +79,26 @@ RULE(prohibited_device, .id = "context.prohibited", .title = "the device is in p
      .check = check_prohibited);
 
 static bool check_ordinal(struct finding *finding, const struct call *call) {
-    const char *name = has_arg(call, "ordinal") ? "ordinal" : has_arg(call, "device") ? "device" : "dev",
+    const char *name = has_arg(call, "ordinal")  ? "ordinal"
+                       : has_arg(call, "device") ? "device"
+                                                 : "dev",
                *visible = trace_variable(call->trace, "CUDA_VISIBLE_DEVICES");
     int count = call_device_count(call);
     if (!has_arg(call, name) || (arg(call, name) >= 0 && (count < 0 || arg(call, name) < count)))
         return false;
     const char *local_rank = trace_variable(call->trace, "LOCAL_RANK");
     if (local_rank && same_text(local_rank, text("%" PRId64, arg(call, name))) && count > 0)
-        report_fix(finding, "That is this process's LOCAL_RANK. Start at most %s on this machine, or give the job more GPUs.", counted(count, "process"));
+        report_fix(finding,
+                   "That is this process's LOCAL_RANK. Start at most %s on this machine, or give the job more GPUs.",
+                   counted(count, "process"));
     return report(finding, "there is no device %" PRId64 "%s%s", arg(call, name),
                   count < 0 ? "" : text(": this process sees %s, numbered from 0", counted(count, "GPU")),
                   visible ? text(" (CUDA_VISIBLE_DEVICES=%s)", visible) : "");
 }
 
 RULE(bad_ordinal, .id = "device.ordinal", .title = "the device number is out of range", .grade = GRADE_PROVEN,
-     .stage = STAGE_ARGUMENTS, .functions = "cu[A-Z]* cuda*", .statuses = "INVALID_DEVICE InvalidDevice", .applies = "all drivers",
-     .source = "documented: cuda.h, cuDeviceGet",
+     .stage = STAGE_ARGUMENTS, .functions = "cu[A-Z]* cuda*", .statuses = "INVALID_DEVICE InvalidDevice",
+     .applies = "all drivers", .source = "documented: cuda.h, cuDeviceGet",
      .fix = "Use a lower number. Visible GPUs are numbered from 0, and a rank should use its local rank.",
      .check = check_ordinal);
 

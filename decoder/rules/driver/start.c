@@ -76,7 +76,8 @@ static bool check_old(struct finding *finding, const struct call *call) {
                       driver_of(call) ? library_version_text(driver_of(call)) : "driver",
                       function_plain_name(failure->function));
     }
-    return (call_is(call, HANDLE_MAKERS) || call_status_is(call, "InsufficientDriver")) && !call_driver_failure(call, "NO_DEVICE STUB_LIBRARY *_MISMATCH COMPAT_* OUT_OF_MEMORY") &&
+    return (call_is(call, HANDLE_MAKERS) || call_status_is(call, "InsufficientDriver")) &&
+           !call_driver_failure(call, "NO_DEVICE STUB_LIBRARY *_MISMATCH COMPAT_* OUT_OF_MEMORY") &&
            call_library(call) && report_old_driver(finding, call->trace, call_library(call));
 }
 
@@ -101,14 +102,15 @@ static bool check_missing(struct finding *finding, const struct call *call) {
 }
 
 RULE(missing_driver, .id = "driver.missing", .title = "no libcuda could be loaded", .grade = GRADE_PROVEN,
-     .stage = STAGE_FATAL, .functions = HANDLE_MAKERS " cuda*", .statuses = "NOT_INITIALIZED InsufficientDriver", .applies = "all libraries",
-     .source = "measured on cuDNN 8.9 and 9.19, and on cuBLAS and the runtime 11 to 13",
+     .stage = STAGE_FATAL, .functions = HANDLE_MAKERS " cuda*", .statuses = "NOT_INITIALIZED InsufficientDriver",
+     .applies = "all libraries", .source = "measured on cuDNN 8.9 and 9.19, and on cuBLAS and the runtime 11 to 13",
      .fix = "Run on a machine with NVIDIA's driver. In a container, pass the GPU in (--gpus all, or --nv).",
      .check = check_missing);
 
 static bool check_fork(struct finding *finding, const struct call *call) {
     const struct call *failure = call_driver_failure(call, "NOT_INITIALIZED");
-    if (!trace_forked_after_init(call->trace) || (!failure && !call_status_is(call, "NOT_INITIALIZED InitializationError")))
+    if (!trace_forked_after_init(call->trace) ||
+        (!failure && !call_status_is(call, "NOT_INITIALIZED InitializationError")))
         return false;
     report_cause(finding, failure);
     return report(finding,
@@ -184,7 +186,8 @@ static bool check_no_device(struct finding *finding, const struct call *call) {
         return false;
     report_cause(finding, failure);
     if (note_int(call_note(call, "mig"), "instances", -1) == 0) {
-        report_fix(finding, "Have an instance made (nvidia-smi mig -cgi PROFILE -C), or MIG turned off (nvidia-smi -mig 0). Both need root.");
+        report_fix(finding, "Have an instance made (nvidia-smi mig -cgi PROFILE -C), or MIG turned off (nvidia-smi "
+                            "-mig 0). Both need root.");
         return report(finding, "the driver found no GPU to use: the GPU is in MIG mode, and has no instance");
     }
     return report(finding, "the driver found no GPU%s",
@@ -203,7 +206,8 @@ static bool check_not_ready(struct finding *finding, const struct call *call) {
     report_cause(finding, failure);
     if (call_status_is(failure, "INVALID_DEVICE"))
         return !has_repeat(trace_variable(call->trace, "CUDA_VISIBLE_DEVICES") ?: "") &&
-               report(finding, "the driver could not start one of the machine's GPUs; `nvidia-smi` may show an error for it");
+               report(finding,
+                      "the driver could not start one of the machine's GPUs; `nvidia-smi` may show an error for it");
     if (call_status_is(failure, "SYSTEM_NOT_READY"))
         return report(finding,
                       "the machine is not ready for CUDA; on an NVSwitch system the fabric manager is not running");

@@ -35,7 +35,8 @@ static const struct meaning {
     {"*", "GRAPH_RECAPTURE_FAILURE", GRADE_PROVEN, "the capture into an existing graph had to be ended",
      "Capture a new graph, and instantiate that."},
     {"*", "FABRIC_NOT_READY", GRADE_PROVEN, "the GPU fabric did not become ready in time",
-     "Try again later, or raise CUDA_FABRIC_INIT_TIMEOUT_MS. If it lasts, tell whoever looks after the fabric manager."},
+     "Try again later, or raise CUDA_FABRIC_INIT_TIMEOUT_MS. If it lasts, tell whoever looks after the fabric "
+     "manager."},
     {"*", "UNSUPPORTED_LIMIT", GRADE_PROVEN, "this GPU has no such limit", "Check the limit's number."},
     {"*", "INVALID_CLUSTER_SIZE", GRADE_PROVEN, "the cluster size does not fit the kernel, the grid or the GPU",
      "Use at most 8 blocks in a cluster, and make each grid size a multiple of the cluster's."},
@@ -45,7 +46,8 @@ static const struct meaning {
      "Use a smaller block, and check the number and sizes of the arguments."},
     {"cuMemAllocAsync cuMemAllocFromPoolAsync cuMemPoolCreate cuDeviceGet*MemPool", "NOT_SUPPORTED", GRADE_LIKELY,
      "this GPU or driver has no memory pools",
-     "Turn the asynchronous allocator off: take backend:cudaMallocAsync out of PYTORCH_CUDA_ALLOC_CONF, or set JULIA_CUDA_MEMORY_POOL=none."},
+     "Turn the asynchronous allocator off: take backend:cudaMallocAsync out of PYTORCH_CUDA_ALLOC_CONF, or set "
+     "JULIA_CUDA_MEMORY_POOL=none."},
     {"cuEventElapsedTime", "NOT_READY", GRADE_PROVEN, "the GPU has not reached one of the two events yet",
      "Wait for the later event before asking for the time."},
     {"cuEventElapsedTime", "INVALID_HANDLE", GRADE_LIKELY,

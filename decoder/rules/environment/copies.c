@@ -15,7 +15,8 @@ enum { MOST_COPIES = 32, MOST_FOLDERS_ON_A_PATH = 64 };
 
 static bool is_of_this_machine(const struct trace *trace) {
     struct utsname system;
-    return !trace_packed_ns(trace) && uname(&system) == 0 && same_text(system.nodename, trace_process_text(trace, "host"));
+    return !trace_packed_ns(trace) && uname(&system) == 0 &&
+           same_text(system.nodename, trace_process_text(trace, "host"));
 }
 
 /* A trace's text must not become a pattern that walks the whole disk. */
@@ -35,14 +36,16 @@ static void add_matches(struct copies *copies, const char *root, const char *fol
 }
 
 struct copies find_copies(const struct trace *trace, const char *pattern, const char *needer) {
-    static const char in_prefix[] = "lib/python3*/site-packages/nvidia/*/lib lib/python3*/dist-packages/nvidia/*/lib lib lib64";
+    static const char in_prefix[] =
+        "lib/python3*/site-packages/nvidia/*/lib lib/python3*/dist-packages/nvidia/*/lib lib lib64";
     static const char *const prefixes[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"};
     struct copies copies = {arena_allocate(&scratch, MOST_COPIES * sizeof(char *)), 0};
     if (!is_of_this_machine(trace) || strchr(pattern, '/'))
         return copies;
     const char *packages = strstr(needer, "-packages/");
     if (packages)
-        add_matches(&copies, text("%.*s-packages", (int)(packages - needer), needer), "nvidia/*/lib torch/lib", pattern);
+        add_matches(&copies, text("%.*s-packages", (int)(packages - needer), needer), "nvidia/*/lib torch/lib",
+                    pattern);
     add_matches(&copies, folder_of(needer), ". ../lib", pattern);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         add_matches(&copies, trace_variable(trace, prefixes[i]), in_prefix, pattern);
@@ -51,7 +54,10 @@ struct copies find_copies(const struct trace *trace, const char *pattern, const 
     for (size_t i = 0; i < MOST_FOLDERS_ON_A_PATH && rest; i++)
         add_matches(&copies, strsep(&rest, ":"), ".", pattern);
     add_matches(&copies, "/usr/local", in_prefix, pattern);
-    add_matches(&copies, "/", "usr/local/cuda*/lib64 usr/local/cuda*/extras/CUPTI/lib64 opt/cuda*/lib64 usr/lib/*-linux-gnu usr/lib64 usr/lib/wsl/lib", pattern);
+    add_matches(&copies, "/",
+                "usr/local/cuda*/lib64 usr/local/cuda*/extras/CUPTI/lib64 opt/cuda*/lib64 usr/lib/*-linux-gnu "
+                "usr/lib64 usr/lib/wsl/lib",
+                pattern);
     return copies;
 }
 
@@ -85,7 +91,8 @@ bool copy_fits(const char *path, const char *symbol) {
     close(file);
     if (bytes == MAP_FAILED)
         return false;
-    bool fits = elf_view_open(&view, (struct span){bytes, (size_t)status.st_size}) && view.header.e_type == ET_DYN && (!*symbol || defines(&view, symbol));
+    bool fits = elf_view_open(&view, (struct span){bytes, (size_t)status.st_size}) && view.header.e_type == ET_DYN &&
+                (!*symbol || defines(&view, symbol));
     munmap(bytes, (size_t)status.st_size);
     return fits;
 }

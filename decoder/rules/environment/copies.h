@@ -8,8 +8,8 @@ struct copies {
     size_t count;
 };
 
-/* The files whose names match `pattern`, wherever such libraries are usually kept, and near `needer`. There are none unless
- * the trace is a job's own, from this machine. */
+/* The files whose names match `pattern`, wherever such libraries are usually kept, and near `needer`. There are none
+ * unless the trace is a job's own, from this machine. */
 struct copies find_copies(const struct trace *trace, const char *pattern, const char *needer);
 
 /* The first of that name in a folder of the job's LD_LIBRARY_PATH, or NULL. */

@@ -180,25 +180,30 @@ static bool check_unwatched(struct finding *finding, const struct trace *trace) 
     if (!library || !trace_ended_badly(trace))
         return false;
     describe(finding, "loaded", library);
-    if (product_of(library) == API_CUBLAS && library->major && library->major < first_cuda_for(device_capability(device))) {
-        report_fix(finding, "Use a build of the framework for CUDA %u or later.", first_cuda_for(device_capability(device)));
-        return report(finding, "%s is older than %s, and has no code for it; its calls could not be recorded", library->soname,
-                      device_text(device));
+    if (product_of(library) == API_CUBLAS && library->major &&
+        library->major < first_cuda_for(device_capability(device))) {
+        report_fix(finding, "Use a build of the framework for CUDA %u or later.",
+                   first_cuda_for(device_capability(device)));
+        return report(finding, "%s is older than %s, and has no code for it; its calls could not be recorded",
+                      library->soname, device_text(device));
     }
     finding->grade = GRADE_WARNING;
-    return report(finding, "the cause may lie in %s, whose calls were not recorded: %s", library->soname, library->blind_spot);
+    return report(finding, "the cause may lie in %s, whose calls were not recorded: %s", library->soname,
+                  library->blind_spot);
 }
 
 RULE(unwatched, .id = "library.unwatched", .title = "the job failed, and a library that it used could not be watched",
      .grade = GRADE_LIKELY, .stage = STAGE_ENVIRONMENT, .applies = "major versions that gpushim does not know",
      .source = "reported: keras-yolo3#332, where cuBLAS 9 fails on a newer GPU",
-     .fix = "Read the job's own error. A release of that library that gpushim knows would show more.", .check_process = check_unwatched);
+     .fix = "Read the job's own error. A release of that library that gpushim knows would show more.",
+     .check_process = check_unwatched);
 
 /* ---- Missing files ---- */
 
 static bool check_never_loaded(struct finding *finding, const struct trace *trace) {
     if (!trace_ended_badly(trace) || trace_library(trace, "libcudnn*") || trace->damaged_entries ||
-        !trace_count_of(trace, "cuInit") || unwatched_library(trace) || (trace_exception(trace).type && !exception_like(trace, "*dnn*").type))
+        !trace_count_of(trace, "cuInit") || unwatched_library(trace) ||
+        (trace_exception(trace).type && !exception_like(trace, "*dnn*").type))
         return false;
     const struct note *framework = notes_first(&trace->environment, "framework");
     const char *path = trace_first_variable(trace, "LD_LIBRARY_PATH");

@@ -1,6 +1,7 @@
-/* A library that did not load. Jobs probe for many that they can do without, so each finding needs a link to the end. */
-#include "decoder/model/exception.h"
+/* A library that did not load. Jobs probe for many that they can do without, so each finding needs a link to the end.
+ */
 #include "decoder/model/loads.h"
+#include "decoder/model/exception.h"
 #include "decoder/model/process.h"
 #include "decoder/rules/environment/copies.h"
 #include "decoder/rules/rule.h"
@@ -23,12 +24,14 @@ static const char *first_fitting(struct copies copies, const char *symbol) {
 }
 
 static void suggest_copy(struct finding *finding, const struct failed_load *load) {
-    const char *name = file_name(load->subject), *near = same_text(load->subject, load->name) ? load->caller : load->name;
+    const char *name = file_name(load->subject),
+               *near = same_text(load->subject, load->name) ? load->caller : load->name;
     const char *on_path = copy_on_search_path(finding->trace, name);
     if (strpbrk(name, "*?["))
         return;
     const char *fitting = first_fitting(find_copies(finding->trace, name, near), "");
-    const char *other = fitting ? NULL : first_fitting(find_copies(finding->trace, text("%s.so.*", library_stem(name)), near), "");
+    const char *other =
+        fitting ? NULL : first_fitting(find_copies(finding->trace, text("%s.so.*", library_stem(name)), near), "");
     report_detail(finding, "search", "%s", absolute_hint(finding->trace));
     if (on_path && !copy_fits(on_path, ""))
         report_detail(finding, "found", "%s, which is no usable library", on_path);
@@ -40,7 +43,8 @@ static void suggest_copy(struct finding *finding, const struct failed_load *load
         report_fix(finding, "Install %s, or a build of the package for the version that is here.", name);
     }
     if (starts_with(name, "libcuda.so"))
-        report_fix(finding, "That is the driver. Run on a machine that has one; in a container, pass the GPU in (--gpus all, or --nv).");
+        report_fix(finding, "That is the driver. Run on a machine that has one; in a container, pass the GPU in "
+                            "(--gpus all, or --nv).");
 }
 
 /* The library that ought to have had the symbol, as a pattern for its name; or NULL. */
@@ -55,20 +59,29 @@ static const char *provider_of(const struct failed_load *load) {
 static bool report_symbol(struct finding *finding, const struct failed_load *load) {
     const char *provider = provider_of(load);
     const struct library *loaded = provider ? trace_library(finding->trace, provider) : NULL;
-    const char *name = loaded ? loaded->soname : provider, *on_path = name && !loaded ? copy_on_search_path(finding->trace, name) : NULL;
-    const char *fitting = name && !strpbrk(name, "?[") ? first_fitting(find_copies(finding->trace, name, load->subject), load->symbol) : NULL;
+    const char *name = loaded ? loaded->soname : provider,
+               *on_path = name && !loaded ? copy_on_search_path(finding->trace, name) : NULL;
+    const char *fitting = name && !strpbrk(name, "?[")
+                              ? first_fitting(find_copies(finding->trace, name, load->subject), load->symbol)
+                              : NULL;
     const char *winner = loaded ? loaded->path : on_path && !copy_fits(on_path, load->symbol) ? on_path : NULL;
     const char *variable = loaded ? library_origin_variable(finding->trace, loaded) : "LD_LIBRARY_PATH";
     report_fix(finding, "The packages were built against different releases. Install ones that belong together.");
     if (winner)
-        report_detail(finding, "won", "%s: %s", winner, !loaded ? "its folder is on LD_LIBRARY_PATH" : variable ? library_origin(finding->trace, loaded)
-                      : text("it was loaded already; %s", library_origin(finding->trace, loaded)));
+        report_detail(finding, "won", "%s: %s", winner,
+                      !loaded    ? "its folder is on LD_LIBRARY_PATH"
+                      : variable ? library_origin(finding->trace, loaded)
+                                 : text("it was loaded already; %s", library_origin(finding->trace, loaded)));
     if (fitting) {
         report_detail(finding, "fitting", "%s", fitting);
         if (winner && variable)
-            report_fix(finding, "Take %s out of %s, or put %s before it.", folder_of(winner), variable, folder_of(fitting));
+            report_fix(finding, "Take %s out of %s, or put %s before it.", folder_of(winner), variable,
+                       folder_of(fitting));
         else
-            report_fix(finding, "Have the fitting copy load first: import %s before the other package, or name it in LD_PRELOAD.", *load->name ? "this" : "its user");
+            report_fix(
+                finding,
+                "Have the fitting copy load first: import %s before the other package, or name it in LD_PRELOAD.",
+                *load->name ? "this" : "its user");
     }
     if (!winner || !*load->name)
         return report(finding, "%s%s", failed_load_text(load), *load->name ? ", which no loaded library has" : "");
@@ -84,15 +97,20 @@ static bool report_load(struct finding *finding, const struct failed_load *load)
         return report_symbol(finding, load);
     suggest_copy(finding, load);
     if (!same_text(load->subject, load->name) && !same_text(file_name(load->subject), load->name))
-        return report(finding, "%s; %s needs it, or something that it needs does", failed_load_text(load), file_name(load->name));
-    return report(finding, "%s; %s asked for it%s", failed_load_text(load), *load->caller ? file_name(load->caller) : "the job",
+        return report(finding, "%s; %s needs it, or something that it needs does", failed_load_text(load),
+                      file_name(load->name));
+    return report(finding, "%s; %s asked for it%s", failed_load_text(load),
+                  *load->caller ? file_name(load->caller) : "the job",
                   *load->inside ? text(" during %s", load->inside) : "");
 }
 
-/* Of the names that were tried in turn for one library, that with just the major version is the one that packages ship. */
-static const struct failed_load *best_name(const struct failed_load *loads, size_t count, const struct failed_load *last) {
+/* Of the names that were tried in turn for one library, that with just the major version is the one that packages ship.
+ */
+static const struct failed_load *best_name(const struct failed_load *loads, size_t count,
+                                           const struct failed_load *last) {
     for (const struct failed_load *load = loads; load < loads + count && last->trouble == LOAD_UNKNOWN; load++)
-        if (same_text(library_stem(load->subject), library_stem(last->subject)) && matches("*.so.[0-9] *.so.[0-9][0-9]", load->subject))
+        if (same_text(library_stem(load->subject), library_stem(last->subject)) &&
+            matches("*.so.[0-9] *.so.[0-9][0-9]", load->subject))
             return load;
     return last;
 }
@@ -109,13 +127,16 @@ static bool check_under_call(struct finding *finding, const struct call *call) {
     const struct failed_load *loads = trace_failed_loads(call->trace, &count);
     const struct library *library = call_library(call);
     for (const struct failed_load *load = loads + count; load-- > loads;) {
-        bool is_inside = load->thread == call->record->tid && load->ticks >= call->start && same_text(load->inside, call_name(call));
+        bool is_inside =
+            load->thread == call->record->tid && load->ticks >= call->start && same_text(load->inside, call_name(call));
         bool is_its_own = library && family_of_soname(file_name(load->caller)) == library->family;
-        bool says_so = call_status_is(call, "*SUBLIBRARY_* *PREREQUISITE_MISSING MISSING_DEPENDENCY BUILTIN_OPERATION_FAILURE");
-        bool refuses_engine = call_is(call, "cudnnBackend*") && matches("libnvrtc* libcudnn_engines*", file_name(load->subject)) &&
-                              (call_status_is(call, "NOT_SUPPORTED") || record_found_nothing(call->record, call->function));
-        if (!may_matter(load) || starts_with(file_name(load->subject), "libcuda.so") || (call_succeeded(call) && !refuses_engine) ||
-            !(is_inside || (is_its_own && (says_so || refuses_engine))))
+        bool says_so =
+            call_status_is(call, "*SUBLIBRARY_* *PREREQUISITE_MISSING MISSING_DEPENDENCY BUILTIN_OPERATION_FAILURE");
+        bool refuses_engine =
+            call_is(call, "cudnnBackend*") && matches("libnvrtc* libcudnn_engines*", file_name(load->subject)) &&
+            (call_status_is(call, "NOT_SUPPORTED") || record_found_nothing(call->record, call->function));
+        if (!may_matter(load) || starts_with(file_name(load->subject), "libcuda.so") ||
+            (call_succeeded(call) && !refuses_engine) || !(is_inside || (is_its_own && (says_so || refuses_engine))))
             continue;
         weaken_if(finding, !says_so && !(is_inside && !call_returned(call)));
         return report_load(finding, best_name(loads, count, load));
@@ -128,7 +149,8 @@ static bool check_under_call(struct finding *finding, const struct call *call) {
 static bool exception_names(const struct trace *trace, const struct failed_load *load) {
     const char *word = *load->symbol ? load->symbol : file_name(load->subject);
     for (size_t i = 0; i < trace->environment.count; i++)
-        if (starts_with(trace->environment.notes[i].kind, "exception") && *word && strstr(note_text(&trace->environment.notes[i], "message", ""), word))
+        if (starts_with(trace->environment.notes[i].kind, "exception") && *word &&
+            strstr(note_text(&trace->environment.notes[i], "message", ""), word))
             return true;
     return false;
 }
@@ -139,14 +161,18 @@ static bool ended_soon_after(const struct trace *trace, const struct failed_load
     return trace_seconds(trace, end - min_u64(end, load->ticks)) < SOON_SECONDS;
 }
 
-static const struct failed_load *fatal_load(const struct trace *trace, const struct failed_load *loads, size_t count, bool *is_named) {
+static const struct failed_load *fatal_load(const struct trace *trace, const struct failed_load *loads, size_t count,
+                                            bool *is_named) {
     enum fate fate = trace_fate(trace);
-    bool has_exception = trace_exception(trace).type, died = trace_ended_badly(trace) || (fate == FATE_VANISHED && !trace_process_int(trace, "forked"));
+    bool has_exception = trace_exception(trace).type,
+         died = trace_ended_badly(trace) || (fate == FATE_VANISHED && !trace_process_int(trace, "forked"));
     for (const struct failed_load *load = loads + count; died && load-- > loads;)
         if ((*is_named = exception_names(trace, load)))
             return load;
-    if (!died || (has_exception ? !exception_like(trace, "*load* *not?found* *import* *librar*").type || !exception_is_about_gpu(trace)
-                                : trace_count_of(trace, "cuLaunch* cuGraphLaunch") || (fate == FATE_SIGNALLED && !trace_crashed(trace))))
+    if (!died ||
+        (has_exception
+             ? !exception_like(trace, "*load* *not?found* *import* *librar*").type || !exception_is_about_gpu(trace)
+             : trace_count_of(trace, "cuLaunch* cuGraphLaunch") || (fate == FATE_SIGNALLED && !trace_crashed(trace))))
         return NULL;
     for (const struct failed_load *load = loads + count; load-- > loads;)
         if (may_matter(load) && ended_soon_after(trace, load))
@@ -157,22 +183,25 @@ static const struct failed_load *fatal_load(const struct trace *trace, const str
 static bool check_at_end(struct finding *finding, const struct trace *trace) {
     size_t count;
     bool is_named = false;
-    const struct failed_load *loads = trace_failed_loads(trace, &count), *load = fatal_load(trace, loads, count, &is_named);
+    const struct failed_load *loads = trace_failed_loads(trace, &count),
+                             *load = fatal_load(trace, loads, count, &is_named);
     weaken_if(finding, !is_named);
     if (load && is_named) /* it ended the job, whatever failed before */
         finding->moment_ns = trace->file.header.start_ns;
     return load && report_load(finding, load);
 }
 
-RULE(unloaded, .id = "library.unloaded", .title = "a library or a symbol could not be loaded", .grade = GRADE_PROVEN, .stage = STAGE_STATE,
-     .functions = "cudnn* cublas* cufft* cusolver* cusparse* nvrtc* nccl*", .statuses = "* SUCCESS NO_RETURN", .applies = LOADS_APPLY,
-     .source = "measured: the job's own attempt to load it", .check = check_under_call, .check_process = check_at_end,
+RULE(unloaded, .id = "library.unloaded", .title = "a library or a symbol could not be loaded", .grade = GRADE_PROVEN,
+     .stage = STAGE_STATE, .functions = "cudnn* cublas* cufft* cusolver* cusparse* nvrtc* nccl*",
+     .statuses = "* SUCCESS NO_RETURN", .applies = LOADS_APPLY, .source = "measured: the job's own attempt to load it",
+     .check = check_under_call, .check_process = check_at_end,
      .fix = "Install that library in the version that is named, and put its folder on LD_LIBRARY_PATH.");
 
 static bool check_survived(struct finding *finding, const struct trace *trace) {
     size_t count, shown = 0;
     bool is_named;
-    const struct failed_load *loads = trace_failed_loads(trace, &count), *fatal = fatal_load(trace, loads, count, &is_named);
+    const struct failed_load *loads = trace_failed_loads(trace, &count),
+                             *fatal = fatal_load(trace, loads, count, &is_named);
     const char *list = NULL;
     finding->count = 0;
     for (const struct failed_load *load = loads; load < loads + count; load++) {
@@ -181,8 +210,10 @@ static bool check_survived(struct finding *finding, const struct trace *trace) {
         finding->count++;
         list = shown++ < 3 ? joined(list, ", ", *load->name ? file_name(load->subject) : load->symbol) : list;
     }
-    return list && report(finding, "the job looked for %s%s, and went on without", list, shown > 3 ? text(" and %zu more", shown - 3) : "");
+    return list && report(finding, "the job looked for %s%s, and went on without", list,
+                          shown > 3 ? text(" and %zu more", shown - 3) : "");
 }
 
-RULE(survived_load, .id = "routine.load", .title = "a library that the job looked for, and did without", .grade = GRADE_LIKELY,
-     .stage = STAGE_ROUTINE, .applies = LOADS_APPLY, .source = "measured: healthy PyTorch, JAX and NCCL jobs", .check_process = check_survived);
+RULE(survived_load, .id = "routine.load", .title = "a library that the job looked for, and did without",
+     .grade = GRADE_LIKELY, .stage = STAGE_ROUTINE, .applies = LOADS_APPLY,
+     .source = "measured: healthy PyTorch, JAX and NCCL jobs", .check_process = check_survived);

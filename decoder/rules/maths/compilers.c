@@ -18,8 +18,10 @@ static const char *log_of(const struct call *failure) {
         if (call->start < latest || call->record->tid != failure->record->tid)
             continue;
         searched++;
-        bool is_same = latest != failure->start || call_is(failure, "nvJitLinkCreate") || subject_of(call) == subject_of(failure);
-        if (call_is(call, "nvrtcGetProgramLog nvJitLinkGetErrorLog") && call->function->family == failure->function->family && is_same)
+        bool is_same =
+            latest != failure->start || call_is(failure, "nvJitLinkCreate") || subject_of(call) == subject_of(failure);
+        if (call_is(call, "nvrtcGetProgramLog nvJitLinkGetErrorLog") &&
+            call->function->family == failure->function->family && is_same)
             log = text("%s", arg_text(call, "log") ?: "");
     }
     stream_close(stream);
@@ -29,21 +31,28 @@ static const char *log_of(const struct call *failure) {
 static void advise(struct finding *finding, const struct call *call, const char *log) {
     const char *version = call_library(call) ? library_version_text(call_library(call)) : "this compiler";
     if (strstr(log, "gpu-architecture") || strstr(log, "nsupported gpu architecture"))
-        report_fix(finding, "%s does not know the architecture that it was asked for. For a newer GPU, install a build of the framework for a newer CUDA.", version);
+        report_fix(finding,
+                   "%s does not know the architecture that it was asked for. For a newer GPU, install a build of the "
+                   "framework for a newer CUDA.",
+                   version);
     else if (strstr(log, "libnvrtc-builtins"))
-        report_fix(finding, "Put the folder of libnvrtc-builtins.so, which comes with %s, on LD_LIBRARY_PATH.", version);
+        report_fix(finding, "Put the folder of libnvrtc-builtins.so, which comes with %s, on LD_LIBRARY_PATH.",
+                   version);
     else if (strstr(log, "open source file"))
         report_fix(finding, "Install the CUDA headers, or point CUDA_HOME or CUDA_PATH at a toolkit that has them.");
     else if (strstr(log, "newer than") || strstr(log, "Unsupported .version"))
-        report_fix(finding, "%s is older than the compiler that made its input. Load one that is at least as new.", version);
+        report_fix(finding, "%s is older than the compiler that made its input. Load one that is at least as new.",
+                   version);
 }
 
 static bool check_log(struct finding *finding, const struct call *call) {
     const char *log = log_of(call), *name = function_plain_name(call->function), *first = NULL;
     if (!log || !*log) {
         finding->grade = GRADE_LIKELY;
-        report_fix(finding, "Fetch the log with %s, and read its first error.", call->function->family == API_NVRTC ? "nvrtcGetProgramLog" : "nvJitLinkGetErrorLog");
-        return call_status_is(call, "COMPILATION *_COMPILE INVALID_OPTION") && report(finding, "%s refused its source or options, and the trace holds no log of it", name);
+        report_fix(finding, "Fetch the log with %s, and read its first error.",
+                   call->function->family == API_NVRTC ? "nvrtcGetProgramLog" : "nvJitLinkGetErrorLog");
+        return call_status_is(call, "COMPILATION *_COMPILE INVALID_OPTION") &&
+               report(finding, "%s refused its source or options, and the trace holds no log of it", name);
     }
     char *rest = text("%s", log);
     size_t shown = 0;
@@ -53,9 +62,12 @@ static bool check_log(struct finding *finding, const struct call *call) {
             report_detail(finding, shown++ ? "" : "log", "%s", shortened(line, LONGEST_LINE));
     }
     advise(finding, call, log);
-    return report(finding, "%s failed: %s", name, shortened(first ?: text("%.*s", (int)strcspn(log, "\n"), log), LONGEST_LINE));
+    return report(finding, "%s failed: %s", name,
+                  shortened(first ?: text("%.*s", (int)strcspn(log, "\n"), log), LONGEST_LINE));
 }
 
-RULE(compiler_log, .id = "compiler.log", .title = "a run-time compilation or link failed", .grade = GRADE_PROVEN, .stage = STAGE_ARGUMENTS,
-     .functions = "nvrtcCompileProgram nvJitLinkCreate nvJitLinkAdd* nvJitLinkComplete", .applies = "NVRTC 11 to 13, nvJitLink 12 and 13",
-     .source = "measured: the compiler's own log, where the job asked for it", .fix = "Mend the first error of the log.", .check = check_log);
+RULE(compiler_log, .id = "compiler.log", .title = "a run-time compilation or link failed", .grade = GRADE_PROVEN,
+     .stage = STAGE_ARGUMENTS, .functions = "nvrtcCompileProgram nvJitLinkCreate nvJitLinkAdd* nvJitLinkComplete",
+     .applies = "NVRTC 11 to 13, nvJitLink 12 and 13",
+     .source = "measured: the compiler's own log, where the job asked for it",
+     .fix = "Mend the first error of the log.", .check = check_log);

@@ -22,11 +22,13 @@ static int64_t batch_of(const struct call *call) {
 static bool check_empty(struct finding *finding, const struct call *call) {
     struct ints sizes = sizes_of(call);
     if (batch_of(call) < 1)
-        return report(finding, "cuFFT was asked for a plan with a batch of %s; it needs at least 1", number(batch_of(call)));
+        return report(finding, "cuFFT was asked for a plan with a batch of %s; it needs at least 1",
+                      number(batch_of(call)));
     for (size_t axis = 0; sizes.at && axis < sizes.count; axis++) {
         if (sizes.at[axis] < 1) {
             weaken_if(finding, axis > 0); /* it lets some through */
-            return report(finding, "cuFFT was asked for a transform of size %s; each size must be at least 1", ints_text(sizes));
+            return report(finding, "cuFFT was asked for a transform of size %s; each size must be at least 1",
+                          ints_text(sizes));
         }
     }
     return false;
@@ -57,11 +59,15 @@ static const char *precision(const char *type) {
 
 static bool check_types(struct finding *finding, const struct call *call) {
     if (has_arg(call, "type"))
-        return !enum_name("cufftType", arg(call, "type")) && report(finding, "%s is not a cufftType", number(arg(call, "type")));
-    const char *in = arg_enum(call, "inputtype"), *out = arg_enum(call, "outputtype"), *execution = arg_enum(call, "executiontype");
+        return !enum_name("cufftType", arg(call, "type")) &&
+               report(finding, "%s is not a cufftType", number(arg(call, "type")));
+    const char *in = arg_enum(call, "inputtype"), *out = arg_enum(call, "outputtype"),
+               *execution = arg_enum(call, "executiontype");
     bool agree = same_text(precision(in), precision(out)) && same_text(precision(in), precision(execution));
     return (!agree || (*in != 'C' && *out != 'C') || *execution != 'C') &&
-           report(finding, "the plan turns %s into %s by way of %s; cuFFT needs one precision, and all but one end complex", in, out, execution);
+           report(finding,
+                  "the plan turns %s into %s by way of %s; cuFFT needs one precision, and all but one end complex", in,
+                  out, execution);
 }
 
 FFT_RULE(plan_types, .id = "cufft.type", .title = "a plan's types do not go together", .grade = GRADE_PROVEN,
@@ -74,12 +80,15 @@ static bool check_half_size(struct finding *finding, const struct call *call) {
         return false;
     for (size_t axis = 0; sizes.at && axis < sizes.count; axis++)
         if (sizes.at[axis] > 0 && (sizes.at[axis] & (sizes.at[axis] - 1)))
-            return report(finding, "a 16-bit transform has the size %s; cuFFT takes only powers of two in that precision", number(sizes.at[axis]));
+            return report(finding,
+                          "a 16-bit transform has the size %s; cuFFT takes only powers of two in that precision",
+                          number(sizes.at[axis]));
     return false;
 }
 
-FFT_RULE(half_size, .id = "cufft.half-size", .title = "a 16-bit transform's size is no power of two", .grade = GRADE_PROVEN,
-         .statuses = "NOT_SUPPORTED INVALID_SIZE", .applies = "cuFFT 10 to 12", .source = MEASURED, .check = check_half_size,
+FFT_RULE(half_size, .id = "cufft.half-size", .title = "a 16-bit transform's size is no power of two",
+         .grade = GRADE_PROVEN, .statuses = "NOT_SUPPORTED INVALID_SIZE", .applies = "cuFFT 10 to 12",
+         .source = MEASURED, .check = check_half_size,
          .fix = "Do the transform in 32 bits, outside autocast, or pad the signal to a power of two.");
 
 static bool has_large_prime(int64_t size) {
@@ -98,20 +107,24 @@ static bool check_large(struct finding *finding, const struct call *call) {
         is_awkward |= has_large_prime(sizes.at[axis]);
     }
     return is_awkward && elements >= (double)(1ULL << 32) &&
-           report(finding, "a batch of %s transforms of size %s has 2^32 elements or more, where no size may have a prime factor above %d",
+           report(finding,
+                  "a batch of %s transforms of size %s has 2^32 elements or more, where no size may have a prime "
+                  "factor above %d",
                   number(batch_of(call)), ints_text(sizes), LARGEST_FAST_PRIME);
 }
 
-FFT_RULE(large_plan, .id = "cufft.too-large", .title = "a very large plan has a size with a large prime factor", .grade = GRADE_PROVEN,
-         .statuses = "INVALID_SIZE", .applies = "cuFFT 10 to 12", .source = MEASURED, .check = check_large,
-         .fix = "Split the batch, or pad the signal to a size whose factors are 2, 3, 5 and 7.");
+FFT_RULE(large_plan, .id = "cufft.too-large", .title = "a very large plan has a size with a large prime factor",
+         .grade = GRADE_PROVEN, .statuses = "INVALID_SIZE", .applies = "cuFFT 10 to 12", .source = MEASURED,
+         .check = check_large, .fix = "Split the batch, or pad the signal to a size whose factors are 2, 3, 5 and 7.");
 
 static bool check_new_gpu(struct finding *finding, const struct call *call) {
     enum { ADA = 89 };
     return call_version(call) && call_version(call) < VERSION(10, 9, 0) && call_capability(call) >= ADA &&
-           report(finding, "%s, from CUDA 11.7 or earlier, cannot make plans for %s", library_version_text(call_library(call)), device_text(call_device(call)));
+           report(finding, "%s, from CUDA 11.7 or earlier, cannot make plans for %s",
+                  library_version_text(call_library(call)), device_text(call_device(call)));
 }
 
 FFT_RULE(fft_new_gpu, .id = "cufft.new-gpu", .title = "the GPU is newer than the cuFFT", .grade = GRADE_LIKELY,
          .statuses = "INTERNAL_ERROR", .applies = "cuFFT before 10.9, on compute capability 8.9 and later",
-         .source = "reported: pytorch#88038", .check = check_new_gpu, .fix = "Install a build of the framework for CUDA 11.8 or later.");
+         .source = "reported: pytorch#88038", .check = check_new_gpu,
+         .fix = "Install a build of the framework for CUDA 11.8 or later.");

@@ -14,10 +14,12 @@ static bool check_same_gpu(struct finding *finding, const struct call *call) {
 RULE(same_gpu, .id = "nccl.same-gpu", .title = "two ranks of a communicator use one GPU", .grade = GRADE_PROVEN,
      .stage = STAGE_STATE, .functions = "nccl*", .statuses = "InvalidUsage", .applies = NCCL_APPLIES,
      .source = "measured on NCCL 2.28: its own message", .check = check_same_gpu,
-     .fix = "Select each rank's GPU first, as with torch.cuda.set_device(local_rank), and start no more ranks than there are GPUs.");
+     .fix = "Select each rank's GPU first, as with torch.cuda.set_device(local_rank), and start no more ranks than "
+            "there are GPUs.");
 
 static bool check_peer(struct finding *finding, const struct call *call) {
-    bool lost_peer = call_status_is(call, "RemoteError") || matches("*closed?by?remote* *reset?by?peer*", call_library_message(call));
+    bool lost_peer = call_status_is(call, "RemoteError") ||
+                     matches("*closed?by?remote* *reset?by?peer*", call_library_message(call));
     return lost_peer && report(finding, "%s lost its connection to another rank", function_plain_name(call->function));
 }
 
@@ -27,16 +29,19 @@ static bool check_async_error(struct finding *finding, const struct trace *trace
         communicator_read(trace, i, &entry);
         if (entry.error) {
             finding->site = entry.count ? entry.collectives[(entry.count - 1) % KEPT_COLLECTIVES].site : entry.site;
-            return report(finding, "a communicator broke after %s, with %s", counted((int64_t)entry.count, "collective"), status_name(API_NCCL, 0, entry.error));
+            return report(finding, "a communicator broke after %s, with %s",
+                          counted((int64_t)entry.count, "collective"), status_name(API_NCCL, 0, entry.error));
         }
     }
     return false;
 }
 
-RULE(lost_peer, .id = "nccl.peer", .title = "the connection to another rank broke", .grade = GRADE_LIKELY, .stage = STAGE_STATE,
-     .functions = "nccl*", .statuses = "RemoteError SystemError", .applies = NCCL_APPLIES, .is_consequence = true,
-     .source = "documented: NCCL User Guide, Error handling and communicator abort", .check = check_peer, .check_process = check_async_error,
-     .fix = "Look first at whichever rank ended first. If none did, suspect the network, and run with NCCL_DEBUG=WARN.");
+RULE(
+    lost_peer, .id = "nccl.peer", .title = "the connection to another rank broke", .grade = GRADE_LIKELY,
+    .stage = STAGE_STATE, .functions = "nccl*", .statuses = "RemoteError SystemError", .applies = NCCL_APPLIES,
+    .is_consequence = true, .source = "documented: NCCL User Guide, Error handling and communicator abort",
+    .check = check_peer, .check_process = check_async_error,
+    .fix = "Look first at whichever rank ended first. If none did, suspect the network, and run with NCCL_DEBUG=WARN.");
 
 static const struct meaning {
     const char *statuses, *messages, *what, *fix;
@@ -44,14 +49,20 @@ static const struct meaning {
     {"*", "*interface?found* *neither?AF_INET*", "it found no network interface to use",
      "Set NCCL_SOCKET_IFNAME to an interface that `ip link` lists on this machine, or unset it."},
     {"*", "*/dev/shm* *shared?memory?segment*", "it could not get shared memory",
-     "Give the container more of /dev/shm (--shm-size=8g, or --ipc=host). NCCL_SHM_DISABLE=1 does without, more slowly."},
-    {"*", "*ibv_*", "an InfiniBand call failed", "Check that `ulimit -l` is unlimited, and the link with ibstat. NCCL_IB_DISABLE=1 falls back on sockets."},
-    {"*", "*onnection?refused* *onnection?timed?out* *o?route?to?host* *is?unreachable*", "it could not reach another rank",
-     "Check that the other rank is alive, and that NCCL_SOCKET_IFNAME names an interface by which the machines reach each other."},
+     "Give the container more of /dev/shm (--shm-size=8g, or --ipc=host). NCCL_SHM_DISABLE=1 does without, more "
+     "slowly."},
+    {"*", "*ibv_*", "an InfiniBand call failed",
+     "Check that `ulimit -l` is unlimited, and the link with ibstat. NCCL_IB_DISABLE=1 falls back on sockets."},
+    {"*", "*onnection?refused* *onnection?timed?out* *o?route?to?host* *is?unreachable*",
+     "it could not reach another rank",
+     "Check that the other rank is alive, and that NCCL_SOCKET_IFNAME names an interface by which the machines reach "
+     "each other."},
     {"*", "*essage?truncated*", "it received more than it expected", "Make every rank pass the same count and type."},
-    {"*", "*driver?version?is?insufficient*", "the driver is too old for this build of NCCL", "Install an NCCL for this driver's CUDA release."},
+    {"*", "*driver?version?is?insufficient*", "the driver is too old for this build of NCCL",
+     "Install an NCCL for this driver's CUDA release."},
     {"*", "*out?of?memory* *ailed?to?CUDA?*alloc*", "it could not get GPU memory of its own",
-     "Leave some hundreds of MiB free for each communicator, or run a first collective before the model takes the memory."},
+     "Leave some hundreds of MiB free for each communicator, or run a first collective before the model takes the "
+     "memory."},
     {"InvalidArgument", "?*", "it refused an argument", "Mend the value that NCCL names."},
     {"*", "?*", NULL, "Run with NCCL_DEBUG=WARN, which prints each of NCCL's warnings in turn."},
 };
@@ -66,11 +77,12 @@ static bool check_message(struct finding *finding, const struct call *call) {
         report_fix(finding, "%s", meaning->fix);
         if (!meaning->what)
             return report(finding, "%s failed, and NCCL says: %s", name, message);
-        return report(finding, "%s failed because %s%s", name, meaning->what, interface ? text(" (NCCL_SOCKET_IFNAME=%s)", interface) : "");
+        return report(finding, "%s failed because %s%s", name, meaning->what,
+                      interface ? text(" (NCCL_SOCKET_IFNAME=%s)", interface) : "");
     }
     return false;
 }
 
 RULE(nccl_message, .id = "nccl.message", .title = "NCCL's last warning says what is wrong", .grade = GRADE_LIKELY,
-     .stage = STAGE_LAST_RESORT, .functions = "nccl*", .applies = "NCCL 2.13 and later", .source = "documented: nccl.h, ncclGetLastError",
-     .fix = "It depends on the warning.", .check = check_message);
+     .stage = STAGE_LAST_RESORT, .functions = "nccl*", .applies = "NCCL 2.13 and later",
+     .source = "documented: nccl.h, ncclGetLastError", .fix = "It depends on the warning.", .check = check_message);

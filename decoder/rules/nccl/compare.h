@@ -1,4 +1,5 @@
-/* The parts of the comparison of ranks. Each adds its findings to the job, and returns whether it has added an error. */
+/* The parts of the comparison of ranks. Each adds its findings to the job, and returns whether it has added an error.
+ */
 #pragma once
 
 #include "decoder/rules/nccl/members.h"

@@ -7,26 +7,30 @@
 
 #define ENQUEUED "measured: what each rank had enqueued"
 
-RULE(absent_rank, .id = "nccl.absent", .title = "a rank never came to an operation that others waited in", .grade = GRADE_PROVEN,
-     .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES, .source = ENQUEUED,
-     .fix = "Find what keeps that rank after its last line: uneven data, a branch that only it takes, or slow work on the host, for which the timeout must be longer.");
+RULE(absent_rank, .id = "nccl.absent", .title = "a rank never came to an operation that others waited in",
+     .grade = GRADE_PROVEN, .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES, .source = ENQUEUED,
+     .fix = "Find what keeps that rank after its last line: uneven data, a branch that only it takes, or slow work on "
+            "the host, for which the timeout must be longer.");
 
-RULE(ended_rank, .id = "nccl.rank-ended", .title = "a rank ended before an operation that others waited in", .grade = GRADE_PROVEN,
-     .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES, .source = ENQUEUED,
+RULE(ended_rank, .id = "nccl.rank-ended", .title = "a rank ended before an operation that others waited in",
+     .grade = GRADE_PROVEN, .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES, .source = ENQUEUED,
      .fix = "Mend what ended that rank. The other ranks' errors only follow from it.");
 
-RULE(unformed, .id = "nccl.unformed", .title = "a communicator never formed", .grade = GRADE_PROVEN, .stage = STAGE_BUILT_IN,
-     .applies = NCCL_APPLIES, .source = "documented: nccl.h, ncclCommInitRank: it waits for every rank",
-     .fix = "Check that the launcher starts as many processes as the world size says, and that each of them gets to this line.");
+RULE(unformed, .id = "nccl.unformed", .title = "a communicator never formed", .grade = GRADE_PROVEN,
+     .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES,
+     .source = "documented: nccl.h, ncclCommInitRank: it waits for every rank",
+     .fix = "Check that the launcher starts as many processes as the world size says, and that each of them gets to "
+            "this line.");
 
 RULE(deadlock, .id = "nccl.order", .title = "ranks wait for each other in different operations", .grade = GRADE_LIKELY,
      .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES,
      .source = "documented: NCCL User Guide, Using multiple NCCL communicators concurrently; and nccl#479",
-     .fix = "Issue operations in one order on all ranks. Put a send and its receive in one group, as batch_isend_irecv does.");
+     .fix = "Issue operations in one order on all ranks. Put a send and its receive in one group, as batch_isend_irecv "
+            "does.");
 
-RULE(unseen, .id = "nccl.unseen", .title = "ranks waited, and the traces of others are missing", .grade = GRADE_UNEXPLAINED,
-     .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES, .source = ENQUEUED, .is_consequence = true,
-     .fix = "Gather the traces of every machine into one folder, and explain that.");
+RULE(unseen, .id = "nccl.unseen", .title = "ranks waited, and the traces of others are missing",
+     .grade = GRADE_UNEXPLAINED, .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES, .source = ENQUEUED,
+     .is_consequence = true, .fix = "Gather the traces of every machine into one folder, and explain that.");
 
 /* ---- Words ---- */
 
@@ -52,12 +56,13 @@ static const char *awaited_text(const struct groups *groups, const struct stall 
     if (stall->kind == STALL_FORMING)
         return text("the making of %s", group_text(stall->group));
     if (stall->kind != STALL_COLLECTIVE)
-        return text("%s %s %s rank %" PRId64, stall->kind == STALL_SEND ? "send" : "receive", ordinal, stall->kind == STALL_SEND ? "to" : "from",
-                    shown_rank(groups, stall->late_member));
+        return text("%s %s %s rank %" PRId64, stall->kind == STALL_SEND ? "send" : "receive", ordinal,
+                    stall->kind == STALL_SEND ? "to" : "from", shown_rank(groups, stall->late_member));
     struct communicator entry;
     struct trace *trace = trace_open_or_warn(groups->job->processes[stall->waiter->process].path);
     bool is_kept = trace && communicator_read(trace, stall->waiter->index, &entry) <= stall->number;
-    const char *what = is_kept ? text(" (%s)", operation_text(trace, &entry.collectives[stall->number % KEPT_COLLECTIVES])) : "";
+    const char *what =
+        is_kept ? text(" (%s)", operation_text(trace, &entry.collectives[stall->number % KEPT_COLLECTIVES])) : "";
     trace_release(trace);
     return text("collective %s of %s%s", ordinal, group_text(stall->group), what);
 }
@@ -66,12 +71,14 @@ static const char *awaited_text(const struct groups *groups, const struct stall 
 static const char *missed_text(const struct groups *groups, const struct stall *stall) {
     if (stall->kind == STALL_FORMING || stall->kind == STALL_COLLECTIVE)
         return awaited_text(groups, stall);
-    return text("%s %s %s rank %" PRId64, stall->kind == STALL_SEND ? "receive" : "send", number((int64_t)stall->number + 1),
-                stall->kind == STALL_SEND ? "from" : "to", shown_rank(groups, stall->waiter));
+    return text("%s %s %s rank %" PRId64, stall->kind == STALL_SEND ? "receive" : "send",
+                number((int64_t)stall->number + 1), stall->kind == STALL_SEND ? "from" : "to",
+                shown_rank(groups, stall->waiter));
 }
 
 static bool is_ahead(const struct stall *stall, const struct member *member) {
-    return stall->kind == STALL_FORMING || (stall->kind == STALL_COLLECTIVE ? member->count > stall->number : member == stall->waiter);
+    return stall->kind == STALL_FORMING ||
+           (stall->kind == STALL_COLLECTIVE ? member->count > stall->number : member == stall->waiter);
 }
 
 static const char *waiters_text(const struct groups *groups, const struct stall *stall) {
@@ -97,7 +104,8 @@ static uint32_t report_last_call(struct finding *finding, const struct stall *st
     bool has_returned = true;
     struct stream *stream = stream_open(trace, 0);
     stream_skip_to_last(stream, CALLS_LOOKED_BACK);
-    for (const struct call *call; (call = stream_next(stream)) && trace_time_ns(trace, call_start_ticks(call)) <= until;) {
+    for (const struct call *call;
+         (call = stream_next(stream)) && trace_time_ns(trace, call_start_ticks(call)) <= until;) {
         if (!call->record->depth && call_site(call) && !site_thread(trace, site_stack_id(trace, call_site(call)))) {
             site = call_site(call);
             name = call->function->name;
@@ -108,8 +116,8 @@ static uint32_t report_last_call(struct finding *finding, const struct stall *st
     stream_close(stream);
     if (name)
         report_detail(finding, "last", "its last call on the GPU was %s there, %s %s the others came%s", name,
-                      seconds_text(max_u64(last_ns, stall->step.ns) - min_u64(last_ns, stall->step.ns)), last_ns > stall->step.ns ? "after" : "before",
-                      has_returned ? "" : "; it never returned");
+                      seconds_text(max_u64(last_ns, stall->step.ns) - min_u64(last_ns, stall->step.ns)),
+                      last_ns > stall->step.ns ? "after" : "before", has_returned ? "" : "; it never returned");
     return site;
 }
 
@@ -118,49 +126,64 @@ static bool report_ended(struct finding *finding, const struct groups *groups, c
     finding->is_at_exception = late->exception != NULL;
     finding->moment_ns = late->exception ? late->exception_ns : groups->ranks[stall->late]->alive_ns;
     if (late->ended_well)
-        report_fix(finding, "Give every rank the same number of steps, or keep the early one taking part, as DistributedDataParallel's join() does.");
+        report_fix(finding, "Give every rank the same number of steps, or keep the early one taking part, as "
+                            "DistributedDataParallel's join() does.");
     else if (!late->exception && !late->exited)
-        report_fix(finding, "Read that rank's own output, and look in the system's log for a kill for lack of host memory.");
+        report_fix(finding,
+                   "Read that rank's own output, and look in the system's log for a kill for lack of host memory.");
     return report(finding, "rank %" PRId64 " went first: it %s, and never came to %s", late_rank(groups, stall),
                   late->exception ? text("ended with %s", late->exception) : late->fate, missed_text(groups, stall));
 }
 
 static bool report_absent(struct finding *finding, const struct groups *groups, const struct stall *stall) {
-    bool is_running = groups->job->processes[stall->late].is_running && groups->job->processes[stall->waiter->process].is_running;
+    bool is_running =
+        groups->job->processes[stall->late].is_running && groups->job->processes[stall->waiter->process].is_running;
     finding->moment_ns = stall->step.ns + LONG_WAIT_NS;
     weaken_if(finding, is_running || !stall->waited_ns);
-    if (stall->late_member && stall->late_member->state == COMMUNICATOR_CLOSED && groups->ranks[stall->late]->alive_ns < stall->waiter->owner->alive_ns)
+    if (stall->late_member && stall->late_member->state == COMMUNICATOR_CLOSED &&
+        groups->ranks[stall->late]->alive_ns < stall->waiter->owner->alive_ns)
         report_detail(finding, "note", "it has closed that communicator");
-    return report(finding, "rank %" PRId64 " %s to %s", late_rank(groups, stall), is_running ? "has not come" : "never came", missed_text(groups, stall));
+    return report(finding, "rank %" PRId64 " %s to %s", late_rank(groups, stall),
+                  is_running ? "has not come" : "never came", missed_text(groups, stall));
 }
 
 static void report_waiters(struct finding *finding, const struct groups *groups, const struct stall *stall) {
-    report_detail(finding, "waiting", "%s%s, %s", waiters_text(groups, stall), members_place(groups, stall->waiter, stall->step.site),
-                  stall->waited_ns ? text("for %s", seconds_text(stall->waited_ns)) : stall->late_has_ended ? "until the job ended" : "for a time that was not recorded");
+    report_detail(finding, "waiting", "%s%s, %s", waiters_text(groups, stall),
+                  members_place(groups, stall->waiter, stall->step.site),
+                  stall->waited_ns        ? text("for %s", seconds_text(stall->waited_ns))
+                  : stall->late_has_ended ? "until the job ended"
+                                          : "for a time that was not recorded");
 }
 
-static void report_other_late(struct finding *finding, const struct groups *groups, const struct stalls *stalls, const struct stall *root) {
+static void report_other_late(struct finding *finding, const struct groups *groups, const struct stalls *stalls,
+                              const struct stall *root) {
     int64_t *ranks = arena_allocate(&scratch, stalls->count * sizeof *ranks);
     size_t count = 0;
     for (const struct stall *stall = stalls->all; stall < stalls->all + stalls->count; stall++)
-        if (stall->group == root->group && stall->kind == root->kind && stall->waiter == root->waiter && stall->late != root->late)
+        if (stall->group == root->group && stall->kind == root->kind && stall->waiter == root->waiter &&
+            stall->late != root->late)
             ranks[count++] = late_rank(groups, stall);
     if (count)
         report_detail(finding, "also", "%s did not come either", ranges_text("rank", ranks, count));
 }
 
 static bool report_culprit(const struct groups *groups, const struct stalls *stalls, const struct stall *stall) {
-    const struct rule *rule = stall->late_has_ended ? &ended_rank : stall->kind == STALL_FORMING ? &unformed : &absent_rank;
-    struct finding *finding = job_add_finding(groups->job, rule, stall->late == NO_PROCESS ? stall->waiter->process : stall->late);
+    const struct rule *rule = stall->late_has_ended          ? &ended_rank
+                              : stall->kind == STALL_FORMING ? &unformed
+                                                             : &absent_rank;
+    struct finding *finding =
+        job_add_finding(groups->job, rule, stall->late == NO_PROCESS ? stall->waiter->process : stall->late);
     if (!finding)
         return false;
     if (stall->late == NO_PROCESS) {
         finding->grade = GRADE_LIKELY;
         finding->site = stall->step.site;
         finding->moment_ns = stall->step.ns + LONG_WAIT_NS;
-        report_detail(finding, "missing", "those ranks never started, never came to it, or left their traces elsewhere");
-        return report(finding, "%s never formed: %s joined, and no trace here shows its %s joining", group_text(stall->group),
-                      waiters_text(groups, stall), missing_ranks_text(stall->group) ?: "other ranks");
+        report_detail(finding, "missing",
+                      "those ranks never started, never came to it, or left their traces elsewhere");
+        return report(finding, "%s never formed: %s joined, and no trace here shows its %s joining",
+                      group_text(stall->group), waiters_text(groups, stall),
+                      missing_ranks_text(stall->group) ?: "other ranks");
     }
     const struct rank *late = groups->ranks[stall->late];
     if (!stall->late_has_ended || !groups->job->processes[stall->late].exception)
@@ -186,17 +209,21 @@ static bool report_circle(const struct groups *groups, const struct stall *const
     finding->site = start->step.site;
     finding->moment_ns = start->step.ns;
     for (size_t shown = 0; shown < MOST_SHOWN && (!shown || stall != start); shown++, stall = waits_in[stall->late])
-        report_detail(finding, shown ? "" : "waiting", "rank %" PRId64 " in %s%s", shown_rank(groups, stall->waiter), awaited_text(groups, stall),
-                      members_place(groups, stall->waiter, stall->step.site));
-    return report(finding, "rank %" PRId64 " and rank %" PRId64 " wait for each other%s, each in an operation that another has not come to",
-                  shown_rank(groups, start->waiter), late_rank(groups, start), waits_in[waits_in[start->late]->late] == start ? "" : " through other ranks");
+        report_detail(finding, shown ? "" : "waiting", "rank %" PRId64 " in %s%s", shown_rank(groups, stall->waiter),
+                      awaited_text(groups, stall), members_place(groups, stall->waiter, stall->step.site));
+    return report(finding,
+                  "rank %" PRId64 " and rank %" PRId64
+                  " wait for each other%s, each in an operation that another has not come to",
+                  shown_rank(groups, start->waiter), late_rank(groups, start),
+                  waits_in[waits_in[start->late]->late] == start ? "" : " through other ranks");
 }
 
 /* A late rank that itself waits is no culprit, unless it has ended. */
 static bool report_root(const struct groups *groups, const struct stalls *stalls) {
     const struct stall **waits_in = arena_allocate(&scratch, groups->job->process_count * sizeof(void *)), *root = NULL;
     for (const struct stall *stall = stalls->all; stall < stalls->all + stalls->count; stall++) {
-        bool is_first_of_its_kind = stall == stalls->all || stall[-1].group != stall->group || stall[-1].kind != stall->kind || stall[-1].waiter != stall->waiter;
+        bool is_first_of_its_kind = stall == stalls->all || stall[-1].group != stall->group ||
+                                    stall[-1].kind != stall->kind || stall[-1].waiter != stall->waiter;
         for (size_t i = 0; is_first_of_its_kind && i < stall->group->count; i++)
             if (is_ahead(stall, &stall->group->members[i]))
                 waits_in[stall->group->members[i].process] = stall;
@@ -205,8 +232,11 @@ static bool report_root(const struct groups *groups, const struct stalls *stalls
     for (const struct stall *stall = stalls->all; stall < stalls->all + stalls->count; stall++) {
         bool has_trace = stall->late != NO_PROCESS, waits = has_trace && waits_in[stall->late];
         const struct process_summary *late = has_trace ? &groups->job->processes[stall->late] : NULL;
-        bool ended_of_itself = stall->late_has_ended && late && (!waits || (late->exception && !late->exception_is_about_gpu));
-        uint64_t merit = ended_of_itself ? UINT64_MAX - groups->ranks[stall->late]->alive_ns : waits ? 0 : 1U + has_trace + (has_trace && !groups->ranks[stall->late]->is_waiting);
+        bool ended_of_itself =
+            stall->late_has_ended && late && (!waits || (late->exception && !late->exception_is_about_gpu));
+        uint64_t merit = ended_of_itself ? UINT64_MAX - groups->ranks[stall->late]->alive_ns
+                         : waits         ? 0
+                                         : 1U + has_trace + (has_trace && !groups->ranks[stall->late]->is_waiting);
         root = merit > best ? stall : root;
         best = max_u64(best, merit);
     }
@@ -252,11 +282,17 @@ static bool report_crossed(const struct groups *groups, const struct last_two *a
     finding->site = latest_step(a->members[1])->site;
     finding->moment_ns = latest_step(a->members[1])->ns;
     for (const struct last_two *side = a; side; side = side == a ? b : NULL) {
-        struct stall first = {.kind = STALL_COLLECTIVE, .group = side->groups[1], .waiter = side->members[1], .number = side->members[1]->count - 1};
-        report_detail(finding, side == a ? "waiting" : "", "rank %" PRId64 " began with %s%s", shown_rank(groups, first.waiter),
-                      awaited_text(groups, &first), members_place(groups, first.waiter, latest_step(first.waiter)->site));
+        struct stall first = {.kind = STALL_COLLECTIVE,
+                              .group = side->groups[1],
+                              .waiter = side->members[1],
+                              .number = side->members[1]->count - 1};
+        report_detail(finding, side == a ? "waiting" : "", "rank %" PRId64 " began with %s%s",
+                      shown_rank(groups, first.waiter), awaited_text(groups, &first),
+                      members_place(groups, first.waiter, latest_step(first.waiter)->site));
     }
-    return report(finding, "rank %" PRId64 " and rank %" PRId64 " enqueued their last collectives on two communicators in opposite orders, and both waited",
+    return report(finding,
+                  "rank %" PRId64 " and rank %" PRId64
+                  " enqueued their last collectives on two communicators in opposite orders, and both waited",
                   shown_rank(groups, a->members[0]), shown_rank(groups, b->members[0]));
 }
 
@@ -265,8 +301,9 @@ static bool report_unseen(const struct groups *groups, const struct group *group
     if (!finding)
         return false;
     finding->site = latest_step(waiter)->site;
-    return report(finding, "%s waited %s after collective %s of %s; there is no trace of its %s, so nothing shows why", ranks_text(groups, group, NULL),
-                  seconds_text(waiter->owner->alive_ns - latest_step(waiter)->ns), number((int64_t)waiter->count), group_text(group), missing_ranks_text(group));
+    return report(finding, "%s waited %s after collective %s of %s; there is no trace of its %s, so nothing shows why",
+                  ranks_text(groups, group, NULL), seconds_text(waiter->owner->alive_ns - latest_step(waiter)->ns),
+                  number((int64_t)waiter->count), group_text(group), missing_ranks_text(group));
 }
 
 static bool check_agreeing(const struct groups *groups) {
@@ -276,7 +313,8 @@ static bool check_agreeing(const struct groups *groups) {
             if (a->groups[0] == b->groups[1] && a->groups[1] == b->groups[0] && has_waited_long(b->members[0]))
                 return report_crossed(groups, a, b);
     for (const struct last_two *last = all; last < end; last++)
-        if (has_waited_long(last->members[0]) && last->groups[0]->count < (size_t)last->groups[0]->size && missing_ranks_text(last->groups[0]))
+        if (has_waited_long(last->members[0]) && last->groups[0]->count < (size_t)last->groups[0]->size &&
+            missing_ranks_text(last->groups[0]))
             return report_unseen(groups, last->groups[0], last->members[0]);
     return false;
 }

@@ -21,14 +21,24 @@ static struct member read_member(const struct trace *trace, uint32_t index, stru
         steps[number - oldest] = step_of(trace, &entry.collectives[number % KEPT_COLLECTIVES]);
     for (size_t i = 0; i < entry.peer_count; i++) {
         const struct peer *peer = &entry.peers[i];
-        traffic[i] = (struct traffic){peer->rank, peer->sent.count, peer->received.count, step_of(trace, &peer->sent.latest),
-                                      step_of(trace, &peer->received.latest)};
+        traffic[i] = (struct traffic){peer->rank, peer->sent.count, peer->received.count,
+                                      step_of(trace, &peer->sent.latest), step_of(trace, &peer->received.latest)};
     }
-    return (struct member){.index = index, .id = entry.id, .rank = entry.rank,
-        .size = entry.size > 0 && entry.size <= LARGEST_COMMUNICATOR ? entry.size : 0, .state = entry.state,
-        .in_graphs = entry.in_graphs, .lacks_peers = entry.lacks_peers, .is_split = entry.is_split, .is_broken = entry.error != 0,
-        .made = {trace_time_ns(trace, entry.made_ticks), 0, entry.site}, .oldest = oldest, .count = entry.count, .steps = steps,
-        .traffic = traffic, .traffic_count = entry.peer_count};
+    return (struct member){.index = index,
+                           .id = entry.id,
+                           .rank = entry.rank,
+                           .size = entry.size > 0 && entry.size <= LARGEST_COMMUNICATOR ? entry.size : 0,
+                           .state = entry.state,
+                           .in_graphs = entry.in_graphs,
+                           .lacks_peers = entry.lacks_peers,
+                           .is_split = entry.is_split,
+                           .is_broken = entry.error != 0,
+                           .made = {trace_time_ns(trace, entry.made_ticks), 0, entry.site},
+                           .oldest = oldest,
+                           .count = entry.count,
+                           .steps = steps,
+                           .traffic = traffic,
+                           .traffic_count = entry.peer_count};
 }
 
 const void *summarise_rank(const struct trace *trace, struct arena *arena) {
@@ -39,10 +49,16 @@ const void *summarise_rank(const struct trace *trace, struct arena *arena) {
     uint64_t read_ns = trace_packed_ns(trace) ?: now_ns();
     uint64_t alive_ns = trace_time_ns(trace, max_u64(trace_latest_ticks(trace), head.heartbeat_ticks));
     enum fate fate = trace_fate(trace);
-    *rank = (struct rank){.members = members, .member_count = head.count, .read_ns = read_ns,
-        .alive_ns = fate == FATE_RUNNING ? read_ns : alive_ns, .version = nccl ? nccl->version : 0,
-        .world_size = strtoll(trace_world_size(trace), NULL, 10), .has_heartbeat = head.heartbeat_ticks || fate == FATE_RUNNING || fate == FATE_EXITED || fate == FATE_SIGNALLED,
-        .is_remote = fate == FATE_UNKNOWN, .lacks_some = trace->file.header.losses[LOSS_COMMUNICATORS] || trace->file.truncated};
+    *rank = (struct rank){.members = members,
+                          .member_count = head.count,
+                          .read_ns = read_ns,
+                          .alive_ns = fate == FATE_RUNNING ? read_ns : alive_ns,
+                          .version = nccl ? nccl->version : 0,
+                          .world_size = strtoll(trace_world_size(trace), NULL, 10),
+                          .has_heartbeat = head.heartbeat_ticks || fate == FATE_RUNNING || fate == FATE_EXITED ||
+                                           fate == FATE_SIGNALLED,
+                          .is_remote = fate == FATE_UNKNOWN,
+                          .lacks_some = trace->file.header.losses[LOSS_COMMUNICATORS] || trace->file.truncated};
     for (uint32_t i = 0; i < head.count; i++) {
         members[i] = read_member(trace, i, arena);
         members[i].owner = rank;
@@ -144,5 +160,6 @@ const char *missing_ranks_text(const struct group *group) {
 void report_missing_ranks(struct finding *finding, const struct group *group) {
     const char *missing = missing_ranks_text(group);
     if (missing)
-        report_detail(finding, "missing", "no trace of the communicator's %s, so nothing is known of what happened there", missing);
+        report_detail(finding, "missing",
+                      "no trace of the communicator's %s, so nothing is known of what happened there", missing);
 }

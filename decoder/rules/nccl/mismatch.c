@@ -9,7 +9,8 @@ enum { MOST_SIDES = 4 };
 RULE(mismatch, .id = "nccl.mismatch", .title = "ranks differ in an operation, its count, type, root or order",
      .grade = GRADE_PROVEN, .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES,
      .source = "documented: NCCL User Guide, Collective Operations and Point-to-point communication",
-     .fix = "Make every rank take the same path to this call, with the same shapes. Look for a branch on the rank or on the data.");
+     .fix = "Make every rank take the same path to this call, with the same shapes. Look for a branch on the rank or "
+            "on the data.");
 
 /* An operation, as its own trace tells it. */
 struct telling {
@@ -19,7 +20,8 @@ struct telling {
 
 static struct telling tell(const struct trace *trace, const struct operation *operation) {
     struct stack stack = site_stack(trace, operation->site);
-    return (struct telling){operation_text(trace, operation), stack.user ? text(" at %s", stack_frame_text(trace, stack.user)) : "",
+    return (struct telling){operation_text(trace, operation),
+                            stack.user ? text(" at %s", stack_frame_text(trace, stack.user)) : "",
                             operation_history(0, operation_name(trace, operation), operation), 0};
 }
 
@@ -53,7 +55,9 @@ static struct difference first_difference(const struct group *group) {
         while (number < member->count && step_at(member, number)->history == step_at(furthest, number)->history)
             number++;
         if (number < member->count && number < first.number)
-            first = (struct difference){group, number, min_u64(step_at(member, number)->ns, step_at(furthest, number)->ns), number && number == start};
+            first =
+                (struct difference){group, number, min_u64(step_at(member, number)->ns, step_at(furthest, number)->ns),
+                                    number && number == start};
     }
     return first;
 }
@@ -95,7 +99,8 @@ static size_t find_sides(const struct difference *difference, struct side sides[
         const struct step *step = step_at(&group->members[i], difference->number);
         uint64_t *place = step ? map_at(&places, step->history) : NULL;
         if (place && !*place && count < MOST_SIDES - (map_get(&sizes, step->history) < largest)) {
-            sides[count] = (struct side){&group->members[i], arena_allocate(&scratch, group->count), map_get(&sizes, step->history)};
+            sides[count] = (struct side){&group->members[i], arena_allocate(&scratch, group->count),
+                                         map_get(&sizes, step->history)};
             *place = ++count;
         }
         if (place && *place)
@@ -117,21 +122,27 @@ static bool report_collective(const struct groups *groups, const struct differen
         return false;
     for (size_t i = 0; i < count; i++) {
         tellings[i] = tell_collective(groups, sides[i].first, difference->number);
-        report_detail(finding, i ? "" : "ranks", "%s: %s%s", ranks_text(groups, group, sides[i].chosen), tellings[i].what, tellings[i].place);
+        report_detail(finding, i ? "" : "ranks", "%s: %s%s", ranks_text(groups, group, sides[i].chosen),
+                      tellings[i].what, tellings[i].place);
         weaken_if(finding, sides[i].first->in_graphs);
     }
     report_missing_ranks(finding, group);
     const struct telling *odd = tellings, *usual = &tellings[count - 1];
-    const char *odd_ranks = ranks_text(groups, group, sides->chosen), *usual_ranks = ranks_text(groups, group, sides[count - 1].chosen);
-    const char *where = sides->count < sides[count - 1].count ? text("on %s", odd_ranks) : text("between %s and %s", odd_ranks, usual_ranks);
+    const char *odd_ranks = ranks_text(groups, group, sides->chosen),
+               *usual_ranks = ranks_text(groups, group, sides[count - 1].chosen);
+    const char *where = sides->count < sides[count - 1].count ? text("on %s", odd_ranks)
+                                                              : text("between %s and %s", odd_ranks, usual_ranks);
     const char *ordinal = number((int64_t)difference->number + 1);
     finding->moment_ns = difference->ns;
     if (difference->may_be_older && odd->alone == usual->alone)
-        return report(finding, "the collectives of %s differ %s somewhere before number %s, which is the oldest that is kept", group_text(group), where, ordinal);
+        return report(finding,
+                      "the collectives of %s differ %s somewhere before number %s, which is the oldest that is kept",
+                      group_text(group), where, ordinal);
     finding->site = step_at(sides->first, difference->number)->site;
     if (odd->next_alone == usual->alone && odd->alone == usual->next_alone)
         report_detail(finding, "note", "the next collective makes up for it, so the two are in another order");
-    return report(finding, "collective %s of %s differs %s: %s, against %s", ordinal, group_text(group), where, odd->what, usual->what);
+    return report(finding, "collective %s of %s differs %s: %s, against %s", ordinal, group_text(group), where,
+                  odd->what, usual->what);
 }
 
 /* ---- Sends and receives ---- */
@@ -149,31 +160,39 @@ static struct telling tell_transfer(const struct groups *groups, const struct me
 
 static bool report_transfer(const struct groups *groups, const struct member *sender, const struct member *receiver) {
     struct traffic sending = traffic_with(sender, receiver->rank), receiving = traffic_with(receiver, sender->rank);
-    struct telling send = tell_transfer(groups, sender, receiver->rank, true), receive = tell_transfer(groups, receiver, sender->rank, false);
+    struct telling send = tell_transfer(groups, sender, receiver->rank, true),
+                   receive = tell_transfer(groups, receiver, sender->rank, false);
     struct finding *finding = job_add_finding(groups->job, &mismatch, receiver->process);
     int64_t from = shown_rank(groups, sender), to = shown_rank(groups, receiver);
     if (!finding)
         return false;
     finding->moment_ns = min_u64(sending.sent.ns, receiving.received.ns);
-    report_fix(finding, "Receive into a tensor of the shape and type that was sent. Where those vary, send them first.");
+    report_fix(finding,
+               "Receive into a tensor of the shape and type that was sent. Where those vary, send them first.");
     weaken_if(finding, sender->in_graphs || receiver->in_graphs);
     if (send.alone == receive.alone)
-        return report(finding, "one of the first %s from rank %" PRId64 " to rank %" PRId64 " was received with another size",
+        return report(finding,
+                      "one of the first %s from rank %" PRId64 " to rank %" PRId64 " was received with another size",
                       counted((int64_t)sending.sends - 1, "transfer"), from, to);
     finding->site = receiving.received.site;
     report_detail(finding, "sender", "rank %" PRId64 "%s", from, send.place);
-    return report(finding, "transfer %s from rank %" PRId64 " to rank %" PRId64 " differs: %s, against %s", number((int64_t)sending.sends), from, to, receive.what, send.what);
+    return report(finding, "transfer %s from rank %" PRId64 " to rank %" PRId64 " differs: %s, against %s",
+                  number((int64_t)sending.sends), from, to, receive.what, send.what);
 }
 
 static bool check_transfers(const struct groups *groups, const struct group *group) {
     for (const struct member *sender = group->members; sender < group->members + group->count; sender++) {
-        for (const struct traffic *sending = sender->traffic; sending < sender->traffic + sender->traffic_count; sending++) {
+        for (const struct traffic *sending = sender->traffic; sending < sender->traffic + sender->traffic_count;
+             sending++) {
             const struct member *receiver = member_ranked(group, sending->peer);
             struct traffic receiving = receiver ? traffic_with(receiver, sender->rank) : (struct traffic){0};
-            if (!receiver || sender->lacks_peers || receiver->lacks_peers || !sending->sends || sending->sends != receiving.receives)
+            if (!receiver || sender->lacks_peers || receiver->lacks_peers || !sending->sends ||
+                sending->sends != receiving.receives)
                 continue;
-            bool is_changing = groups->job->processes[sender->process].is_running && sender->owner->read_ns < sending->sent.ns + LONG_WAIT_NS;
-            is_changing |= groups->job->processes[receiver->process].is_running && receiver->owner->read_ns < receiving.received.ns + LONG_WAIT_NS;
+            bool is_changing = groups->job->processes[sender->process].is_running &&
+                               sender->owner->read_ns < sending->sent.ns + LONG_WAIT_NS;
+            is_changing |= groups->job->processes[receiver->process].is_running &&
+                           receiver->owner->read_ns < receiving.received.ns + LONG_WAIT_NS;
             if (!is_changing && sending->sent.history != receiving.received.history)
                 return report_transfer(groups, sender, receiver);
         }

@@ -2,15 +2,18 @@
 #include "decoder/rules/nccl/compare.h"
 
 RULE(odd_membership, .id = "nccl.membership", .title = "ranks disagree on a communicator's size, or two claim one rank",
-     .grade = GRADE_PROVEN, .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES, .source = "documented: nccl.h, ncclCommInitRank",
-     .fix = "Give every process the same world size and a rank of its own. Check the launcher's options on each machine.");
+     .grade = GRADE_PROVEN, .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES,
+     .source = "documented: nccl.h, ncclCommInitRank",
+     .fix =
+         "Give every process the same world size and a rank of its own. Check the launcher's options on each machine.");
 
 RULE(mixed_versions, .id = "nccl.versions", .title = "the ranks of a communicator run different releases of NCCL",
      .grade = GRADE_LIKELY, .stage = STAGE_BUILT_IN, .applies = NCCL_APPLIES,
      .source = "reported: nccl#286, where NCCL's authors say that the versions must match",
      .fix = "Load the same libnccl.so.2 on every rank. `gpushim env` shows where each came from.");
 
-static struct finding *add_at_making(const struct groups *groups, const struct rule *rule, const struct member *member) {
+static struct finding *add_at_making(const struct groups *groups, const struct rule *rule,
+                                     const struct member *member) {
     struct finding *finding = job_add_finding(groups->job, rule, member->process);
     if (finding) {
         finding->site = member->made.site;
@@ -25,18 +28,21 @@ static bool check_membership(const struct groups *groups, const struct group *gr
         bool has_formed = member->state == COMMUNICATOR_READY || member->state == COMMUNICATOR_CLOSED;
         if (has_formed || member->is_split || (member->size == before->size && member->rank != before->rank))
             continue;
-        const char *a = groups->job->processes[before->process].label, *b = groups->job->processes[member->process].label;
+        const char *a = groups->job->processes[before->process].label,
+                   *b = groups->job->processes[member->process].label;
         struct finding *finding = add_at_making(groups, &odd_membership, member);
         if (finding && member->rank == before->rank)
             return report(finding, "%s and %s both joined one communicator as its rank %d", a, b, member->rank);
         if (finding)
-            return report(finding, "%s joined a communicator as one of %d, but %s as one of %d", a, before->size, b, member->size);
+            return report(finding, "%s joined a communicator as one of %d, but %s as one of %d", a, before->size, b,
+                          member->size);
     }
     return false;
 }
 
 static bool check_versions(const struct groups *groups, const struct group *group) {
-    bool *is_usual = arena_allocate(&scratch, group->count), *is_odd = arena_allocate(&scratch, group->count), has_failed = false;
+    bool *is_usual = arena_allocate(&scratch, group->count), *is_odd = arena_allocate(&scratch, group->count),
+         has_failed = false;
     int64_t usual = group->members[group->count / 2].owner->version;
     const struct member *odd = NULL;
     for (size_t i = 0; i < group->count; i++) {
@@ -45,14 +51,15 @@ static bool check_versions(const struct groups *groups, const struct group *grou
         odd = !odd && version && usual && version != usual ? member : odd;
         is_usual[i] = version == usual;
         is_odd[i] = odd && version == odd->owner->version;
-        has_failed |= member->state == COMMUNICATOR_FAILED || (member->state == COMMUNICATOR_FORMING && group->count == (size_t)group->size);
+        has_failed |= member->state == COMMUNICATOR_FAILED ||
+                      (member->state == COMMUNICATOR_FORMING && group->count == (size_t)group->size);
     }
     struct finding *finding = odd ? add_at_making(groups, &mixed_versions, odd) : NULL;
     if (!finding)
         return false;
     finding->grade = has_failed ? GRADE_LIKELY : GRADE_WARNING;
-    report(finding, "NCCL is %s on %s, but %s on %s", version_text(odd->owner->version), ranks_text(groups, group, is_odd),
-           version_text(usual), ranks_text(groups, group, is_usual));
+    report(finding, "NCCL is %s on %s, but %s on %s", version_text(odd->owner->version),
+           ranks_text(groups, group, is_odd), version_text(usual), ranks_text(groups, group, is_usual));
     return true;
 }
 

@@ -12,25 +12,31 @@ static bool ended_before(const struct groups *groups, size_t late, const struct 
         return (process->exception ? process->exception_ns : process->end_ns) < waiter->owner->alive_ns;
     if (process->is_running || (rank->is_remote && rank->read_ns < rank->alive_ns + LONG_WAIT_NS))
         return false;
-    return groups->job->processes[waiter->process].is_running || (rank->has_heartbeat && rank->alive_ns + HEARTBEAT_NS < waiter->owner->alive_ns);
+    return groups->job->processes[waiter->process].is_running ||
+           (rank->has_heartbeat && rank->alive_ns + HEARTBEAT_NS < waiter->owner->alive_ns);
 }
 
-/* The traces of a running job are read one after another, so a rank is late only up to when its own was read. Ranks that
- * were all killed at once are a few operations apart too, and that is no stall. */
+/* The traces of a running job are read one after another, so a rank is late only up to when its own was read. Ranks
+ * that were all killed at once are a few operations apart too, and that is no stall. */
 static void add_if_stalled(struct stalls *stalls, const struct groups *groups, struct stall stall) {
-    const struct rank *waiter = stall.waiter->owner, *late = stall.late == NO_PROCESS ? NULL : groups->ranks[stall.late];
-    uint64_t until = min_u64(waiter->alive_ns, late ? late->read_ns : UINT64_MAX), waited = until - min_u64(until, stall.step.ns);
+    const struct rank *waiter = stall.waiter->owner,
+                      *late = stall.late == NO_PROCESS ? NULL : groups->ranks[stall.late];
+    uint64_t until = min_u64(waiter->alive_ns, late ? late->read_ns : UINT64_MAX),
+             waited = until - min_u64(until, stall.step.ns);
     if (groups->job->processes[stall.waiter->process].ended_well)
         return;
     stall.waited_ns = waited >= LONG_WAIT_NS ? waited : 0;
     stall.late_has_ended = late && ended_before(groups, stall.late, stall.waiter);
-    bool is_untimed = waiter->is_waiting && (!waiter->has_heartbeat || (stall.kind == STALL_FORMING && !groups->job->processes[stall.waiter->process].is_running));
+    bool is_untimed = waiter->is_waiting &&
+                      (!waiter->has_heartbeat ||
+                       (stall.kind == STALL_FORMING && !groups->job->processes[stall.waiter->process].is_running));
     if (stall.waited_ns || stall.late_has_ended || is_untimed)
         APPEND(stalls->all, stalls->count) = stall;
 }
 
 static struct step step_or_oldest(const struct member *member, uint64_t number) {
-    return member->count > member->oldest ? member->steps[max_u64(number, member->oldest) - member->oldest] : member->made;
+    return member->count > member->oldest ? member->steps[max_u64(number, member->oldest) - member->oldest]
+                                          : member->made;
 }
 
 static int64_t lifetime_after(const struct member *member, struct step step) {
@@ -45,24 +51,33 @@ static void add_collectives(struct stalls *stalls, const struct groups *groups, 
     for (const struct member *member = group->members; member < end; member++) {
         if (member->count == least || groups->job->processes[member->process].ended_well)
             continue;
-        if (!waiter || lifetime_after(member, step_or_oldest(member, least)) > lifetime_after(waiter, step_or_oldest(waiter, least)))
+        if (!waiter || lifetime_after(member, step_or_oldest(member, least)) >
+                           lifetime_after(waiter, step_or_oldest(waiter, least)))
             waiter = member;
     }
     for (const struct member *member = group->members; waiter && member < end; member++)
         if (member->count == least)
-            add_if_stalled(stalls, groups, (struct stall){STALL_COLLECTIVE, group, waiter, step_or_oldest(waiter, least), least, member->process, .late_member = member});
+            add_if_stalled(stalls, groups,
+                           (struct stall){STALL_COLLECTIVE, group, waiter, step_or_oldest(waiter, least), least,
+                                          member->process, .late_member = member});
 }
 
-static void add_transfers(struct stalls *stalls, const struct groups *groups, const struct group *group, const struct member *member) {
-    for (const struct traffic *own = member->traffic; !member->lacks_peers && own < member->traffic + member->traffic_count; own++) {
+static void add_transfers(struct stalls *stalls, const struct groups *groups, const struct group *group,
+                          const struct member *member) {
+    for (const struct traffic *own = member->traffic;
+         !member->lacks_peers && own < member->traffic + member->traffic_count; own++) {
         const struct member *peer = member_ranked(group, own->peer);
         if (!peer || peer->lacks_peers)
             continue;
         struct traffic theirs = traffic_with(peer, member->rank);
         if (own->sends > theirs.receives)
-            add_if_stalled(stalls, groups, (struct stall){STALL_SEND, group, member, own->sent, theirs.receives, peer->process, .late_member = peer});
+            add_if_stalled(stalls, groups,
+                           (struct stall){STALL_SEND, group, member, own->sent, theirs.receives, peer->process,
+                                          .late_member = peer});
         if (own->receives > theirs.sends)
-            add_if_stalled(stalls, groups, (struct stall){STALL_RECEIVE, group, member, own->received, theirs.sends, peer->process, .late_member = peer});
+            add_if_stalled(stalls, groups,
+                           (struct stall){STALL_RECEIVE, group, member, own->received, theirs.sends, peer->process,
+                                          .late_member = peer});
     }
 }
 
@@ -82,12 +97,14 @@ static void add_forming(struct stalls *stalls, const struct groups *groups, cons
             return;
         waiter = lifetime_after(member, member->made) > lifetime_after(waiter, waiter->made) ? member : waiter;
     }
-    struct stall stall = {.kind = STALL_FORMING, .group = group, .waiter = waiter, .step = waiter->made, .late = NO_PROCESS};
+    struct stall stall = {
+        .kind = STALL_FORMING, .group = group, .waiter = waiter, .step = waiter->made, .late = NO_PROCESS};
     size_t found = 0;
     bool names_processes = is_whole_job(groups, group);
     for (size_t i = 0; names_processes && i < job->process_count; i++) {
         const struct process_summary *process = &job->processes[i];
-        if (process->rank >= 0 && process->rank < group->size && !process->is_worker && !member_ranked(group, (int32_t)process->rank) &&
+        if (process->rank >= 0 && process->rank < group->size && !process->is_worker &&
+            !member_ranked(group, (int32_t)process->rank) &&
             same_text(process->job, job->processes[waiter->process].job)) {
             stall.late = i;
             add_if_stalled(stalls, groups, stall);

@@ -21,28 +21,35 @@ static bool check_unchecked(struct finding *finding, const struct call *call) {
     }
     if (finding->blamed && stack.user)
         report_detail(finding, "noticed", "%s, which is not at fault", stack_frame_text(call->trace, stack.user));
-    return report(finding, "%s failed with %s and nobody cleared that, so a later check took the blame", note_text(note, "function", "a call"),
-                  call_status_name(call));
+    return report(finding, "%s failed with %s and nobody cleared that, so a later check took the blame",
+                  note_text(note, "function", "a call"), call_status_name(call));
 }
 
-RULE(unchecked, .id = "runtime.unchecked", .title = "an earlier call's error surfaced at a later check", .grade = GRADE_PROVEN,
-     .stage = STAGE_STATE, .functions = "cudaGetLastError cudaPeekAtLastError", .applies = RUNTIME_APPLIES,
-     .source = "documented: cuda_runtime_api.h, cudaGetLastError", .check = check_unchecked,
-     .fix = "Check that call's result. If its failure is expected, call cudaGetLastError() right after it, which clears the error.");
+RULE(unchecked, .id = "runtime.unchecked", .title = "an earlier call's error surfaced at a later check",
+     .grade = GRADE_PROVEN, .stage = STAGE_STATE, .functions = "cudaGetLastError cudaPeekAtLastError",
+     .applies = RUNTIME_APPLIES, .source = "documented: cuda_runtime_api.h, cudaGetLastError", .check = check_unchecked,
+     .fix = "Check that call's result. If its failure is expected, call cudaGetLastError() right after it, which "
+            "clears the error.");
 
 static const struct meaning {
     const char *statuses;
     enum grade grade;
     const char *what, *fix;
 } meanings[] = {
-    {"StubLibrary", GRADE_PROVEN, "the loaded libcuda is the toolkit's link-time stub", "Take the stubs folder off LD_LIBRARY_PATH."},
+    {"StubLibrary", GRADE_PROVEN, "the loaded libcuda is the toolkit's link-time stub",
+     "Take the stubs folder off LD_LIBRARY_PATH."},
     {"InvalidConfiguration", GRADE_LIKELY, "the grid or the block is empty or too large",
-     "Skip the launch when the input is empty. A block has at most 1,024 threads, and a grid 65,535 blocks along y and z."},
-    {"InvalidDeviceFunction", GRADE_LIKELY, "the runtime has no code for this kernel on this GPU", "Rebuild the extension for this GPU, with the framework's own CUDA release."},
-    {"NoKernelImageForDevice", GRADE_PROVEN, "the kernel was not built for this GPU", "Rebuild it with this GPU's compute capability, as in TORCH_CUDA_ARCH_LIST."},
-    {"InvalidSymbol", GRADE_LIKELY, "the runtime does not know that device symbol", "Pass the variable itself, not its name or address, and build it for this GPU."},
+     "Skip the launch when the input is empty. A block has at most 1,024 threads, and a grid 65,535 blocks along y and "
+     "z."},
+    {"InvalidDeviceFunction", GRADE_LIKELY, "the runtime has no code for this kernel on this GPU",
+     "Rebuild the extension for this GPU, with the framework's own CUDA release."},
+    {"NoKernelImageForDevice", GRADE_PROVEN, "the kernel was not built for this GPU",
+     "Rebuild it with this GPU's compute capability, as in TORCH_CUDA_ARCH_LIST."},
+    {"InvalidSymbol", GRADE_LIKELY, "the runtime does not know that device symbol",
+     "Pass the variable itself, not its name or address, and build it for this GPU."},
     {"InvalidMemcpyDirection", GRADE_PROVEN, "the kind of copy is not valid", "Pass cudaMemcpyDefault."},
-    {"InvalidPitchValue", GRADE_PROVEN, "a pitch is smaller than the width, or too large", "Pass each row's length in bytes as its pitch."},
+    {"InvalidPitchValue", GRADE_PROVEN, "a pitch is smaller than the width, or too large",
+     "Pass each row's length in bytes as its pitch."},
 };
 
 static bool check_meaning(struct finding *finding, const struct call *call) {
@@ -57,8 +64,8 @@ static bool check_meaning(struct finding *finding, const struct call *call) {
 }
 
 RULE(runtime_status, .id = "runtime.status", .title = "the runtime's status has one meaning", .grade = GRADE_PROVEN,
-     .stage = STAGE_LAST_RESORT, .functions = "cuda*", .applies = RUNTIME_APPLIES, .source = "documented: driver_types.h, cudaError",
-     .fix = "It depends on the status.", .check = check_meaning);
+     .stage = STAGE_LAST_RESORT, .functions = "cuda*", .applies = RUNTIME_APPLIES,
+     .source = "documented: driver_types.h, cudaError", .fix = "It depends on the status.", .check = check_meaning);
 
 /* Libraries clear an old error before their own work, and every framework asks whether there is a GPU at all. */
 static bool check_survived(struct finding *finding, const struct call *call) {
@@ -69,11 +76,13 @@ static bool check_survived(struct finding *finding, const struct call *call) {
     if (!(call->function->flags & API_PROBES))
         return false;
     bool has_other_end = trace_exception(trace).type && !exception_is_about_gpu(trace);
-    bool went_on = call_is(call, "*LastError") && call_later_success(call, "cuLaunch* cuGraphLaunch", NULL) && !exception_is_about_gpu(trace);
+    bool went_on = call_is(call, "*LastError") && call_later_success(call, "cuLaunch* cuGraphLaunch", NULL) &&
+                   !exception_is_about_gpu(trace);
     bool is_well = trace_fate(trace) == FATE_RUNNING || (trace_fate(trace) == FATE_EXITED && !trace_ended_badly(trace));
     return (is_well || has_other_end || went_on) && report(finding, "%s only asked, and the job went on", name);
 }
 
-RULE(survived, .id = "routine.runtime", .title = "a question to the runtime whose answer the job survived", .grade = GRADE_LIKELY,
-     .stage = STAGE_ROUTINE, .functions = "cuda*", .applies = RUNTIME_APPLIES, .keeps_diagnosis = true,
-     .source = "measured: healthy PyTorch jobs, with and without a GPU", .check = check_survived);
+RULE(survived, .id = "routine.runtime", .title = "a question to the runtime whose answer the job survived",
+     .grade = GRADE_LIKELY, .stage = STAGE_ROUTINE, .functions = "cuda*", .applies = RUNTIME_APPLIES,
+     .keeps_diagnosis = true, .source = "measured: healthy PyTorch jobs, with and without a GPU",
+     .check = check_survived);

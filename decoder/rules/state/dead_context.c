@@ -70,7 +70,8 @@ static void point_at_overruns(struct finding *finding, struct call_list computat
 static const char *summary_of(const struct kernel_fault *fault, const struct fault_kind *kind) {
     const char *who = fault->kernel ? kernel_short_name(fault->kernel) : "a kernel";
     if (fault->assertion.file)
-        return text("%s %s: %s", shortened(who, LONGEST_ASSERTING_KERNEL), kind->what, shortened(fault->assertion.condition, LONGEST_CONDITION));
+        return text("%s %s: %s", shortened(who, LONGEST_ASSERTING_KERNEL), kind->what,
+                    shortened(fault->assertion.condition, LONGEST_CONDITION));
     if (fault->kernel || fault->suspect_launches < 2 || fault->lacks_some || fault->has_partial_graph ||
         !fault->has_log)
         return text("%s %s", shortened(who, LONGEST_KERNEL), kind->what);
@@ -87,7 +88,8 @@ static const char *pinpoint_advice(struct finding *finding) {
         report_detail(finding, "note", "pinpointing failed: %s", problem);
     else if (tried && !fault->dump && note_int(tried, "piped", false))
         report_detail(finding, "note",
-                      "pinpointing failed: the driver wrote no core dump. It cannot under another GPU tool, and at times fails to on a GPU that other processes share");
+                      "pinpointing failed: the driver wrote no core dump. It cannot under another GPU tool, and at "
+                      "times fails to on a GPU that other processes share");
     else if (tried && !fault->dump)
         report_detail(finding, "note",
                       "the job's own core-dump settings were kept; name its dump beside this trace to have it read");

@@ -32,12 +32,15 @@ static bool check_device(struct finding *finding, const struct call *call) {
     failure = is_device_shortage(failure) ? failure : NULL;
     uint64_t wanted =
         failure && (failure->function->flags & API_ALLOCATES) ? record_amount(failure->record, failure->function) : 0;
-    const char *supply = use.free < 0 ? "" : text(", with %s free of %s", size_text((uint64_t)use.free), size_text((uint64_t)use.total));
+    const char *supply =
+        use.free < 0 ? "" : text(", with %s free of %s", size_text((uint64_t)use.free), size_text((uint64_t)use.total));
     /* The status also comes for want of address space, or of host memory for the driver's own tables. */
     bool has_room = use.free >= 0 && (uint64_t)use.free / 2 > max_u64(wanted, 4 * TOO_LITTLE);
     finding->grade = failure && !has_room ? GRADE_PROVEN : GRADE_LIKELY;
-    report(finding, "%s: %s %s%s", has_room ? "the driver says that memory ran out, though the GPU has room" : "the GPU is out of memory",
-           function_plain_name(call->function), wanted ? text("needed %s", size_text(wanted)) : "could not get what it needs", supply);
+    report(finding, "%s: %s %s%s",
+           has_room ? "the driver says that memory ran out, though the GPU has room" : "the GPU is out of memory",
+           function_plain_name(call->function),
+           wanted ? text("needed %s", size_text(wanted)) : "could not get what it needs", supply);
     report_cause(finding, failure);
     if (has_room)
         report_fix(finding, "Look for a limit on address space (ulimit -v), an MPS or vGPU quota, or a full host.");
@@ -49,21 +52,26 @@ static bool check_device(struct finding *finding, const struct call *call) {
 RULE(device_memory, .id = "memory.device", .title = "the GPU is out of memory", .grade = GRADE_PROVEN,
      .stage = STAGE_STATE, .applies = "all drivers",
      .source = "documented: cuda.h, CUDA_ERROR_OUT_OF_MEMORY; the libraries pass it on under other names",
-     .fix = "The work in hand needs more than the GPU has. Use a smaller batch or model, or free memory before this call.", .check = check_device,
-     .latest_counts = true);
+     .fix =
+         "The work in hand needs more than the GPU has. Use a smaller batch or model, or free memory before this call.",
+     .check = check_device, .latest_counts = true);
 
 static bool check_sanitizer(struct finding *finding, const struct call *call) {
     const struct call *failure = call_driver_failure(call, "OUT_OF_MEMORY");
-    if (!failure || !call_is(failure, ADDRESS_RESERVERS " cuCtxCreate cuDevicePrimaryCtxRetain") || !note_int(call_note(call, "address_space"), "shadow_gap", 0))
+    if (!failure || !call_is(failure, ADDRESS_RESERVERS " cuCtxCreate cuDevicePrimaryCtxRetain") ||
+        !note_int(call_note(call, "address_space"), "shadow_gap", 0))
         return false;
     report_cause(finding, failure);
-    return report(finding, "AddressSanitizer guards addresses that the driver needs (its shadow gap), so %s says that memory ran out; it has not",
+    return report(finding,
+                  "AddressSanitizer guards addresses that the driver needs (its shadow gap), so %s says that memory "
+                  "ran out; it has not",
                   function_plain_name(failure->function));
 }
 
-RULE(sanitizer_gap, .id = "memory.sanitizer", .title = "AddressSanitizer keeps the driver from its addresses", .grade = GRADE_LIKELY,
-     .stage = STAGE_FATAL, .applies = "programs built with -fsanitize=address", .source = "measured on driver 580",
-     .fix = "Run with ASAN_OPTIONS=protect_shadow_gap=0.", .check = check_sanitizer);
+RULE(sanitizer_gap, .id = "memory.sanitizer", .title = "AddressSanitizer keeps the driver from its addresses",
+     .grade = GRADE_LIKELY, .stage = STAGE_FATAL, .applies = "programs built with -fsanitize=address",
+     .source = "measured on driver 580", .fix = "Run with ASAN_OPTIONS=protect_shadow_gap=0.",
+     .check = check_sanitizer);
 
 static bool check_host(struct finding *finding, const struct call *call) {
     const struct call *failure = call_driver_failure(call, "OUT_OF_MEMORY");
@@ -94,9 +102,12 @@ static const struct pool {
     const char *exceptions, *size_marker, *name, *fix;
 } pools[] = {
     {"*resource_exhausted*", "allocate ", "JAX's own memory pool",
-     "Hold less at once, or use a smaller batch. The pool may take 75% of the GPU unless XLA_PYTHON_CLIENT_MEM_FRACTION gives more."},
-    {"resourceexhaustederror*", "allocate ", "TensorFlow's own memory pool", "Use a smaller batch, or raise the pool's memory_limit."},
-    {"*limit?set?to*", "allocating ", "CuPy's own memory pool", "Raise the pool's limit (CUPY_GPU_MEMORY_LIMIT, or set_limit), or hold less at once."},
+     "Hold less at once, or use a smaller batch. The pool may take 75% of the GPU unless "
+     "XLA_PYTHON_CLIENT_MEM_FRACTION gives more."},
+    {"resourceexhaustederror*", "allocate ", "TensorFlow's own memory pool",
+     "Use a smaller batch, or raise the pool's memory_limit."},
+    {"*limit?set?to*", "allocating ", "CuPy's own memory pool",
+     "Raise the pool's limit (CUPY_GPU_MEMORY_LIMIT, or set_limit), or hold less at once."},
     {"*cuda?out?of?memory*allowed*", "allocate ", "the share of the GPU that PyTorch is allowed",
      "Raise the fraction given to torch.cuda.set_per_process_memory_fraction, or use a smaller batch."},
 };
@@ -109,7 +120,8 @@ static bool check_pool(struct finding *finding, const struct trace *trace) {
             exception_like(trace, "*host* *cpu*").type || !trace_count_of(trace, "cuMemAlloc* cuMemCreate"))
             continue;
         uint64_t wanted = size_after(exception.message, pool->size_marker);
-        report(finding, "%s ran out%s", pool->name, wanted ? text(": it could not find %s more", size_text(wanted)) : "");
+        report(finding, "%s ran out%s", pool->name,
+               wanted ? text(": it could not find %s more", size_text(wanted)) : "");
         report_fix(finding, "%s", pool->fix);
         finding->is_at_exception = true;
         explain_full_pool(finding, exception.ticks);

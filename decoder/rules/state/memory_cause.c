@@ -16,7 +16,8 @@ uint64_t size_after(const char *message, const char *marker) {
     if (!at)
         return 0;
     char *digits = arena_allocate(&scratch, strlen(at) + 1), *last = digits;
-    for (at += strlen(marker); isdigit((unsigned char)*at) || *at == '.' || (*at == ',' && isdigit((unsigned char)at[1])); at++)
+    for (at += strlen(marker);
+         isdigit((unsigned char)*at) || *at == '.' || (*at == ',' && isdigit((unsigned char)at[1])); at++)
         if (*at != ',')
             *last++ = *at;
     double size = strtod(digits, &end);
@@ -31,14 +32,16 @@ bool raised_out_of_memory(const struct call *call) {
     enum { SOON_SECONDS = 30 };
     struct exception exception = exception_out_of_memory(call->trace);
     uint64_t failed = call->incident ? call->incident->head.last_ticks : call->start;
-    return exception.type && trace_seconds(call->trace, exception.ticks - min_u64(exception.ticks, failed)) <= SOON_SECONDS;
+    return exception.type &&
+           trace_seconds(call->trace, exception.ticks - min_u64(exception.ticks, failed)) <= SOON_SECONDS;
 }
 
 /* ---- Evidence ---- */
 
 static void list_holders(struct finding *finding, const struct call *call, const struct memory_use *use) {
     size_t shown = 0;
-    for (const struct memory_holder *holder = use->holders; holder < use->holders + min_u64(use->holder_count, HOLDERS_SHOWN); holder++)
+    for (const struct memory_holder *holder = use->holders;
+         holder < use->holders + min_u64(use->holder_count, HOLDERS_SHOWN); holder++)
         report_detail(finding, shown++ ? "" : "held by", "%s: %s",
                       holder->is_self ? "this process" : text("pid %" PRId64 " (%s)", holder->pid, holder->name),
                       holder->bytes < 0 ? "an unknown amount" : size_text((uint64_t)holder->bytes));
@@ -60,8 +63,9 @@ static void list_lines(struct finding *finding, const struct call *call, const s
         uint64_t bytes = (uint64_t)note_int(line, "bytes", 0);
         struct stack stack = site_stack(call->trace, site);
         const char *thread = site_thread(call->trace, site);
-        const char *place = stack.user ? stack_frame_text(call->trace, stack.user)
-                            : thread && starts_with(thread, "pt_autograd") ? "the backward pass" : NULL;
+        const char *place = stack.user                                     ? stack_frame_text(call->trace, stack.user)
+                            : thread && starts_with(thread, "pt_autograd") ? "the backward pass"
+                                                                           : NULL;
         if (place && bytes >= use->own_bytes / 20 && note_int(line, "device", -1) == call_current_device(call))
             report_detail(finding, shown++ ? "" : "lines", "%s: %s in %s", place, size_text(bytes),
                           counted(note_int(line, "blocks", 0), "block"));
@@ -108,14 +112,19 @@ static bool blame_fragments(struct finding *finding) {
     uint64_t used = size_after(message, "Of the allocated memory ") ?: size_after(message, "total capacity; ");
     uint64_t unused = size_after(message, "by PyTorch, and ") ?: size_after(message, "CUDA Graphs), and ");
     uint64_t reserved = unused ? used + unused : size_after(message, " free; ");
-    if (!used || reserved <= used || reserved - used < max_u64(size_after(message, "Tried to allocate "), reserved / 10))
+    if (!used || reserved <= used ||
+        reserved - used < max_u64(size_after(message, "Tried to allocate "), reserved / 10))
         return false;
-    const char *settings = trace_variable(finding->trace, "PYTORCH_CUDA_ALLOC_CONF") ?: trace_variable(finding->trace, "PYTORCH_ALLOC_CONF");
-    report_fix(finding, "%s", settings && strstr(settings, "expandable_segments:True")
-                            ? "Look for memory that other streams or CUDA graphs keep, and for small tensors that outlive large ones."
-                            : "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets PyTorch join its free pieces.");
-    return report(finding, "%s; PyTorch's cache is fragmented: it has reserved %s and uses %s (%" PRIu64 "%%)", finding->summary,
-                  size_text(reserved), size_text(used), (uint64_t)(100.0 * (double)used / (double)reserved + 0.5));
+    const char *settings = trace_variable(finding->trace, "PYTORCH_CUDA_ALLOC_CONF")
+                               ?: trace_variable(finding->trace, "PYTORCH_ALLOC_CONF");
+    report_fix(
+        finding, "%s",
+        settings && strstr(settings, "expandable_segments:True")
+            ? "Look for memory that other streams or CUDA graphs keep, and for small tensors that outlive large ones."
+            : "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets PyTorch join its free pieces.");
+    return report(finding, "%s; PyTorch's cache is fragmented: it has reserved %s and uses %s (%" PRIu64 "%%)",
+                  finding->summary, size_text(reserved), size_text(used),
+                  (uint64_t)(100.0 * (double)used / (double)reserved + 0.5));
 }
 
 static bool blame_growth(struct finding *finding, struct memory_samples samples) {
@@ -124,7 +133,8 @@ static bool blame_growth(struct finding *finding, struct memory_samples samples)
         return false;
     report_fix(finding, "Look for what is kept from one step to the next, such as outputs or losses in a list: keep "
                         "loss.item() or a copy on the CPU. A smaller batch would only put it off.");
-    return report(finding, "%s; memory grew by about %s at each of %s", finding->summary, size_text(growth.bytes / growth.steps),
+    return report(finding, "%s; memory grew by about %s at each of %s", finding->summary,
+                  size_text(growth.bytes / growth.steps),
                   counted((int64_t)growth.steps, growth.counts_passes ? "step" : "round"));
 }
 
@@ -141,8 +151,10 @@ static bool blame_cache(struct finding *finding, const struct call *call, const 
     static const struct {
         const char *owners, *fix;
     } caches[] = {
-        {"*tensorflow*", "TensorFlow reserves nearly the whole GPU. Set TF_FORCE_GPU_ALLOW_GROWTH=true, or hide the GPU from it."},
-        {"*xla*", "JAX reserves most of the GPU. Lower XLA_PYTHON_CLIENT_MEM_FRACTION, or set XLA_PYTHON_CLIENT_PREALLOCATE=false."},
+        {"*tensorflow*",
+         "TensorFlow reserves nearly the whole GPU. Set TF_FORCE_GPU_ALLOW_GROWTH=true, or hide the GPU from it."},
+        {"*xla*", "JAX reserves most of the GPU. Lower XLA_PYTHON_CLIENT_MEM_FRACTION, or set "
+                  "XLA_PYTHON_CLIENT_PREALLOCATE=false."},
         {"libc10_cuda*", "PyTorch keeps freed memory in a cache, and empties that only for its own tensors. Call "
                          "torch.cuda.empty_cache() before this call, or make the call once before the GPU fills."},
     };
@@ -160,7 +172,8 @@ void explain_full_gpu(struct finding *finding, const struct call *call, const st
     struct memory_samples samples = memory_samples_until(call->trace, call_current_device(call), call->start);
     list_holders(finding, call, use);
     if (note_int(call_device(call), "integrated", 0))
-        report_detail(finding, "note", "this GPU shares the host's memory, so other programs and the page cache count too");
+        report_detail(finding, "note",
+                      "this GPU shares the host's memory, so other programs and the page cache count too");
     if (blame_size(finding, use, wanted) || blame_other_process(finding, use))
         return;
     list_lines(finding, call, use);

@@ -49,23 +49,29 @@ static bool check_foreign_context(struct finding *finding, const struct call *ca
     struct stack destroyed = site_stack(call->trace, (uint32_t)note_int(orphans, "site", 0));
     struct stack allocated = site_stack(call->trace, (uint32_t)note_int(orphans, "allocated_at", 0));
     if (allocated.user)
-        report_detail(finding, "history", "the largest block was allocated at %s", stack_frame_text(call->trace, allocated.user));
+        report_detail(finding, "history", "the largest block was allocated at %s",
+                      stack_frame_text(call->trace, allocated.user));
     if (destroyed.user)
-        report_detail(finding, allocated.user ? "" : "history", "the context was destroyed at %s", stack_frame_text(call->trace, destroyed.user));
-    return report(finding, "%s had allocated %s in a context that was current then, and cuCtxDestroy has since destroyed that context",
-                  note_text(orphans, "owner", "the job"), size_text((uint64_t)note_int(orphans, "bytes", 0)));
+        report_detail(finding, allocated.user ? "" : "history", "the context was destroyed at %s",
+                      stack_frame_text(call->trace, destroyed.user));
+    return report(
+        finding,
+        "%s had allocated %s in a context that was current then, and cuCtxDestroy has since destroyed that context",
+        note_text(orphans, "owner", "the job"), size_text((uint64_t)note_int(orphans, "bytes", 0)));
 }
 
-RULE(foreign_context, .id = "context.foreign", .title = "a context was destroyed with memory in it that is still in use",
-     .grade = GRADE_LIKELY, .stage = STAGE_STATE, .applies = "all drivers", .check = check_foreign_context,
+RULE(foreign_context, .id = "context.foreign",
+     .title = "a context was destroyed with memory in it that is still in use", .grade = GRADE_LIKELY,
+     .stage = STAGE_STATE, .applies = "all drivers", .check = check_foreign_context,
      .source = "documented: cuda.h, cuCtxCreate makes the new context current, and cuCtxDestroy frees its memory",
-     .fix = "Whoever calls cuCtxCreate must pop that context before other code runs, or share the primary one through cuDevicePrimaryCtxRetain.");
+     .fix = "Whoever calls cuCtxCreate must pop that context before other code runs, or share the primary one through "
+            "cuDevicePrimaryCtxRetain.");
 
 static bool check_stale_pointer(struct finding *finding, const struct call *call) {
     const char *name = stale_argument(call);
     return name && !call_note(call, "orphans") &&
-           report(finding, "%s of %s (0x%" PRIx64 ") lies in no allocation: it has been freed, or was never valid", name,
-                  function_plain_name(call->function), arg_address(call, name));
+           report(finding, "%s of %s (0x%" PRIx64 ") lies in no allocation: it has been freed, or was never valid",
+                  name, function_plain_name(call->function), arg_address(call, name));
 }
 
 RULE(stale_pointer, .id = "pointer.stale", .title = "a device pointer lies in no allocation", .grade = GRADE_PROVEN,

@@ -51,7 +51,11 @@ def plans():
     for small in (COMPLEX_HALF, COMPLEX_BFLOAT):
         for sizes in ([64], [96], [64, 48], [1], [2]):
             typed(sizes, types=(small,) * 3)
-    for types in ((FLOAT, COMPLEX_FLOAT, COMPLEX_FLOAT), (FLOAT, COMPLEX_DOUBLE, COMPLEX_DOUBLE), (FLOAT, FLOAT, FLOAT)):
+    for types in (
+        (FLOAT, COMPLEX_FLOAT, COMPLEX_FLOAT),
+        (FLOAT, COMPLEX_DOUBLE, COMPLEX_DOUBLE),
+        (FLOAT, FLOAT, FLOAT),
+    ):
         typed([64], types=types)
     for size, batch in ((1 << 16, 1 << 15), (1 << 16, 1 << 17), (131, 1 << 26), (127, 1 << 26), (400, 1 << 24)):
         many([size], batch)
@@ -73,7 +77,9 @@ def workspaces():
         solver.cusolverDnXsyevd_bufferSize(handle, params, 1, 0, *matrix, *sizes)
         solver.cusolverDnXsyevBatched_bufferSize(handle, params, 1, 0, *matrix, *sizes, wide(1))
         solver.cusolverDnSgesvd_bufferSize(handle, n, n, byref(size))
-        solver.cusolverDnSgesvdj_bufferSize(handle, 1, 0, 1024, n, None, 1024, None, None, 1024, None, n, byref(size), svd)
+        solver.cusolverDnSgesvdj_bufferSize(
+            handle, 1, 0, 1024, n, None, 1024, None, None, 1024, None, n, byref(size), svd
+        )
     for batch in (1000, 30000, 70000, 1 << 20, 1 << 22):
         for n in (4, 32):
             solver.cusolverDnSsyevjBatched_bufferSize(handle, 1, 0, n, None, n, None, byref(size), jacobi, batch)
