@@ -31,6 +31,13 @@
     static struct sim_function *self_;                                                                                 \
     RETURN_IF_FAILED(sim_enter(&self_, __func__))
 
+// Defines a function that succeeds, whatever its arguments, unless a fault is injected into it.
+#define SCRIPTED(name)                                                                                                 \
+    int name(void) {                                                                                                   \
+        SIM_ENTER();                                                                                                   \
+        return 0;                                                                                                      \
+    }
+
 struct sim_function;
 int sim_enter(struct sim_function **cache, const char *name);
 // The status given to simKernelFault, or 0.

@@ -53,6 +53,11 @@ nvml = Library("libnvidia-ml.so.1")
 cudnn = Library("libcudnn.so.9", "libcudnn.so.8")
 cublas = Library("libcublas.so.13", "libcublas.so.12", "libcublas.so.11")
 cublasLt = Library("libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11")
+cudart = Library("libcudart.so.13")
+nccl = Library("libnccl.so.2")
+cufft = Library("libcufft.so.12", "libcufft.so.11", "libcufft.so.10")
+cusolver = Library("libcusolver.so.12")
+cusparse = Library("libcusparse.so.12")
 
 
 def ok(status):
@@ -106,6 +111,31 @@ def gemm_ex(handle, m=64, n=64, k=64, data_type=0, **changes):
     arguments |= {"C": buffer, "Ctype": data_type, "ldc": m, "computeType": 68, "algo": -1}
     assert changes.keys() <= arguments.keys(), changes
     return cublas.cublasGemmEx(handle, *(arguments | changes).values())
+
+
+class UniqueId(ctypes.Structure):
+    _fields_ = [("bytes", ctypes.c_char * 128)]
+
+
+def communicator(rank, size, name="world"):
+    """Processes that give one name join one communicator."""
+    return new(nccl.ncclCommInitRank, size, UniqueId(name.encode()), rank)
+
+
+def all_reduce(comm, count=1024, data_type=7, reduction=0):
+    return nccl.ncclAllReduce(None, None, count, data_type, reduction, comm, None)
+
+
+def broadcast(comm, count=1024, root=0):
+    return nccl.ncclBroadcast(None, None, count, 7, root, comm, None)
+
+
+def send(comm, peer, count=1024):
+    return nccl.ncclSend(None, count, 7, peer, comm, None)
+
+
+def receive(comm, peer, count=1024):
+    return nccl.ncclRecv(None, count, 7, peer, comm, None)
 
 
 def _control():

@@ -55,6 +55,21 @@ def _wheel_library(group: str, soname: str) -> Path:
     return _first([*downloaded(group, f"nvidia/*/lib/{soname}"), *_system_libraries(soname)], soname)
 
 
+def newest(group: str, soname: str) -> Path:
+    """A library of `cudnn`, `cublas` or `cuda`, in the newest release that the rules have been held against."""
+    return _first(downloaded(f"{group}-newest", f"nvidia/*/lib/{soname}"), f"The newest {soname}")
+
+
+def runtime(major: int) -> Path:
+    """libcudart.so.11.0, .12 or .13."""
+    return _wheel_library(f"cuda{major}", "libcudart.so.11.0" if major == 11 else f"libcudart.so.{major}")
+
+
+def compiler(soname: str) -> Path:
+    """libnvrtc.so.13 or libnvJitLink.so.13."""
+    return _wheel_library("compilers13", soname)
+
+
 def cudnn(major: int) -> Path:
     """libcudnn.so.8 or .9. It finds its sub-libraries by itself."""
     return _wheel_library(f"cudnn{major}", f"libcudnn.so.{major}")

@@ -22,6 +22,9 @@ _PATTERNS = {
     "cublas": ["cublas/cublas.c", "cublas/routines.c", "runtime.c"],
     "cublasLt": ["cublas/lt.c", "runtime.c"],
     "cudnn": ["cudnn/*.c", "runtime.c"],
+    "cudart": ["cudart.c"],
+    "nccl": ["nccl.c"],
+    **{name: ["maths.c"] for name in ("cufft", "cusolver", "cusparse")},
 }
 # With -Bsymbolic a library's own function pointers bypass the loader, as those from the real cuGetProcAddress do.
 _FLAGS = ["-shared", "-fPIC", "-Wl,-Bsymbolic", "-Wl,-rpath,$ORIGIN"]
@@ -39,7 +42,7 @@ def control() -> Path:
 
 @functools.cache
 def library(name: str, version: str | None = None) -> Path:
-    """Builds lib`name`, alone in a folder. `name` is a key of DEFAULT_VERSIONS, or a cuDNN part such as `cudnn_graph`.
+    """Builds lib`name`, alone in a folder. `name` is a key of _PATTERNS, or a cuDNN part such as `cudnn_graph`.
 
     A part is a whole simulated cuDNN under the part's soname; nothing loads it unless the job does.
     """
@@ -73,7 +76,7 @@ def folder(**versions: str | None) -> Path:
     """A folder with all five libraries, for LD_LIBRARY_PATH. Do not change it: tests share it.
 
     Keywords choose versions: `cudnn="8.9.7"`, `cudnn_graph="9.23.0"` (adds a part), `nvml=None` (leaves one out).
-    cuBLASLt follows `cublas` unless `cublasLt` is given.
+    cuBLASLt follows `cublas` unless `cublasLt` is given. NCCL and the maths libraries are there only if they are named.
     """
     chosen: dict[str, str | None] = {**DEFAULT_VERSIONS, "cublasLt": versions.get("cublas", DEFAULT_VERSIONS["cublas"])}
     chosen |= {"nvidia-ml" if name == "nvml" else name: version for name, version in versions.items()}

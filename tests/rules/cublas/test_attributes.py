@@ -25,9 +25,10 @@ SIZE, UNKNOWN = "cublas.lt.attribute-size", "cublas.lt.attribute-unknown"
 
 @pytest.mark.fires(SIZE, UNKNOWN)
 @pytest.mark.spares(SIZE, UNKNOWN)
-@pytest.mark.parametrize("major", [11, 12, 13])
+@pytest.mark.parametrize("major", [11, 12, 13, "newest"])
 def test_each_refusal_gets_its_true_reason(job, major):
-    passed = json.loads(job.python(JOB, real.cublas_lt(major), env={"PYTHONPATH": sim.SOURCES}).stdout)
+    library = real.newest("cublas", "libcublasLt.so.13") if major == "newest" else real.cublas_lt(major)
+    passed = json.loads(job.python(JOB, library, env={"PYTHONPATH": sim.SOURCES}).stdout)
     right_size = {(function, attribute): size for function, attribute, size in passed}
     refusals = [call for call in job.check() if call["function"].endswith("SetAttribute")]
     assert len(refusals) + len(passed) == 4 * 41 * 3

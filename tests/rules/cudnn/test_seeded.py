@@ -6,12 +6,13 @@ from rules.cudnn import accuracy
 from support import real
 
 
-@pytest.mark.parametrize("major", [8, 9])
+@pytest.mark.parametrize("release", [8, 9, "newest"])
 @pytest.mark.parametrize(
     ("kind", "count", "least"), [("setters", 1200, 0.995), ("backend", 400, 0.95), ("arguments", 200, 0.75)]
 )
-def test_failures_are_proven_and_calls_that_pass_never_are(job, major, kind, count, least):
-    score = accuracy.measure(job, real.cudnn(major), kind, seed=major, count=count)
+def test_failures_are_proven_and_calls_that_pass_never_are(job, release, kind, count, least):
+    library, seed = (real.newest("cudnn", "libcudnn.so.9"), 10) if release == "newest" else (real.cudnn(release), release)
+    score = accuracy.measure(job, library, kind, seed=seed, count=count)
     assert min(score.failed, score.passed) > count / 10
     assert score.proven >= least * score.failed
     assert score.wrongly_proven == []

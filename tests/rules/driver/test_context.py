@@ -32,6 +32,13 @@ test_the_drivers_own_account = scenes(
     fires("driver.status", f"context(); {ALLOCATE}", "NVLink", faults="cuMemAlloc_v2=220"),
     fires("driver.status", create(), "busy or unavailable", grade="likely", faults="cuCtxCreate_v2=46"),
     fires("driver.status", "cublas.cublasCreate_v2(byref(c_void_p()))", "MPS", grade="likely", faults="cuInit=805"),
+    fires(
+        "driver.status",
+        "context(); cuda.cuMemAllocAsync(byref(c_void_p()), 1024, None)",
+        "no memory pools",
+        grade="likely",
+        faults="cuMemAllocAsync=801",
+    ),
     spares("driver.status", f"context(); {ALLOCATE}", faults="cuMemAlloc_v2=400"),
     fires("driver.message", "context(); cuda.cuMemsetD32_v2(alloc() + 2, 0, 1)", "not aligned", grade="likely"),
     spares("driver.message", "context(); cuda.cuMemsetD32_v2(alloc(), 0, 1)", faults="cuMemsetD32_v2=1"),

@@ -40,7 +40,10 @@ test_start = scenes(
         "device.hidden", f"import os; cuda.load(); os.environ['CUDA_VISIBLE_DEVICES'] = '-1'; {INIT}", "=-1", "itself"
     ),
     spares("device.hidden", INIT, devices=0, env={"CUDA_VISIBLE_DEVICES": "0"}),
+    fires("driver.not-ready", INIT, grade="likely", faults="cuInit=101", env={"CUDA_VISIBLE_DEVICES": "0"}),
+    fires("device.hidden", INIT, "twice", faults="cuInit=101", env={"CUDA_VISIBLE_DEVICES": "0,0"}),
     fires("device.none", INIT, "no GPU", devices=0),
+    fires("device.none", INIT, "MIG mode", faults="cuInit=100", mig_instances=0),
     spares("device.none", INIT, env={"CUDA_VISIBLE_DEVICES": "7"}),
 )
 
