@@ -281,7 +281,8 @@ uint64_t diagnosis_calls(const struct diagnosis *diagnosis) {
 int diagnosis_status(const struct diagnosis *diagnosis) {
     if (diagnosis_has_error(diagnosis))
         return EXIT_FINDING;
-    return diagnosis->unreadable || !diagnosis_calls(diagnosis) ? EXIT_TROUBLE : 0;
+    bool is_empty = !diagnosis_calls(diagnosis) && !diagnosis->routine.count;
+    return diagnosis->unreadable || is_empty ? EXIT_TROUBLE : 0;
 }
 
 struct call_pointers {

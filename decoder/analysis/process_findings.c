@@ -9,15 +9,20 @@
 /* Beyond this many different findings in one process, more add nothing that a reader could use. */
 enum { MOST_FINDINGS = 200 };
 
+/* After a failure, a job that is about to give up also fetches logs and tidies up. */
+static bool is_work(const struct api_function *function) {
+    if (function->family == API_CUDA)
+        return function->flags & API_LAUNCH;
+    return !function->changes && !(function->flags & API_INSTANT) && !api_is_query(function) &&
+           function->results == API_NONE && !matches("*Log *LogSize *Destroy* *Abort", function->name);
+}
+
 bool finding_was_outlived(const struct finding *finding) {
     const struct call *call = &finding->call;
     const struct api_table *api = finding->trace->file.api;
     for (size_t i = 0; call->record && call->incident && i < call->incident->head.later_count; i++) {
         uint32_t id = call->incident->head.later[i].function;
-        const struct api_function *function = id < api->count ? &api->functions[id] : NULL;
-        if (function && ((function->flags & API_LAUNCH) ||
-                         (function->family != API_CUDA && !function->changes && !(function->flags & API_INSTANT) &&
-                          !api_is_query(function) && function->results == API_NONE)))
+        if (id < api->count && is_work(&api->functions[id]))
             return true;
     }
     return false;

@@ -1,6 +1,7 @@
 #include "decoder/commands/replay_options.h"
 #include "decoder/export/markdown.h"
 #include "decoder/model/exception.h"
+#include "decoder/model/source_text.h"
 #include "decoder/replay/search/replay.h"
 #include "decoder/report/diagnosis_report.h"
 
@@ -22,8 +23,10 @@ static void print_report(const struct path_list *paths, struct diagnosis *diagno
 static int run(int count, char **arguments) {
     if (as_json && as_markdown)
         fail("choose one of --json and --markdown");
-    if (as_markdown && !keep_names)
+    if (as_markdown && !keep_names) {
         exceptions_hide_private_text();
+        source_text_hide();
+    }
     ignore_rules(&ignored);
     struct replay_settings replay = chosen_replay_settings();
     struct path_list paths = find_traces(count, arguments);

@@ -7,7 +7,8 @@
 #include "decoder/report/call_text.h"
 
 /* Numbers that differ from run to run, though their types do not say so. */
-#define ARBITRARY_NAMES "handle memHandle seed *UNIQUE_ID *UNIQUE_IDS"
+#define ARBITRARY_ARGUMENTS "handle memHandle seed"
+#define ARBITRARY_NAMES ARBITRARY_ARGUMENTS " *UNIQUE_ID *UNIQUE_IDS"
 
 enum { DEEPEST_OBJECT = 10, MOST_FIELDS = 256, MOST_OBJECTS = 1024 };
 
@@ -148,7 +149,7 @@ static struct remembered_function sort_parameters(const struct api_function *fun
         if (is_replaced || is_handle || (param->flags & API_OUT) ||
             (by_value && (param->base == API_BUF || param->base == API_PTR)))
             continue;
-        bool is_number = by_value && type_is_number(param) && !matches(ARBITRARY_NAMES, param->name);
+        bool is_number = by_value && type_is_number(param) && !matches(ARBITRARY_ARGUMENTS, param->name);
         *(is_number ? &sorted.numbers : &sorted.others) |= 1ULL << i;
     }
     return sorted;

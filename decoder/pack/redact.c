@@ -172,7 +172,8 @@ static void learn_peer(struct redactor *redactor, const char *at) {
 static void learn_from_text(struct redactor *redactor, const char *raw, bool holds_paths) {
     for (const char *at = raw, *path_end = raw; *at; at++) {
         bool starts_word = at == raw || !isalnum((unsigned char)at[-1]);
-        if (*at == '/' && at >= path_end && starts_word)
+        bool is_comment = at[1] == '*' || (at > raw && at[-1] == '*'); /* in a reproducer */
+        if (*at == '/' && at >= path_end && starts_word && !is_comment)
             path_end = learn_path(redactor, at, holds_paths);
         else if (starts_word)
             learn_uuid(redactor, at, at - raw >= 4 && (starts_with(at - 4, "GPU-") || starts_with(at - 4, "MIG-")));

@@ -7,9 +7,10 @@ static bool is_covered_gpu(int capability) {
     return capability <= 90 || matches("100 101 103 110 120 121", text("%d", capability));
 }
 
-/* A source that names no release was read in the newest headers, or is the device's own answer. */
-static const char *covered_release(const struct finding *finding, const struct api_library *spec) {
-    bool needed_a_gpu = starts_with(finding->source, "measured");
+/* A source that names no release was read in the newest headers, or is the device's own answer. cuDNN's setters need no
+ * GPU, so the tests measure them on the newest release too. */
+static const char *covered_release(const struct finding *finding, const struct call *call, const struct api_library *spec) {
+    bool needed_a_gpu = starts_with(finding->source, "measured") && !call_is(call, "cudnnSet*Descriptor* cudnnSetConvolution*");
     return needed_a_gpu && spec->measured ? spec->measured : spec->newest;
 }
 
@@ -17,7 +18,7 @@ void weaken_if_newer(struct finding *finding, const struct call *call) {
     const struct library *library = call_library(call);
     if (finding->grade != GRADE_PROVEN || finding->rule->stage != STAGE_ARGUMENTS || !library)
         return;
-    const char *release = covered_release(finding, &api_libraries[library->family]);
+    const char *release = covered_release(finding, call, &api_libraries[library->family]);
     if (library_is_newer_than(library, release))
         report_detail(finding, "note", "this limit is known up to release %s, and the job ran on %s", release,
                       library_version_text(library));

@@ -42,10 +42,12 @@ static void describe_entry(const struct search *search, char *name, struct note_
     char *dash = strchr(name, '-');
     for (size_t i = 0; i < COUNT_OF(frameworks) && dash && ends_with(name, METADATA_SUFFIX); i++) {
         if (search->is_loaded[i] && starts_with(name, frameworks[i][1])) {
-            *strrchr(name, '.') = *dash = '\0';
+            name[strlen(name) - strlen(METADATA_SUFFIX)] = '\0';
+            *dash = '\0';
             note_begin(notes, "package");
             note_add_text(notes, "name", name);
             note_add_text(notes, "version", dash + 1);
+            return;
         }
     }
 }

@@ -63,3 +63,8 @@ def test_processes_that_are_set_up_alike_are_folded(sim_job):
 def test_a_file_that_is_no_trace_is_refused(job):
     (job.folder / "notes.txt").write_text("hello")
     assert "not a gpushim trace" in job.gpushim("env", "notes.txt", status=2).stderr
+
+
+def test_it_knows_of_the_losses_that_explain_counts(sim_job):
+    sim_job.python("from simgpu import *\nfor n in range(20000): tensor4d(n, 1, 1, 1)", env={"GPUSHIM_SIZE": "4M"})
+    assert f"{sim_job.losses()['objects']:,}" in sim_job.gpushim("env").stdout

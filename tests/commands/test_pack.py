@@ -1,6 +1,7 @@
 """`gpushim pack`: what it leaves out, and that the rest reads as before. The jobs run on the simulated machine."""
 
 import json
+import signal
 import socket
 import struct
 import subprocess
@@ -9,8 +10,9 @@ import sys
 import pytest
 
 from commands.private import SECRETS, record_private_job
-from support import real, sim
+from support import build, real, sim
 from support.job import wait_until
+from support.paths import GPUSHIM
 
 OVERSIZED = """
     from simgpu import *
@@ -50,7 +52,7 @@ def test_no_name_is_left_in_any_text(private_job):
     packed = pack(private_job)
     text = everything_in(private_job, packed)
     assert [secret for secret in SECRETS if secret in text] == []
-    assert "/kernels/" in text
+    assert ".cubin" in text
     assert "_gather" in text
     environment = json.loads(private_job.gpushim("env", "--json", packed).stdout)
     assert (environment["host"], environment["arguments"]) == ("HOST1", [])
@@ -175,3 +177,11 @@ def test_it_never_writes_over_its_input_and_says_why_it_cannot_write(sim_job):
     assert "being read" in sim_job.gpushim("pack", trace, "-o", trace, status=2).stderr
     assert "No such file" in sim_job.gpushim("pack", "-o", "missing/x.gpushim", status=2).stderr
     assert "No space left" in sim_job.gpushim("pack", "-o", "/dev/full", status=2).stderr
+
+
+def test_a_pack_that_is_ended_leaves_no_temporary_file(sim_job):
+    sim_job.python("from simgpu import *; context()")
+    (target := sim_job.folder / "out").mkdir()
+    ends = "#include <signal.h>\nint rename(void) { return raise(SIGTERM); }\n"
+    sim_job.run(GPUSHIM, "pack", "-o", target / "x.gpushim", preload=[build.plugin(ends)], status=-signal.SIGTERM)
+    assert list(target.iterdir()) == []

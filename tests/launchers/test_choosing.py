@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shlex
 import tarfile
 import time
@@ -52,10 +53,10 @@ def test_a_notebook_is_told_of_itself(sim_job):
 
 
 def test_a_report_shows_the_date_and_the_command_of_its_job(sim_job):
-    sim_job.python(FAILING, "--epochs=3", status=1)
+    python(sim_job, FAILING)
     python(sim_job, "exit(1)")
     report = bare(sim_job, "explain", status=1)
-    assert [words for words in ("job.py", " ago", time.strftime("%Y-")) if words not in report.splitlines()[-1]] == []
+    assert re.search(r"^Job \w+ \(.*python.*\) ended .* \(\d+-\d+-\d+ [\d:]+\)", report, re.MULTILINE)
 
 
 def test_the_jobs_that_a_sweep_runs_in_turn_are_two(sim_job):

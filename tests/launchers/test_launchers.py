@@ -126,3 +126,9 @@ def test_loader_workers_leave_a_trace_only_if_they_use_the_gpu(sim_job, torch_py
     assert (root["rule"], len(root["pids"])) == ("process.forked", 2)
     assert "__getitem__" in [frame["function"] for frame in root["stack"]]
     assert "first, then 1 worker of rank 5" in sim_job.gpushim("explain", status=1).stdout
+
+
+def test_the_markdown_report_has_the_frameworks_version(sim_job, torch_python):
+    code = "import torch; from simgpu import *; context(); print(torch.__version__); exit(cuda.cuInit(1))"
+    version = sim_job.python(code, interpreter=torch_python, status=1).stdout.split("+")[0].strip()
+    assert f"torch {version}" in sim_job.gpushim("explain", "--markdown", status=1).stdout

@@ -29,7 +29,7 @@ def readers():
     found = []
     for command in commands_and_options():
         text = output_of(command, "--help")
-        if re.search("PATH|GOOD BAD", text.splitlines()[0]):
+        if command != "clean" and re.search("PATH|GOOD BAD", text.splitlines()[0]):
             options = re.findall(r"^  (?:-\w, )?(--all|--json|--markdown) ", text, re.MULTILINE)
             found += [(command,), *((command, option) for option in options)]
     return found

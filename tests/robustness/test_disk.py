@@ -34,7 +34,7 @@ def test_a_short_process_leaves_at_most_1_mib(job, ending):
 
 
 @pytest.mark.parametrize(
-    ("volume", "workers", "calls", "checkpoint_mib"), [("300m", 40, 3, 250), ("16m", 40, 20_000, 2)], ids=["idle", "busy"]
+    ("volume", "workers", "calls", "checkpoint_mib"), [("300m", 40, 3, 250), ("32m", 60, 20_000, 3)], ids=["idle", "busy"]
 )
 def test_workers_leave_room_for_the_checkpoint_and_spill_nowhere(sim_job, volume, workers, calls, checkpoint_mib):
     (spill := sim_job.folder / "tmp").mkdir()

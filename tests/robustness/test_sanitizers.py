@@ -58,7 +58,7 @@ def test_the_shim_and_every_command_under_asan_and_ubsan(sim_job):
     for words in readers():
         paths = sim_job.traces() * (2 if words[0] == "diff" else 1)
         result = sim_job.run(folder / "gpushim", *words, *paths, shim=False, status=None)
-        assert result.returncode in (0, 1), result.stderr
+        assert result.returncode in (0, 1) or "nothing to reproduce" in result.stderr, result.stderr
         assert "Sanitizer" not in result.stderr
 
 

@@ -88,13 +88,13 @@ def test_a_library_is_lines_in_the_tables(job, tree):
 @pytest.mark.parametrize(
     ("table", "text", "complaint"),
     [
-        ("functions.txt", "cuuOdd value:i33\n", "not NAME:TYPE"),
-        ("functions.txt", "cuuOdd,quick value:i32\n", "unknown flag"),
-        ("functions.txt", "cuuOdd,default=loud\n", "unknown level or policy"),
-        ("functions.txt", "cuuOdd values:i32[count]\n", "array's length"),
+        ("functions.txt", "nvrtczOdd value:i33\n", "not NAME:TYPE"),
+        ("functions.txt", "nvrtczOdd,quick value:i32\n", "unknown flag"),
+        ("functions.txt", "nvrtczOdd,default=loud\n", "unknown level or policy"),
+        ("functions.txt", "nvrtczOdd values:i32[count]\n", "array's length"),
         ("functions.txt", "cuAardvark\n", "out of order"),
         ("functions.txt", "zetaRun\n", "no library"),
-        ("functions.txt", "".join(f"cuu{number:04}\n" for number in range(8192)), "too many functions"),
+        ("functions.txt", "".join(f"nvrtcz{number:04}\n" for number in range(8192)), "too many functions"),
         ("libraries.txt", "acme name=Acme prefix=acme majors=2 status_type=acmeStatus_t\n", "lacks the column sonames"),
     ],
     ids=lambda value: value[:24],

@@ -54,9 +54,10 @@ int sim_holders(struct sim_holder holders[SIM_MAX_HOLDERS]) {
 static long unclaimed_bytes(int ordinal, long total_bytes) {
     if (getenv("SIM_FREE_MIB"))
         return device_number("SIM_FREE_MIB", "", ordinal) * MIB;
-    static __thread struct sim_holder holders[SIM_MAX_HOLDERS]; // some callers have small stacks
+    struct sim_holder *holders = calloc(SIM_MAX_HOLDERS, sizeof *holders); // some callers have small stacks
     for (int i = ordinal == 0 ? sim_holders(holders) : 0; i > 0; i--)
         total_bytes -= (long)holders[i - 1].bytes;
+    free(holders);
     return total_bytes;
 }
 

@@ -52,7 +52,7 @@ class Job:
         `libraries` is a `sim.folder(...)`. Python jobs can `import simgpu`.
         """
         self.env["LD_LIBRARY_PATH"] = str(libraries or sim.folder())
-        self.env["PYTHONPATH"] = str(sim.SOURCES)
+        self.env["PYTHONPATH"] = str(sim.python_folder())
         self.env.pop("CUDA_VISIBLE_DEVICES", None)
         self.env |= {f"SIM_{name.upper()}": str(value) for name, value in settings.items()}
         return self

@@ -85,6 +85,17 @@ def folder(**versions: str | None) -> Path:
     return build.cached_folder("sim", key, lambda draft: [install(draft, *entry) for entry in wanted.items()])
 
 
+@functools.cache
+def python_folder() -> Path:
+    """Holds simgpu as an installed package, so that a report passes over its lines as over a framework's."""
+
+    def fill(draft: Path) -> None:
+        (draft / "site-packages").mkdir()
+        (draft / "site-packages/simgpu.py").symlink_to(SOURCES / "simgpu.py")
+
+    return build.cached_folder("python", [SOURCES], fill) / "site-packages"
+
+
 def link() -> list[str]:
     """Flags that link a C program to the default simulated libraries and to the control functions."""
     sonames = [library(name).name for name in ("cuda", "cublas", "cublasLt", "cudnn")]

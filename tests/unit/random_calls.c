@@ -41,10 +41,19 @@ static void fill_pointee(struct chance *chance, const struct api_function *funct
         snprintf((char *)pointees[index], POINTEE_SIZE, "/dev/null/%llx", (unsigned long long)any_number(chance));
 }
 
+/* What is logged of the runtime's calls depends on the driver's calls inside them. */
+static const struct api_function *any_function(const struct api_table *table, struct chance *chance) {
+    const struct api_function *function;
+    do
+        function = &table->functions[below(chance, table->count)];
+    while (api_libraries[function->family].is_transparent);
+    return function;
+}
+
 struct random_call random_call(const struct api_table *table, uint64_t number) {
     struct chance chance = chance_for(number);
     chance.state = any_word(&chance);
-    struct random_call call = {.function = &table->functions[below(&chance, table->count)]};
+    struct random_call call = {.function = any_function(table, &chance)};
     if (below(&chance, 16) == 0 && !(call.function->flags & API_VERSION))
         call.status = (int32_t)any_number(&chance);
     for (unsigned i = 0; i < ABI_FRAME_WORDS; i++)

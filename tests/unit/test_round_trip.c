@@ -80,7 +80,8 @@ static void compare(const struct call *read, const struct random_call *made) {
 }
 
 static bool is_logged(const struct random_call *made, const char *what) {
-    return same_text(what, "all") || !api_is_query(made->function) || status_is_failure(made->function, made->status);
+    enum record_level level = same_text(what, "all") ? LEVEL_ALL : LEVEL_DEFAULT;
+    return made->function->policies[level] == POLICY_LOGGED || status_is_failure(made->function, made->status);
 }
 
 /* Returns how many calls the ring overwrote. */

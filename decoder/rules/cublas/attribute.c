@@ -6,6 +6,9 @@
     "cublasLtMatmulDesc[GS]etAttribute cublasLtMatmulPreference[GS]etAttribute cublasLtMatrix*[GS]etAttribute"
 #define ATTRIBUTE_SOURCE "documented in cublasLt.h, and measured on cuBLASLt 11.11, 12.4, 13.1 and 13.11"
 
+/* 13.1 lacks it and 13.11 has it. */
+enum { AFTER_13_1 = 130200 };
+
 /* An attribute exists from `first` to before `end`. */
 static const struct lifetime {
     const char *names;
@@ -15,7 +18,7 @@ static const struct lifetime {
     {"*_ATOMIC_SYNC_*", 120200, 130000},
     {"*_SCALE_MODE *D_OUT_SCALE_POINTER", 120800, INT64_MAX},
     {"*_EMULATION_DESCRIPTOR", 130100, INT64_MAX},
-    {"*PREF_GROUPED_* *PREF_A_EQUALS_B", 130200, INT64_MAX},
+    {"*_GROUPED_* *PREF_A_EQUALS_B *DESC_*A_BATCH_STRIDE *BATCH_INVARIANCE_FLAGS", AFTER_13_1, INT64_MAX},
     {"*PREF_*_MODE_MASK *PREF_EPILOGUE_MASK *PREF_SM_COUNT_TARGET", 0, 120000},
 };
 
@@ -36,7 +39,8 @@ static const char *attribute_name(const struct call *call) {
 }
 
 static int64_t attribute_size(const char *name) {
-    if (matches("*_POINTER *_STRIDE *_OFFSET *_LD *LAYOUT_ROWS *LAYOUT_COLS *WORKSPACE_BYTES *IMPL_MASK *_DESCRIPTOR",
+    if (matches("*_POINTER *_STRIDE *_OFFSET *_LD *LAYOUT_ROWS *LAYOUT_COLS *WORKSPACE_BYTES *IMPL_MASK *_DESCRIPTOR "
+ "*_ARRAY *_AVERAGE_*",
                 name))
         return 8;
     return ends_with(name, "_FAST_ACCUM") ? 1 : 4;
@@ -70,6 +74,8 @@ static bool check_unknown(struct finding *finding, const struct call *call) {
     }
     const struct lifetime *lifetime = lifetime_outside(call, name);
     bool early = lifetime && version < lifetime->first;
+    if (early && lifetime->first == AFTER_13_1)
+        return report(finding, "cuBLASLt %s has no %s, which came after 13.1", version_text(version), name);
     return lifetime && report(finding, "cuBLASLt %s has no %s, which %s in %s", version_text(version), name,
                               early ? "came" : "was removed", version_text(early ? lifetime->first : lifetime->end));
 }

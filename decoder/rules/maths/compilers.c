@@ -45,6 +45,10 @@ static void advise(struct finding *finding, const struct call *call, const char 
                    version);
 }
 
+static bool has_error(const char *words) {
+    return strcasestr(words, "error") || strcasestr(words, "fatal");
+}
+
 static bool check_log(struct finding *finding, const struct call *call) {
     const char *log = log_of(call), *name = function_plain_name(call->function), *first = NULL;
     if (!log || !*log) {
@@ -57,8 +61,8 @@ static bool check_log(struct finding *finding, const struct call *call) {
     char *rest = text("%s", log);
     size_t shown = 0;
     for (const char *line; (line = strsep(&rest, "\n"));) {
-        first = !first && strcasestr(line, "error") ? line : first;
-        if (*line && shown < LOG_LINES_SHOWN && (first || !strcasestr(log, "error")))
+        first = !first && has_error(line) ? line : first;
+        if (*line && shown < LOG_LINES_SHOWN && (first || !has_error(log)))
             report_detail(finding, shown++ ? "" : "log", "%s", shortened(line, LONGEST_LINE));
     }
     advise(finding, call, log);

@@ -1,7 +1,7 @@
 """Jobs of several ranks that share one GPU.
 
-A different NCCL_HOSTID for each makes NCCL take them for separate machines, which meet on loopback. PyTorch's watchdog ends
-a collective that is stuck, and the launcher kills whatever is left.
+A different NCCL_HOSTID for each makes NCCL take them for separate machines, which meet on loopback. PyTorch's watchdog
+ends a collective that is stuck, and the launcher kills whatever is left.
 """
 
 import datetime
@@ -36,7 +36,7 @@ def launch(count, on_one_host=False, **variables):
     for rank in map(str, range(count)):
         own = {"RANK": rank, "LOCAL_RANK": rank, "NCCL_HOSTID": "host" if on_one_host else f"host{rank}"}
         ranks.append(subprocess.Popen(command, env=os.environ | shared | own))
-    sys.exit(int(any([rank.wait() for rank in ranks])))
+    sys.exit(max(rank.wait() != 0 for rank in ranks))
 
 
 def join(count=3, patience=PATIENCE_SECONDS, meets=True, **options):

@@ -14,7 +14,7 @@ made = {"MatmulDesc": (68, 0), "MatrixLayout": (0, 8, 8, 8), "MatmulPreference":
 passed = []
 for kind, arguments in made.items():
     descriptor = new(getattr(lt, f"cublasLt{kind}Create"), *arguments)
-    for attribute in range(41):
+    for attribute in range(48):
         for size in (1, 4, 8):
             if getattr(lt, f"cublasLt{kind}SetAttribute")(descriptor, attribute, bytes(8), size) == 0:
                 passed.append([f"cublasLt{kind}SetAttribute", attribute, size])
@@ -31,7 +31,7 @@ def test_each_refusal_gets_its_true_reason(job, major):
     passed = json.loads(job.python(JOB, library, env={"PYTHONPATH": sim.SOURCES}).stdout)
     right_size = {(function, attribute): size for function, attribute, size in passed}
     refusals = [call for call in job.check() if call["function"].endswith("SetAttribute")]
-    assert len(refusals) + len(passed) == 4 * 41 * 3
+    assert len(refusals) + len(passed) == 4 * 48 * 3
     for call in refusals:
         size = right_size.get((call["function"], call["args"]["attr"]))
         proven = {finding["rule"]: finding["summary"] for finding in call["findings"] if finding["grade"] == "proven"}

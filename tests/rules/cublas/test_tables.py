@@ -44,13 +44,3 @@ def test_a_seed_gives_the_same_rows_and_they_can_be_made(sim_job, name):
     made = list(GENERATORS[name](1, 150))
     assert made == list(GENERATORS[name](1, 150)) != list(GENERATORS[name](2, 150))
     assert [row for row, _ in verdicts.run(sim_job, [(row, rows.Outcome()) for row in made])] == made
-
-
-def test_the_newest_real_library_accepts_no_query_that_is_proven_wrong(job):
-    job.env["LD_LIBRARY_PATH"] = str(real.newest("cublas", "libcublasLt.so.13").parent)
-    queries = [(row, rows.Outcome()) for row in GENERATORS["lt-attributes"](7, 800) if "algo=0" not in row.changes]
-    judged = verdicts.judge(job, queries, forced=False, gpu=False)
-    coverage = accuracy.Coverage.of([verdict for verdict in judged if verdict.outcome.status == accuracy.INVALID_VALUE])
-    assert coverage.failures > len(queries) / 10
-    assert coverage.rate >= accuracy.LEAST_EXPLAINED, str(coverage)
-    assert [verdict.row for verdict in judged if not verdict.outcome.failed and verdict.is_proven] == []

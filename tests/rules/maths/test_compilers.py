@@ -29,7 +29,7 @@ LINK = """
 
 def compile_kernel(job, body, option="-arch=sm_90", reads_log=True):
     arguments = real.compiler("libnvrtc.so.13"), f"__global__ void k(int *p) {{ {body} }}", option, reads_log
-    job.python(COMPILE, *arguments, env={"PYTHONPATH": sim.SOURCES}, status=None)
+    job.python(COMPILE, *arguments, env={"PYTHONPATH": sim.python_folder()}, status=None)
     return job.explain()["findings"]
 
 
@@ -54,5 +54,5 @@ def test_a_log_of_warnings_is_no_finding(job):
 
 
 def test_a_link_of_newer_code(job):
-    job.python(LINK, real.compiler("libnvJitLink.so.13"), env={"PYTHONPATH": sim.SOURCES}, status=1)
+    job.python(LINK, real.compiler("libnvJitLink.so.13"), env={"PYTHONPATH": sim.python_folder()}, status=1)
     assert_finding(job.root_cause(), "compiler.log", "proven", "nvJitLink", "99.9")

@@ -67,7 +67,7 @@ def test_two_collectives_in_another_order(job):
 
 
 def test_a_difference_is_found_long_after_the_ring_has_lost_it(job):
-    code = f"{JOINED}for n in range(150_000): all_reduce(world, count=n * 7919 % 999_983 + (n == 9 and rank == 1))"
+    code = f"{JOINED}for n in range(150_000): all_reduce(world, count=hash((n, n)) % 2**60 + (n == 9 and rank == 1))"
     Ranks(job, code, 2).run(GPUSHIM_SIZE="4M")
     report = job.explain()
     assert all(process["losses"]["overwritten_calls"] for process in report["processes"])

@@ -12,7 +12,7 @@ each_runtime = pytest.mark.parametrize("major", [11, 12, 13])
 def run(job, major, code, driver=None, **options):
     if real.has_system_library("libcuda.so.1"):
         pytest.skip("this machine has a driver")
-    job.env |= {"PYTHONPATH": str(sim.SOURCES), **({"LD_LIBRARY_PATH": str(driver)} if driver else {})}
+    job.env |= {"PYTHONPATH": str(sim.python_folder()), **({"LD_LIBRARY_PATH": str(driver)} if driver else {})}
     job.python(f"from simgpu import *\nruntime = Library({str(real.runtime(major))!r})\n{code}", **options)
     return job.explain()
 

@@ -1,5 +1,6 @@
 """What ended a job leads its report. The machine is simulated."""
 
+import re
 import signal
 
 import pytest
@@ -30,7 +31,7 @@ def test_an_exception_leads_and_a_failure_that_was_caught_long_before_does_not(s
     script = sim_job.script(f"{CAUGHT}import atexit; atexit.register(print, 'bye'); {{}}['val_loss']")
     run_unchanged(sim_job, real.python(version), script, status=1)
     lines = text_of(sim_job).splitlines()
-    assert f"ended with KeyError: 'val_loss' at job.py:{NEXT_LINE}. No GPU failure led to it." in lines[0]
+    assert f"ended with KeyError: 'val_loss' at job.py:{NEXT_LINE} in <module>. No GPU failure led to it." in lines[0]
     assert len(lines) <= 2
     exception = sim_job.explain()["processes"][0]["exception"]
     assert (exception["type"], exception["message"]) == ("KeyError", "'val_loss'")
@@ -81,7 +82,7 @@ def test_the_newest_failure_of_a_server_leads_with_its_time(sim_job):
     requests = "".join(f"launch(fill, block=({2000 + n}, 1, 1)); [step() for _ in range(100)]\n" for n in range(5))
     sim_job.start(PYTHON, sim_job.script(f"{CAUGHT}{requests}print(flush=True); sys.stdin.read()")).stdout.readline()
     assert_names(sim_job.root_cause(), "launch.block", "2,004")
-    assert " ago" in text_of(sim_job, status=1).split("\n\n")[0]
+    assert re.search(r"when +\d+-\d+-\d+ ", text_of(sim_job, status=1).split("\n\n")[0])
 
 
 def test_there_is_nothing_to_reproduce_of_a_call_that_only_brought_the_news(sim_job):

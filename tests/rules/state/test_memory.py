@@ -16,7 +16,7 @@ FILL = """
 LEAK = """
     fill = kernel("fill")
     while not cuda.cuMemAlloc_v2(byref(c_void_p()), 20 << 20):
-        launch(fill)
+        for _ in range(10): launch(fill)
         cuda.cuCtxSynchronize()
     exit(1)
 """
@@ -37,7 +37,7 @@ def details(finding, label):
 
 
 def test_many_holders_are_read_rightly_whatever_the_size_of_nvmls_entries(job):
-    holders = ",".join(f"{100 + n}:worker{n}:{1000 + n}" for n in range(60))
+    holders = ",".join(f"{100 + n}:worker{n}:{50_000 if n == 59 else 100}" for n in range(60))
     finding = report_of(job, "exit(cuda.cuMemAlloc_v2(byref(c_void_p()), 40 << 30) == 2)", holders=holders)
     assert_names(finding, "memory.device", "pid 159 (worker59)")
 
@@ -62,7 +62,7 @@ def test_an_integrated_gpu_is_said_to_share_the_hosts_memory(job):
 
 
 def test_totals_count_every_small_block(job):
-    code = "[cuda.cuMemFree_v2(block) for block in [alloc(1 << 16) for _ in range(4000)][::2]]\nalloc(1 << 30)"
+    code = "[cuda.cuMemFree_v2(block) for block in [alloc(1 << 16) for _ in range(4000)][::2]]\nalloc(400 << 20)"
     finding = report_of(job, code, free_mib=500, total_mib=500)
     assert details(finding, "lines") == ["job.py:3 in <listcomp>: 125 MiB in 2,000 blocks"]
 

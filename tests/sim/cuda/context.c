@@ -20,7 +20,7 @@ static void push(struct context *context) {
 
 static int open_context(struct context *context, unsigned flags, int ordinal) {
     struct sim_device device = sim_device(ordinal);
-    struct sim_holder holders[SIM_MAX_HOLDERS];
+    static struct sim_holder holders[SIM_MAX_HOLDERS]; // only their number counts, and some callers have small stacks
     bool taken = device.own_contexts > 0 || (ordinal == 0 && sim_holders(holders) > 0);
     if (device.compute_mode == PROHIBITED || (device.compute_mode == EXCLUSIVE_PROCESS && taken))
         return (int)sim_setting("SIM_BUSY_STATUS", sim_driver_version() >= 11070 ? DEVICE_UNAVAILABLE : INVALID_DEVICE);
