@@ -19,8 +19,8 @@ void source_text_hide(void) {
 const char *source_text(const struct trace *trace, const char *file, int64_t line) {
     const char *path = *file == '/' ? file : text("%s/%s", trace_process_text(trace, "folder"), file);
     struct stat status;
-    if (is_hidden || line <= 0 || trace_packed_ns(trace) || !matches(SOURCE_FILES, file_name(path)) || stat(path, &status) != 0 ||
-        !S_ISREG(status.st_mode) || (uint64_t)status.st_size > 16 * MIB ||
+    if (is_hidden || line <= 0 || trace_packed_ns(trace) || !matches(SOURCE_FILES, file_name(path)) ||
+        stat(path, &status) != 0 || !S_ISREG(status.st_mode) || (uint64_t)status.st_size > 16 * MIB ||
         (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec > trace->file.header.start_ns)
         return NULL;
     FILE *source = status.st_size ? fopen(path, "re") : NULL;

@@ -36,14 +36,15 @@ void pack_sites(struct packing *packing) {
         return;
     size_t size = count * sizeof(struct site_item);
     trace_file_read(&packing->trace->file, REGION_SITES, 0, buffer_extend(region, size), size);
-    struct number_map thread_names = packing->options->redactor ? private_thread_names(packing->trace) : (struct number_map){0};
+    struct number_map thread_names =
+        packing->options->redactor ? private_thread_names(packing->trace) : (struct number_map){0};
     for (uint32_t id = 1; id < count; id++) {
         const struct site_item *item = site_item(packing->trace, id, SITE_TEXT);
         if (!item || item->second)
             continue;
         struct arena mark = scratch;
         const char *raw = site_text(packing->trace, id);
- const char *safe = map_get(&thread_names, id) ? "THREAD" : redacted(packing->options->redactor, raw);
+        const char *safe = map_get(&thread_names, id) ? "THREAD" : redacted(packing->options->redactor, raw);
         if (!same_text(raw, safe))
             replace_text(region, id, safe);
         arena_rewind(&scratch, mark);

@@ -30,8 +30,9 @@ static void add_verdict(struct remarks *remarks, const struct diagnosis *diagnos
     uint64_t calls = diagnosis_calls(diagnosis);
     size_t troubled = 0;
     if (!calls) {
-        add(remarks, diagnosis->routine.count ? "The job made no GPU call; `gpushim env` shows the libraries that it did not find."
- : "Nothing was recorded, so nothing was checked.");
+        add(remarks, diagnosis->routine.count
+                         ? "The job made no GPU call; `gpushim env` shows the libraries that it did not find."
+                         : "Nothing was recorded, so nothing was checked.");
         return;
     }
     add(remarks, text("No cause found among %s in %s.", counted((int64_t)calls, "recorded call"),

@@ -9,8 +9,10 @@ static bool is_covered_gpu(int capability) {
 
 /* A source that names no release was read in the newest headers, or is the device's own answer. cuDNN's setters need no
  * GPU, so the tests measure them on the newest release too. */
-static const char *covered_release(const struct finding *finding, const struct call *call, const struct api_library *spec) {
-    bool needed_a_gpu = starts_with(finding->source, "measured") && !call_is(call, "cudnnSet*Descriptor* cudnnSetConvolution*");
+static const char *covered_release(const struct finding *finding, const struct call *call,
+                                   const struct api_library *spec) {
+    bool needed_a_gpu =
+        starts_with(finding->source, "measured") && !call_is(call, "cudnnSet*Descriptor* cudnnSetConvolution*");
     return needed_a_gpu && spec->measured ? spec->measured : spec->newest;
 }
 

@@ -206,10 +206,9 @@ void incident_pin(struct thread *thread, struct record *record, const struct api
     uint64_t id = pinning.place.payload ? incident_id(pinning.place.ring, pinning.place.sequence) : 0;
     harm_add(is_harmful);
     bool only_asks = api_is_query(function) || (function->flags & API_LOOKUP);
-    if (failed && (thread->latest_failure.runtime_call != thread->runtime_calls || thread->latest_failure.is_query ||
-                   !only_asks))
-        thread->latest_failure =
-            (struct latest_failure){record->status, thread->runtime_calls, only_asks, id};
+    if (failed &&
+        (thread->latest_failure.runtime_call != thread->runtime_calls || thread->latest_failure.is_query || !only_asks))
+        thread->latest_failure = (struct latest_failure){record->status, thread->runtime_calls, only_asks, id};
     if (!pinning.place.payload) {
         count_loss(LOSS_OVERWRITTEN_INCIDENTS, 1);
     } else {

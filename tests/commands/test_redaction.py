@@ -9,7 +9,9 @@ FAILING = "from simgpu import *\ncontext()\n{}\nexit(launch(kernel('fill'), bloc
 
 def shared_text(job, **options):
     job.gpushim("pack", job.trace_dir, **options)
-    texts = [job.gpushim(*command, "report.gpushim", status=None).stdout for command in (["env"], ["list"], ["explain"])]
+    texts = [
+        job.gpushim(*command, "report.gpushim", status=None).stdout for command in (["env"], ["list"], ["explain"])
+    ]
     markdown = job.gpushim("explain", "--markdown", job.trace_dir, status=1, **options).stdout
     return "".join([(job.folder / "report.gpushim").read_bytes().decode("latin-1"), *texts, markdown]).lower()
 

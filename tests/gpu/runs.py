@@ -31,11 +31,12 @@ def needs_whole_gpu(name):
     return hasattr(JOBS[name], "needs_whole_gpu")
 
 
-def keep_as_fixture(job, target):
-    pack = job.folder / "fixture.gpushim"
-    job.gpushim("pack", job.trace_dir, "--last", CALLS_IN_A_FIXTURE, "-o", pack)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(lzma.compress(pack.read_bytes()))
+def keep_as_fixture(job, kind, name, calls=CALLS_IN_A_FIXTURE):
+    if job.traces() and (fixtures := os.environ.get("GPUSHIM_TEST_FIXTURES")):
+        pack, target = job.folder / "fixture.gpushim", Path(fixtures, kind, f"{name}.gpushim.xz").resolve()
+        job.gpushim("pack", job.trace_dir, "--last", calls, "-o", pack)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(lzma.compress(pack.read_bytes()))
 
 
 def run(name, folder, options):
@@ -46,8 +47,8 @@ def run(name, folder, options):
         job.env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     command = sys.executable, RUN_JOB, name
     job.result = job.run(*command, status=None, timeout=300, cwd=ROOT, **options)
-    if job.traces() and options in ({}, PINPOINT) and (fixtures := os.environ.get("GPUSHIM_TEST_FIXTURES")):
-        keep_as_fixture(job, Path(fixtures, "pinpoint" if options else "default", f"{name}.gpushim.xz").resolve())
+    if options in ({}, PINPOINT):
+        keep_as_fixture(job, "pinpoint" if options else "default", name)
     return job
 
 

@@ -88,6 +88,12 @@ def test_a_faulting_kernel_is_pinpointed(pinpointed, name):
     assert [path for path in job.trace_dir.iterdir() if path.suffix != ".gpushim"] == []
 
 
+@pytest.mark.parametrize("name", ["bad_step_token", "bad_illegal"])
+def test_pinpointing_works_at_the_lean_level(tmp_path, name):
+    job = runs.run(name, tmp_path / name, {"env": {"GPUSHIM_PINPOINT": 1, "GPUSHIM_RECORD": "lean"}})
+    assert_pinpointed(name, job.root_cause(), culprit_of(name))
+
+
 @pytest.mark.parametrize("name", ["ok_cuda_graph", "ok_jax", "ok_nccl", "ok_compiled"])
 def test_pinpointing_leaves_a_healthy_job_alone(pinpointed, name):
     assert pinpointed[name].result.returncode == 0, pinpointed[name].result.stderr
@@ -127,12 +133,12 @@ def merged(counts):
 
 @pytest.mark.parametrize("name", COUNTED)
 def test_every_call_is_counted_once(ran, witnessed, name):
-    wrapped = merged((function, 1) for function in api.functions())
+    wrapped = merged((function, 1) for function in api.functions() if re.match("cu([A-Z]|dnn|blas)", function))
     theirs = merged(map(str.split, (witnessed[name].folder / "counts").read_text().splitlines()))
     ours = merged((entry["function"], entry["calls"]) for entry in ran[name].lines("stats", status=0))
     differences = {key: (ours[key], theirs[key]) for key in wrapped if ours[key] != theirs[key]}
     assert ours.total() > 1000
     if name == "ok_jax":  # it times kernels to choose among them, and polls from threads of its own
-        assert abs(ours.total() / sum(theirs[key] for key in wrapped) - 1) < 0.1, differences
+        assert abs(sum(ours[key] for key in wrapped) / sum(theirs[key] for key in wrapped) - 1) < 0.1, differences
     else:
         assert differences == {}

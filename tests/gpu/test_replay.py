@@ -29,6 +29,7 @@ def run_reproducer(job):
         ("bad_lstm_long", {"maxSeqLength": 65535, "seqLengthArray": [65535]}),
         ("bad_lda", {"lda": 64}),
         ("bad_context_flags", {"flags": 2}),
+        ("bad_fft_empty", {"batch": 1}),
     ],
 )
 def test_a_job_is_replayed_mended_and_reproduced(job, name, changed):

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import tarfile
-import time
 
 import pytest
 
@@ -60,7 +59,8 @@ def test_a_report_shows_the_date_and_the_command_of_its_job(sim_job):
 
 
 def test_the_jobs_that_a_sweep_runs_in_turn_are_two(sim_job):
-    sweep = "import subprocess, sys, time\nfor code in sys.argv[1:]: subprocess.run([sys.executable, '-c', code]); time.sleep(0.1)"
+    sweep = "import subprocess as s, sys, time\nfor code in sys.argv[1:]: s.run([sys.executable, '-c', code])"
+    sweep += "; time.sleep(0.1)"
     python(sim_job, sweep, FAILING, HEALTHY)
     assert [listed["failed"] for listed in sim_job.lines("list")] == [False, True]
 

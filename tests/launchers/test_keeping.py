@@ -34,7 +34,9 @@ def test_only_the_trace_of_a_job_that_ended_well_goes(sim_job, way, code, is_kep
 
 def test_run_keeps_the_trace_of_a_worker_that_outlives_it(sim_job):
     worker = f"{HEALTHY}; print(flush=True); import time; time.sleep(600)"
-    code = f"import subprocess as s, sys; p = s.Popen([sys.executable, '-c', {worker!r}], stdout=s.PIPE, stderr=s.DEVNULL)"
+    code = (
+        f"import subprocess as s, sys; p = s.Popen([sys.executable, '-c', {worker!r}], stdout=s.PIPE, stderr=s.DEVNULL)"
+    )
     result = sim_job.gpushim("run", "--keep=failed", PYTHON, "-c", f"{code}; p.stdout.readline(); print(p.pid)")
     kept = sim_job.traces()
     sim_job.run("kill", result.stdout.strip(), shim=False)

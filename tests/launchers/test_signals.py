@@ -9,7 +9,7 @@ import pytest
 from support.job import PYTHON, wait_until
 from support.paths import GPUSHIM
 
-# It takes each signal as it comes, so that two cannot merge. `run` passes signals on in turn, so SIGRTMIN ends the list.
+# `run` passes signals on in turn, so a second copy of one would come before a SIGRTMIN that is sent later.
 COUNTS = """
 import os, signal, sys
 watched = {int(sys.argv[1]), signal.SIGRTMIN}

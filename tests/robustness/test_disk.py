@@ -27,14 +27,18 @@ WORKERS = """
 @pytest.mark.parametrize("ending", ["pass", "os._exit(0)", "os.kill(os.getpid(), 9)", "exit(cuda.cuInit(1))"])
 def test_a_short_process_leaves_at_most_1_mib(job, ending):
     job.simulate().env["LD_LIBRARY_PATH"] = f"{sim.folder(cudnn=None)}:{real.cudnn(9).parent}"
-    job.python(f"import os; from simgpu import *; context(); launch(kernel('k')); tensor4d(1, 1, 1, 1); {ending}", status=None)
+    job.python(
+        f"import os; from simgpu import *; context(); launch(kernel('k')); tensor4d(1, 1, 1, 1); {ending}", status=None
+    )
     [trace] = job.traces()
     assert trace.stat().st_blocks * 512 <= MIB
     assert job.calls("cudnnSetTensor4dDescriptor")
 
 
 @pytest.mark.parametrize(
-    ("volume", "workers", "calls", "checkpoint_mib"), [("300m", 40, 3, 250), ("32m", 60, 20_000, 3)], ids=["idle", "busy"]
+    ("volume", "workers", "calls", "checkpoint_mib"),
+    [("300m", 40, 3, 250), ("32m", 60, 20_000, 3)],
+    ids=["idle", "busy"],
 )
 def test_workers_leave_room_for_the_checkpoint_and_spill_nowhere(sim_job, volume, workers, calls, checkpoint_mib):
     (spill := sim_job.folder / "tmp").mkdir()

@@ -55,10 +55,12 @@ def spares(rule, code, **machine):
 
 
 def scenes(*cases):
-    """A test that verifies each of the cases."""
+    """A test that verifies each of the cases, at the usual level and at the lean one."""
 
+    @pytest.mark.parametrize("level", ["default", "lean"])
     @pytest.mark.parametrize("scene", cases)
-    def test(job, scene):
+    def test(job, scene, level):
+        job.env["GPUSHIM_RECORD"] = level
         scene.verify(job)
 
     return test

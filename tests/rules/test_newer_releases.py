@@ -8,11 +8,12 @@ from support import api, real, sim
 ALLOCATE = "context(); cuda.cuMemAlloc_v2(byref(c_void_p()), 1024)"
 BAD_LDA = "gemm_ex(new(cublas.cublasCreate_v2), lda=3)"
 SHARED = "context(); launch(kernel('tiles'), shared=1 << 20)"
-MAP = "context(); cuda.cuTensorMapEncodeTiled(int64s(*[0] * 16), 0, 1, 4096, int64s(3 << 30), None, [16], [1], 0, 0, 0, 0)"
+MAP = "context(); cuda.cuTensorMapEncodeTiled(4096, 0, 1, 4096, int64s(3 << 30), None, [16], [1], 0, 0, 0, 0)"
 BAD_MAP = {"faults": "cuTensorMapEncodeTiled=1"}
 CUBIN = r"""
     import struct
-    header = b"\x7fELF\x02\x01\x01\x41\x08" + bytes(7) + struct.pack("<HHIQQQI6H", 2, 190, 1, 0, 0, 0, 0x6006408, *[0] * 6)
+    header = b"\x7fELF\x02\x01\x01\x41\x08" + bytes(7)
+    header += struct.pack("<HHIQQQI6H", 2, 190, 1, 0, 0, 0, 0x6006408, *[0] * 6)
     context()
     cuda.cuModuleLoadData(byref(c_void_p()), header + bytes(4096))
 """

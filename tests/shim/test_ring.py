@@ -123,7 +123,9 @@ def kill_writers(job, *arguments):
     return [(recorded.get(thread, []), completed) for thread, completed in enumerate(progress)]
 
 
-def test_sigkill_at_random_moments_loses_no_completed_call(job):
+@pytest.mark.parametrize("level", ["default", "lean"])
+def test_sigkill_at_random_moments_loses_no_completed_call(job, level):
+    job.env["GPUSHIM_RECORD"] = level
     moments = random.Random(1)
     for _ in range(KILLS):
         for recorded, completed in kill_writers(job, moments.randint(1, 8000), moments.randint(0, 500), SHARE):

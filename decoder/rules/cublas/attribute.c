@@ -40,7 +40,7 @@ static const char *attribute_name(const struct call *call) {
 
 static int64_t attribute_size(const char *name) {
     if (matches("*_POINTER *_STRIDE *_OFFSET *_LD *LAYOUT_ROWS *LAYOUT_COLS *WORKSPACE_BYTES *IMPL_MASK *_DESCRIPTOR "
- "*_ARRAY *_AVERAGE_*",
+                "*_ARRAY *_AVERAGE_*",
                 name))
         return 8;
     return ends_with(name, "_FAST_ACCUM") ? 1 : 4;

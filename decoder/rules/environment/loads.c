@@ -60,9 +60,12 @@ static bool report_symbol(struct finding *finding, const struct failed_load *loa
     const char *provider = provider_of(load);
     const struct library *loaded = provider ? trace_library(finding->trace, provider) : NULL;
     const char *name = loaded ? loaded->soname : provider;
-    const char *fitting = name && !strpbrk(name, "?[") ? first_fitting(find_copies(finding->trace, name, load->subject), load->symbol) : NULL;
+    const char *fitting = name && !strpbrk(name, "?[")
+                              ? first_fitting(find_copies(finding->trace, name, load->subject), load->symbol)
+                              : NULL;
     name = fitting && strchr(name, '*') ? file_name(fitting) : name;
-    const char *on_path = name && !loaded ? copy_on_search_path(finding->trace, name) : NULL; /* a failed load unloads it */
+    const char *on_path =
+        name && !loaded ? copy_on_search_path(finding->trace, name) : NULL; /* a failed load unloads it */
     const char *winner = loaded ? loaded->path : on_path && !copy_fits(on_path, load->symbol) ? on_path : NULL;
     const char *variable = loaded ? library_origin_variable(finding->trace, loaded) : "LD_LIBRARY_PATH";
     report_fix(finding, "The packages were built against different releases. Install ones that belong together.");

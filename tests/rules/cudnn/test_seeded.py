@@ -11,7 +11,9 @@ from support import real
     ("kind", "count", "least"), [("setters", 1200, 0.995), ("backend", 400, 0.95), ("arguments", 200, 0.75)]
 )
 def test_failures_are_proven_and_calls_that_pass_never_are(job, release, kind, count, least):
-    library, seed = (real.newest("cudnn", "libcudnn.so.9"), 10) if release == "newest" else (real.cudnn(release), release)
+    library, seed = (
+        (real.newest("cudnn", "libcudnn.so.9"), 10) if release == "newest" else (real.cudnn(release), release)
+    )
     score = accuracy.measure(job, library, kind, seed=seed, count=count)
     assert min(score.failed, score.passed) > count / 10
     is_covered = release != "newest" or kind == "setters"  # the rest may differ on a GPU, and is only likely

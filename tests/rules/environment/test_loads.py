@@ -52,13 +52,17 @@ def test_an_older_copy_wins_and_lacks_a_symbol(job):
     source = "int nvJitLinkVersion(void) { return 1; }"
     packages = job.folder / "env/lib/python3.12/site-packages"
     old = library(job.folder / "old/libnvJitLink.so.12", source)
-    new = library(packages / "nvidia/nvjitlink/lib/libnvJitLink.so.12", f"{source} void __nvJitLinkAddData_12_4(void) {{}}")
+    new = library(
+        packages / "nvidia/nvjitlink/lib/libnvJitLink.so.12", f"{source} void __nvJitLinkAddData_12_4(void) {{}}"
+    )
     needs = "void __nvJitLinkAddData_12_4(void);\nvoid run(void) { __nvJitLinkAddData_12_4(); }"
     user = library(packages / "nvidia/sparse/lib/libsparse.so", needs, *build.link(new), "-Wl,--enable-new-dtags")
     job.python(OPEN, user, env={"LD_LIBRARY_PATH": old.parent}, status=1)
     finding = job.root_cause()
     assert_finding(finding, "library.unloaded", "proven", "__nvJitLinkAddData_12_4", "libsparse.so")
-    assert [words for words in (f"won {old}", f"fitting {new}", "LD_LIBRARY_PATH") if words not in text_of(finding)] == []
+    assert [
+        words for words in (f"won {old}", f"fitting {new}", "LD_LIBRARY_PATH") if words not in text_of(finding)
+    ] == []
 
 
 def test_the_real_cudnn_without_its_parts(job):
@@ -77,7 +81,11 @@ def test_an_engine_that_is_refused_after_a_library_did_not_load(job):
             return tried > 1 ? 3000 : 0;
         }"""
     cudnn = library(job.folder / "libcudnn.so.9", source)
-    job.python("import ctypes, sys\nfor _ in 'ab': ctypes.CDLL(sys.argv[1]).cudnnBackendFinalize(None)\nexit(1)", cudnn, status=1)
+    job.python(
+        "import ctypes, sys\nfor _ in 'ab': ctypes.CDLL(sys.argv[1]).cudnnBackendFinalize(None)\nexit(1)",
+        cudnn,
+        status=1,
+    )
     assert_finding(job.root_cause(), "library.unloaded", "likely", "libnvrtc.so.99")
 
 
@@ -119,4 +127,6 @@ def test_a_release_that_is_too_old_to_watch_leads(job, cc, status, grades):
     job.simulate(sim.folder(cublas="9.0.0"), cc=cc)
     job.python(f"from simgpu import *; context(); Library('libcublas.so.9').load(); exit({status})", status=status)
     findings = job.explain()["findings"]
-    assert [(found["rule"], found["grade"]) for found in findings[:1]] == [("library.unwatched", grade) for grade in grades]
+    assert [(found["rule"], found["grade"]) for found in findings[:1]] == [
+        ("library.unwatched", grade) for grade in grades
+    ]

@@ -13,7 +13,8 @@ import os, signal, sys, time
 from simgpu import *
 rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 def pause(): print(flush=True); sys.stdin.readline()
-def wait_in_vain(): context(); time.sleep(3.1); nccl.simNcclPoll(); inject("cuCtxSynchronize=abort"); cuda.cuCtxSynchronize()
+def wait_in_vain():
+    context(); time.sleep(3.1); nccl.simNcclPoll(); inject("cuCtxSynchronize=abort"); cuda.cuCtxSynchronize()
 """
 JOINED = "world = communicator(rank, size); all_reduce(world)\n"
 
@@ -114,7 +115,9 @@ def test_ranks_that_were_killed_one_collective_apart_are_not_blamed(job):
 
 @pytest.mark.fires("nccl.absent")
 def test_the_rank_that_never_came_is_named_while_it_lives_and_after_it_is_killed(job):
-    ranks = Ranks(job, f"{JOINED}if rank == 2: pause(); nccl.simNcclPoll(); pause()\nall_reduce(world); wait_in_vain()", 3)
+    ranks = Ranks(
+        job, f"{JOINED}if rank == 2: pause(); nccl.simNcclPoll(); pause()\nall_reduce(world); wait_in_vain()", 3
+    )
     late = ranks.start_until_pause(2)
     ranks.run(0, 1)
     assert_finding(job.root_cause(), "nccl.absent", "proven", "rank 2 never came to collective 2")

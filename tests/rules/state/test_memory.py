@@ -80,7 +80,8 @@ def test_growth_is_told_from_a_step_that_is_too_large(job):
 
 
 def test_one_large_step_after_even_ones_is_no_growth(job):
-    code = "alloc(100 << 20)\nfor _ in range(50): cuda.cuMemFree_v2(alloc(50 << 20)); cuda.cuCtxSynchronize()\nalloc(950 << 20)"
+    code = "alloc(100 << 20)\nfor _ in range(50): cuda.cuMemFree_v2(alloc(50 << 20)); cuda.cuCtxSynchronize()"
+    code += "\nalloc(950 << 20)"
     finding = report_of(job, code, free_mib=1000, total_mib=1000)
     assert ("grew" in finding["summary"], "smaller batch" in finding["fix"]) == (False, True)
 
@@ -103,7 +104,8 @@ def test_a_cache_that_starves_another_library(job):
 
 
 def test_a_retry_on_one_thread_does_not_excuse_another(job):
-    job.simulate(faults="cuMemAlloc_v2=2,first=2").python("""
+    job.simulate(faults="cuMemAlloc_v2=2,first=2").python(
+        """
         import threading
         from simgpu import *
         primary = context()
@@ -115,7 +117,9 @@ def test_a_retry_on_one_thread_does_not_excuse_another(job):
             thread.start()
             thread.join()
         exit(1)
-    """, status=1)
+    """,
+        status=1,
+    )
     report = job.explain()
     assert [finding["rule"] for finding in report["findings"]] == ["memory.device"]
     assert "routine.retry" in [finding["routine"] for finding in report["routine"]]

@@ -11,10 +11,10 @@ test_crash = scenes(
     fires("call.crashed", WAIT, "cuCtxSynchronize never returned", grade="likely", faults="cuCtxSynchronize=crash"),
     fires(
         "call.crashed",
-        "context(); cuda.cuCtxGetDevice(None)",
-        "cuCtxGetDevice",
+        "context(); cuda.cuStreamIsCapturing(0, None)",
+        "cuStreamIsCapturing",
         grade="likely",
-        faults="cuCtxGetDevice=abort",
+        faults="cuStreamIsCapturing=abort",
     ),
     spares("call.crashed", "import os; cuda.cuInit(1); os.abort()"),
 )

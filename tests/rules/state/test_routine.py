@@ -3,6 +3,7 @@
 from rules.scenes import excuses, scenes, spares
 
 BLAS = "handle = new(cublas.cublasCreate_v2)"
+PROBE = "cuda.cuStreamIsCapturing(0, byref(c_int()))"
 SURVEY = """
     context()
     library = new(cuda.cuLibraryLoadData, "image", None, None, 0, None, None, 0)
@@ -17,8 +18,8 @@ def allocations(*mebibytes):
 
 
 test_routine = scenes(
-    excuses("routine.probe", "cuda.cuInit(0); cuda.cuCtxGetDevice(byref(c_int()))"),
-    spares("routine.probe", "context(); cuda.cuCtxGetDevice(byref(c_int()))", faults="cuCtxGetDevice=700"),
+    excuses("routine.probe", f"cuda.cuInit(0); {PROBE}", faults="cuStreamIsCapturing=201"),
+    spares("routine.probe", f"context(); {PROBE}", faults="cuStreamIsCapturing=700"),
     excuses("routine.teardown", "context(); cuda.cuMemFree_v2(alloc())", faults="cuMemFree_v2=4"),
     spares("routine.teardown", "context(); cuda.cuMemFree_v2(alloc())", faults="cuMemFree_v2=3"),
     excuses("routine.inner", f"{BLAS}; inject('cuStreamDestroy_v2=400'); ok(cublas.cublasDestroy_v2(handle))"),
