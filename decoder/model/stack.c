@@ -8,7 +8,8 @@
 
 enum { MOST_FRAMES = 256, MOST_SYMBOLIZED = 24 };
 
-#define PYTHON_LIBRARIES "*/site-packages/* */dist-packages/* */lib/python3*/* */lib64/python3*/* <frozen*"
+#define PYTHON_LIBRARIES                                                                                               \
+    "*/site-packages/* */dist-packages/* */lib/python3*/* */lib64/python3*/* <frozen* cupy*/*.p[xy][xi]"
 #define JULIA_LIBRARIES "*/packages/*/src/* */packages/*/lib/* */packages/*/ext/* */share/julia/* */stdlib/*"
 #define NATIVE_LIBRARIES "libcu* libnv* libnccl* libc.so* libc-* libpthread* libstdc++* libgcc* libffi* ld-*"
 #define PYTHON_ITSELF "*/libpython* */bin/python* */lib-dynload/*"

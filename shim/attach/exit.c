@@ -1,6 +1,5 @@
 #include "shim/attach/exit.h"
 
-#include "shim/attach/loads.h"
 #include "shim/call/recording.h"
 #include "shim/failure/environment.h"
 #include "shim/failure/harm.h"
@@ -42,7 +41,6 @@ static void on_process_exit(int status, void *unused) {
     (void)unused;
     struct job_state saved = job_state_save();
     status &= 0xff;
-    loads_settle();
     if (process_is_recording()) {
         struct thread *self = recording_thread();
         if (self && !self->busy && stack_has_room(&self->stack, STACK_FOR_LIBRARY_CALL)) {

@@ -12,6 +12,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { NAME_ROOM = 256, LONGEST_REASON = 600 };
 
@@ -146,7 +147,8 @@ void loads_note_object_init(void) {
     attempt.has_succeeded = true;
 }
 
-void loads_settle(void) {
+/* Writes how the thread's latest attempt ended, if that is still open. */
+static void settle(void) {
     if (!attempt.is_unsettled || !attempt.is_for_gpu || !is_the_jobs())
         return;
     attempt.is_unsettled = false;
@@ -156,14 +158,31 @@ void loads_settle(void) {
         write_note("loaded", attempt.name, "");
 }
 
+static void settle_at_exit(int status, void *unused) {
+    (void)status, (void)unused;
+    struct job_state saved = job_state_save();
+    settle();
+    job_state_restore(saved);
+}
+
+/* Exit handlers run latest first, so this one comes before the one that start_up_prepare() adds to end the trace. */
+static bool prepare(void) {
+    static bool is_registered;
+    if (!start_up_prepare())
+        return false;
+    if (!__atomic_exchange_n(&is_registered, true, __ATOMIC_RELAXED))
+        on_exit(settle_at_exit, NULL);
+    return true;
+}
+
 /* An attempt inside a library's call is written at once, since cuDNN aborts if its own fails. */
 uintptr_t loads_before_dlopen(const char *name, int mode, uintptr_t caller) {
     next_definition(&real_dlerror, "dlerror");
     if (is_the_jobs()) {
         struct job_state saved = job_state_save();
-        loads_settle();
+        settle();
         attempt.is_unsettled = name && *name && !(mode & RTLD_NOLOAD);
-        attempt.is_for_gpu = attempt.is_unsettled && concerns_gpu(name) && !is_loaded(name) && start_up_prepare();
+        attempt.is_for_gpu = attempt.is_unsettled && concerns_gpu(name) && !is_loaded(name) && prepare();
         attempt.has_succeeded = false;
         attempt.caller = caller;
         if (attempt.is_unsettled) /* the end of a long path says most */

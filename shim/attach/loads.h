@@ -10,5 +10,3 @@
 uintptr_t loads_before_dlopen(const char *name, int mode, uintptr_t caller);
 
 void loads_note_object_init(void);
-/* Settles the calling thread's last attempt. */
-void loads_settle(void);

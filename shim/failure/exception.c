@@ -128,11 +128,13 @@ static void describe_frames(struct note_writer *notes, object *traceback) {
     }
 }
 
+static bool (*is_wanted)(void);
+
 /* pytest and IPython also leave an exception in sys.last_value, but one that has not passed the outermost frame. */
 static void describe_last_exception(void) {
     static uint8_t room[40 * KIB];
     object *exception = python.PySys_GetObject("last_value"), *traceback = attribute(exception, "__traceback__");
-    if (!traceback || attribute(attribute(traceback, "tb_frame"), "f_back"))
+    if (!traceback || attribute(attribute(traceback, "tb_frame"), "f_back") || !is_wanted())
         return;
     struct note_writer notes = note_writer_for(room, sizeof room);
     describe(&notes, "exception", exception);
@@ -147,8 +149,7 @@ static void describe_last_exception(void) {
 static object *at_exit(object *self, object *arguments) {
     (void)self, (void)arguments;
     struct job_state saved = job_state_save();
-    if (process_is_recording())
-        describe_last_exception();
+    describe_last_exception();
     release_down_to(0);
     python.PyErr_Clear();
     job_state_restore(saved);
@@ -188,9 +189,10 @@ static bool take_interface(const struct elf_object *library, void *complete) {
 }
 
 /* A forked child has its parent's exit handlers. */
-void exception_watch(void) {
+void exception_watch(bool (*wanted)(void)) {
     static bool asked;
     bool complete = false;
+    is_wanted = wanted;
     if (!asked)
         loaded_for_each_from_start_up(take_interface, &complete);
     if (complete && python.Py_IsInitialized())

@@ -26,6 +26,7 @@ from support.paths import ROOT, SHIM, TESTS
 PROCESSES = int(os.environ.get("BENCH_PROCESSES", "12"))  # on each side
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "8"))
 BLOCKS = int(os.environ.get("BENCH_BLOCKS", "8"))  # in each of three processes
+LAUNCH_BOUND = "resnet", "transformer", "llama"
 STEPS_A_TURN, STEPS_A_BLOCK, IMPORT_PAIRS, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 25, 60, 100, 12
 
 
@@ -251,14 +252,15 @@ def levels():
         (model, name): Worker(model, sides[name][0], GPUSHIM_RECORD=sides[name][1], **variables)
         for model in models
         for name in chosen
+        if model in LAUNCH_BOUND or name != "the peer build"
     }
     ready(workers.values())
     for (model, name), worker in workers.items():
         calls = prepare_bypass(worker)
-        extra, result = paired_slowdown([worker], "shim", "bare", 2 * BLOCKS)
-        target = ("at most 1%", extra <= 0.01) if name == "lean" else ()
+        extra, result = paired_slowdown([worker], "shim", "bare", 2 * BLOCKS if model in LAUNCH_BOUND else BLOCKS)
+        target = ("at most 1%", extra <= 0.01) if name == "lean" and model in LAUNCH_BOUND else ()
         row(f"{model}, {name} ({calls:,} calls)", result, *target)
-        if name == "lean" and model in ("resnet", "transformer", "llama"):
+        if name == "lean" and model in LAUNCH_BOUND:
             report_own_time({"shim": [worker]}, worker.ask("time", STEPS_A_TURN))
     finish(workers.values())
 

@@ -11,10 +11,10 @@ from gpu.verdicts import (
     ENDINGS,
     assert_ending,
     assert_pinpointed,
+    assert_same_finding,
     assert_suspected,
     assert_true_cause,
     culprit_of,
-    essence,
 )
 from support import api, build
 from support.paths import TESTS
@@ -88,7 +88,7 @@ def test_a_faulting_kernel_is_pinpointed(pinpointed, name):
     assert [path for path in job.trace_dir.iterdir() if path.suffix != ".gpushim"] == []
 
 
-@pytest.mark.parametrize("name", ["bad_step_token", "bad_illegal"])
+@pytest.mark.parametrize("name", ["bad_step_token", "bad_step_triton"])
 def test_pinpointing_works_at_the_lean_level(tmp_path, name):
     job = runs.run(name, tmp_path / name, {"env": {"GPUSHIM_PINPOINT": 1, "GPUSHIM_RECORD": "lean"}})
     assert_pinpointed(name, job.root_cause(), culprit_of(name))
@@ -115,7 +115,7 @@ def test_an_end_that_the_gpu_had_no_part_in(ran, name):
 def test_the_lean_level_finds_the_same(ran, ran_lean, name):
     usual, lean = ran[name].root_cause(), ran_lean[name].root_cause()
     assert_true_cause(name, lean)
-    assert essence(lean) == essence(usual)
+    assert_same_finding(usual, lean)
 
 
 @pytest.mark.parametrize("name", SEEDED)

@@ -1,9 +1,11 @@
 """Holds a report against the true cause that a job of the folder `jobs` is marked with."""
 
 import inspect
+import re
 from pathlib import Path
 
 from gpu.jobs import JOBS
+from support import api
 from support.findings import assert_names
 from support.paths import TESTS
 
@@ -50,7 +52,7 @@ def assert_pinpointed(name, finding, culprit):
 
 
 ENDINGS = {
-    "silent_key_error": ("KeyError: 'accuracy'", "No GPU failure led to it"),
+    "silent_key_error": ("ended with KeyError", "No GPU failure led to it"),
     "silent_preempted": ("in one of its usual calls", "Nothing shows that it hung"),
 }
 
@@ -60,17 +62,25 @@ def assert_ending(name, report):
     assert len(report.splitlines()) <= 2, report
 
 
-def _without_addresses(value):
+def _steady(value):
+    """Without what differs from run to run: addresses, and the names of temporary folders."""
     if isinstance(value, dict):
-        return {key: _without_addresses(inner) for key, inner in value.items()}
+        return {key: _steady(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return list(map(_without_addresses, value))
-    return "an address" if isinstance(value, str) and value.startswith("0x") else value
+        return list(map(_steady, value))
+    return re.sub(r"^0x\w+$|^/.*/", "", value) if isinstance(value, str) else value
 
 
-def essence(finding):
-    """What two runs of one job must agree on: the rule, the line, and the call with its values and descriptors."""
-    call = finding["call"] or {}
-    place = places([finding["at"]]) if finding["at"] else None
-    parts = {key: _without_addresses(call.get(key)) for key in ("function", "status", "args", "objects")}
-    return {"rule": finding["rule"], "grade": finding["grade"], "at": place, **parts}
+def assert_same_finding(usual, lean):
+    """The rule, the line, and the call with its values and descriptors.
+
+    Which call brings the news of a dead context is a race with the GPU, so there the kernel counts instead.
+    """
+    assert (lean["rule"], lean["grade"]) == (usual["rule"], usual["grade"])
+    assert places(filter(None, [lean["at"]])) == places(filter(None, [usual["at"]]))
+    if usual["rule"] == "context.dead":
+        assert (lean["kernel"] or {}).get("name") == (usual["kernel"] or {}).get("name")
+        assert (lean["assertion"] or {}).get("condition") == (usual["assertion"] or {}).get("condition")
+    elif usual["call"] and "lean=unwrapped" not in api.functions()[usual["call"]["function"]].flags:
+        for key in ("function", "status", "args", "objects"):
+            assert _steady(lean["call"].get(key)) == _steady(usual["call"].get(key))

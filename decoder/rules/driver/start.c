@@ -1,4 +1,5 @@
 /* The driver cannot start, or the process may not use it. */
+#include "decoder/model/exception.h"
 #include "decoder/model/process.h"
 #include "decoder/rules/rule.h"
 
@@ -107,23 +108,33 @@ RULE(missing_driver, .id = "driver.missing", .title = "no libcuda could be loade
      .fix = "Run on a machine with NVIDIA's driver. In a container, pass the GPU in (--gpus all, or --nv).",
      .check = check_missing);
 
+static bool report_fork(struct finding *finding) {
+    return report(finding,
+                  "this process was forked after its parent (pid %" PRId64
+                  ") had started CUDA, so it cannot use the GPU",
+                  trace_process_int(finding->trace, "cuda_started_by"));
+}
+
 static bool check_fork(struct finding *finding, const struct call *call) {
     const struct call *failure = call_driver_failure(call, "NOT_INITIALIZED");
     if (!trace_forked_after_init(call->trace) ||
         (!failure && !call_status_is(call, "NOT_INITIALIZED InitializationError")))
         return false;
     report_cause(finding, failure);
-    return report(finding,
-                  "this process was forked after its parent (pid %" PRId64
-                  ") had started CUDA, so it cannot use the GPU",
-                  trace_process_int(call->trace, "cuda_started_by"));
+    return report_fork(finding);
+}
+
+static bool check_fork_by_exception(struct finding *finding, const struct trace *trace) {
+    finding->is_at_exception = true;
+    return trace_forked_after_init(trace) &&
+           exception_like(trace, "*cuda*initialization?error* *re-initialize?cuda*").type && report_fork(finding);
 }
 
 RULE(forked, .id = "process.forked", .title = "the process was forked after CUDA had started", .grade = GRADE_PROVEN,
      .stage = STAGE_FATAL, .applies = "all drivers",
      .source = "measured on driver 580: in such a child every driver call gives NOT_INITIALIZED",
      .fix = "Start workers with the spawn or forkserver method, or fork before the first use of CUDA.",
-     .check = check_fork);
+     .check = check_fork, .check_process = check_fork_by_exception);
 
 /* ---- No device ---- */
 

@@ -33,7 +33,7 @@ def bad_sparse_product():
     """The product of two sparse matrices has billions of intermediate terms. cupy#7699"""
     import torch
 
-    matrix = (torch.rand(5000, 5000, device="cuda") < 0.2).float().to_sparse_csr()
+    matrix = (torch.arange(5001 * 5001, device="cuda").view(5001, 5001) % 5 == 0).float().to_sparse_csr()
     print((matrix @ matrix).values().sum())
 
 

@@ -15,6 +15,13 @@ FORK = """
         os._exit(1)
     os.wait()
 """
+FORK_AND_RAISE = """
+    import os
+    context()
+    if not os.fork() and cuda.cuCtxGetDevice(byref(c_int())):
+        raise RuntimeError("cudaErrorInitializationError: initialization error")
+    os.wait()
+"""
 
 test_start = scenes(
     fires("driver.stub", INIT, "libcuda.so.1", "stub", faults="cuInit=34"),
@@ -34,6 +41,7 @@ test_start = scenes(
     fires("driver.not-started", "cuda.cuDeviceGetCount(byref(c_int()))", "before any cuInit"),
     spares("driver.not-started", f"{INIT}; cuda.cuDeviceGetCount(byref(c_int()))", faults="cuDeviceGetCount=3"),
     fires("process.forked", FORK.format(before="context()"), "forked after its parent"),
+    fires("process.forked", FORK_AND_RAISE, "forked after its parent"),
     spares("process.forked", FORK.format(before="cuda.load()"), faults="cuInit=3"),
     fires("device.hidden", INIT, 'CUDA_VISIBLE_DEVICES=""', env={"CUDA_VISIBLE_DEVICES": ""}),
     fires(
