@@ -80,6 +80,22 @@ ALWAYS_INLINE uint64_t key_of_outer_frame(const struct python_layout *layout, co
     return (python_frame_code(layout, frame) << 20 ^ globals << 7) + python_frame_position(layout, frame);
 }
 
+/* Where the frames of the latest stack lay. The next one shares most of them, and they have left the cache meanwhile.
+ * Fetching them side by side is faster than by following the chain. Threads may mix it up, since it is only a hint. */
+static struct {
+    unsigned count;
+    uintptr_t frames[MOST_PYTHON_FRAMES];
+} latest;
+
+ALWAYS_INLINE void prefetch_latest_frames(const struct python_layout *layout) {
+    unsigned last_field = max_u64(layout->frame.owner, layout->frame.position);
+    for (unsigned i = 0, count = __atomic_load_n(&latest.count, __ATOMIC_RELAXED); i < count; i++) {
+        const uint8_t *frame = (const uint8_t *)__atomic_load_n(&latest.frames[i], __ATOMIC_RELAXED);
+        __builtin_prefetch(frame);
+        __builtin_prefetch(frame + last_field);
+    }
+}
+
 HOT uint64_t python_stack_key(void) {
     const struct python_layout *layout = python.layout;
     enum trust known = __atomic_load_n(&trust, __ATOMIC_RELAXED);
@@ -96,12 +112,18 @@ HOT uint64_t python_stack_key(void) {
     uintptr_t frame = word_at(thread + layout->thread.frame);
     if (frame && layout->thread.has_cframe)
         frame = word_at(frame + layout->thread.frame_in_cframe);
+    if (!frame)
+        return 0;
+    prefetch_latest_frames(layout);
     uint64_t key = 0;
-    for (unsigned depth = 0; frame && depth < MOST_PYTHON_FRAMES; depth++) {
+    unsigned depth = 0;
+    for (; frame && depth < MOST_PYTHON_FRAMES; depth++) {
         const uint8_t *fields = (const uint8_t *)frame;
+        __atomic_store_n(&latest.frames[depth], frame, __ATOMIC_RELAXED);
         if (python_frame_has_code(layout, fields))
             key = hash_word(key, key ? key_of_outer_frame(layout, fields) : key_of_frame(layout, fields));
         frame = word_at(frame + layout->frame.back);
     }
+    __atomic_store_n(&latest.count, depth, __ATOMIC_RELAXED);
     return key;
 }

@@ -24,7 +24,7 @@ from support import build, real
 from support.paths import TESTS
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "21"))
-CALLS, STARTS_A_ROUND, EXPLAIN_ROUNDS = 400_000, 100, 11
+CALLS, STARTS_A_ROUND, READING_ROUNDS = 400_000, 100, 5
 
 
 @functools.cache
@@ -99,27 +99,31 @@ def memory():
             peer_row({"shim": [late], "peer": [anonymous_mib(threads, 10**8, peer.shim) - bare]})
 
 
-def explain_of_full_trace(side, folder, size, calls):
-    """Records with a build, and returns a measure of that build's `explain`."""
+def record_full_trace(side, folder, size, calls):
     command = [calls_program(), "setter", "1", str(calls)]
-    env = environment(side.shim, folder, GPUSHIM_SIZE=size)
-    subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
-    return functools.partial(usage_of, [side.gpushim, "explain", folder])
+    subprocess.run(
+        command, env=environment(side.shim, folder, GPUSHIM_SIZE=size), stdout=subprocess.DEVNULL, check=True
+    )
 
 
-def explain():
+def reading():
+    """Each build reads its own trace. `diff` reads it twice."""
     for size, calls in (("16M", 10**7), ("160M", 12 * 10**7)):
         traces = measure.new_folder()
-        measures = {name: explain_of_full_trace(side, traces / name, size, calls) for name, side in BUILDS.items()}
-        usage = interleaved(EXPLAIN_ROUNDS, **measures)
-        seconds, megabytes = min(usage["shim"])
-        target = ("1 s and 200 MB", seconds < 1 and megabytes < 200) if size == "16M" else ()
-        row(f"`explain` on a full trace of {size}", f"{seconds:.3f} s, at most {megabytes:.0f} MB", *target)
-        peer_row({name: [seconds for seconds, _ in rounds] for name, rounds in usage.items()})
+        for name, side in BUILDS.items():
+            record_full_trace(side, traces / name, size, calls)
+        for command in ("explain", "check", "stats", "diff"):
+            copies, rounds = 1 + (command == "diff"), READING_ROUNDS if command == "explain" or size == "16M" else 1
+            words = {name: [side.gpushim, command, *[traces / name] * copies] for name, side in BUILDS.items()}
+            usage = interleaved(rounds, **{name: functools.partial(usage_of, words[name]) for name in words})
+            seconds, megabytes = min(usage["shim"])
+            target = ("1.5 s and 100 MB", seconds < 1.5 and megabytes < 100) if size == "16M" else ()
+            row(f"`{command}` on a full trace of {size}", f"{seconds:.2f} s, at most {megabytes:.0f} MB", *target)
+            peer_row({name: [seconds for seconds, _ in rounds] for name, rounds in usage.items()})
         shutil.rmtree(traces)
 
 
 if __name__ == "__main__":
     print(f"{len(os.sched_getaffinity(0))} cores; cuDNN from {real.cudnn(9).resolve()}")
-    parts = {"setter": setter, "quiet": quiet, "start-up": start_up, "memory": memory, "explain": explain}
+    parts = {"setter": setter, "quiet": quiet, "start-up": start_up, "memory": memory, "explain": reading}
     measure.main(parts, sys.argv[1:])

@@ -1,12 +1,11 @@
 """Times `gpushim explain` on the traces of 1,024 ranks, read from disk: make bench-ranks
 
-Each trace has the default size and a full ring. A few ranks really run, on the simulated machine, and the other
-traces are copies of theirs. Exits with 1 if a target is missed.
+Every rank really runs, on the simulated machine, and has three communicators. One of them differs in its last
+collective. Exits with 1 if a target is missed.
 """
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,18 +16,32 @@ from support import build, sim
 from support.job import Job
 from support.paths import GPUSHIM
 
-RECORDED, CALLS = 8, 2_500_000
 MOST_SECONDS, MOST_MIB = 30, 256
+RANK = """
+    #include <stdlib.h>
+    struct id { int words[32]; };
+    int ncclCommInitRank(void **, int, struct id, int), ncclAllReduce(void *, void *, long, int, int, void *, void *);
+    int ncclSend(void *, long, int, int, void *, void *), ncclRecv(void *, long, int, int, void *, void *);
+    int main(void) {
+        int rank = atoi(getenv("RANK")), size = atoi(getenv("WORLD_SIZE"));
+        void *world, *node, *column;
+        ncclCommInitRank(&world, size, (struct id){{1}}, rank);
+        ncclCommInitRank(&node, 8, (struct id){{2, rank / 8}}, rank % 8);
+        ncclCommInitRank(&column, size / 8, (struct id){{3, rank % 8}}, rank / 8);
+        for (int step = 0; step < 20000; step++) {
+            ncclAllReduce(0, 0, random(), 7, 0, step % 2 ? world : column, 0);
+            ncclSend(0, step, 7, (rank + 1) % 8, node, 0);
+            ncclRecv(0, step, 7, (rank + 7) % 8, node, 0);
+        }
+        return ncclAllReduce(0, 0, 1 + (rank == 5), 7, 0, world, 0);
+    }
+"""
 
 
 def record(job, count):
-    program = build.program("steps.c", *build.link(sim.library("cudnn")))
-    for rank in range(RECORDED):
-        variables = {"RANK": rank, "SIM_FAULTS": "cudnnSetTensorNdDescriptorEx=3000"}
-        job.run(program, f"flood={CALLS}", *["scores=524288"] * (rank % 2), env=variables)
-    recorded = job.traces()
-    for number in range(RECORDED, count):
-        shutil.copy(recorded[number % RECORDED], job.trace_dir / f"copy-{number}.gpushim")
+    program = build.program(RANK, *build.link(sim.library("nccl", "2.28.9")))
+    for rank in range(count):
+        job.run(program, env={"RANK": rank, "WORLD_SIZE": count, "TORCHELASTIC_RUN_ID": "bench"})
     os.sync()
 
 
@@ -43,14 +56,14 @@ def explain(paths):
     drop_from_page_cache(paths)
     start = time.monotonic()
     process = subprocess.Popen([GPUSHIM, "explain", *paths], stdout=subprocess.PIPE)
-    assert b"cudnn.tensor.span" in process.stdout.read()
+    assert b"differs on rank 5" in process.stdout.read()
     _, _, usage = os.wait4(process.pid, 0)
     return time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--traces", type=int, default=1024, help="each takes 16 MiB in TMPDIR")
+    parser.add_argument("--traces", type=int, default=1024, help="a multiple of 8; each takes about 2 MiB in TMPDIR")
     count = parser.parse_args().traces
     with tempfile.TemporaryDirectory() as folder:
         job = Job(Path(folder))

@@ -207,7 +207,6 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
 
 #define EACH_ENTRY(DO)                                                                                                 \
     DO(launch, QUICK_LAUNCH, 11)                                                                                       \
-    DO(launch, QUICK_LAUNCH, 4)                                                                                        \
     DO(configured_launch, QUICK_CONFIGURED_LAUNCH, 4)                                                                  \
     DO(plain, QUICK_PLAIN, 6)                                                                                          \
     DO(setter, QUICK_SETTER, 6)                                                                                        \
@@ -218,8 +217,7 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
     DO(deriver, QUICK_DERIVER, 4)                                                                                      \
     DO(destroyer, QUICK_DESTROYER, 4)                                                                                  \
     DO(computation, QUICK_COMPUTATION, 16)                                                                             \
-    DO(computation, QUICK_COMPUTATION, 19)                                                                             \
-    DO(computation, QUICK_COMPUTATION, 23)
+    DO(computation, QUICK_COMPUTATION, 19)
 
 #define QUICK_ENTRY(name, its_kind, its_count)                                                                         \
     HOT static ENTRY(quick_##name##_##its_count, its_count) {                                                          \
