@@ -24,7 +24,7 @@ enum api_family family_of_soname(const char *soname) {
 }
 
 bool status_in(const status_list list, int32_t status) {
-    for (size_t i = 0; i < LIBRARY_LIST_SIZE && list[i].last; i++)
+    for (size_t i = 0; i < MOST_STATUS_RANGES && list[i].last; i++)
         if (in_range(list[i], status))
             return true;
     return false;

@@ -6,15 +6,16 @@
 /* enum api_family: API_CUDA and so on, one for each line, and their count API_FAMILIES. */
 #include "generated/libraries.h"
 
-/* A list of the table ends at its first empty item, or when it is full. */
-enum { LIBRARY_LIST_SIZE = 12 };
+/* A list of the table ends at its first empty item, or when it is full. Every process relocates the table as it
+ * starts, so it is kept small. */
+enum { MOST_STATUS_RANGES = 10, MOST_LISTED_NAMES = 6 };
 
 struct number_range {
     int32_t first, last;
 };
 
-typedef struct number_range status_list[LIBRARY_LIST_SIZE];
-typedef const char *name_list[LIBRARY_LIST_SIZE];
+typedef struct number_range status_list[MOST_STATUS_RANGES];
+typedef const char *name_list[MOST_LISTED_NAMES];
 
 /* Only the columns down to `majors`, and `status_type`, are required. */
 struct api_library {
@@ -61,7 +62,7 @@ struct api_library {
 extern const struct api_library api_libraries[API_FAMILIES];
 
 #define FOR_EACH_NAME(name, list)                                                                                      \
-    for (const char *const *name = (list); name < (list) + LIBRARY_LIST_SIZE && *name; name++)
+    for (const char *const *name = (list); name < (list) + MOST_LISTED_NAMES && *name; name++)
 
 /* Both return API_FAMILIES where no library fits. `soname` may be NULL. */
 enum api_family family_of_function(const char *name);

@@ -41,7 +41,6 @@ TRAINING_STEP = [
     "cublasSetMathMode",
     "cublasSetWorkspace_v2",
     "cublasGemmEx",
-    "cublasGemmStridedBatchedEx",
     "cublasLtMatmul",
     "cublasLtMatrixLayoutCreate",
     "cublasLtMatmulDescSetAttribute",
