@@ -106,3 +106,23 @@ def test_pip_builds_it_from_a_git_url(libraries, try_out, tmp_path, monkeypatch)
         monkeypatch.setenv("JANSSON_LIB", "-l:no-such-library.a")
     pip(tmp_path / "venv", "install", f"git+file://{repository}")
     try_out(tmp_path / "venv", sys.executable)
+
+
+def test_a_jansson_from_a_newer_system_links_too(dist, tmp_path):
+    """From glibc 2.38 on, it asks for strtoll under another name."""
+    newer, source = tmp_path / "libjansson.a", tmp_path / "parse.c"
+    output_of(
+        "objcopy",
+        "--redefine-sym=strtoll=__isoc23_strtoll",
+        output_of("cc", "-print-file-name=libjansson.a").strip(),
+        newer,
+    )
+    assert "__isoc23_strtoll" in output_of("nm", "--undefined-only", newer)
+    source.write_text(
+        '#include <jansson.h>\nint main(void) { return json_integer_value(json_loads("42", 4, 0)) - 42; }'
+    )
+    [compiler] = real.downloaded("portable", "bin/x86_64-conda-linux-gnu-gcc")
+    output_of(
+        compiler, "-idirafter", "/usr/include", source, newer, ROOT / "packaging/newer_libc.c", "-o", tmp_path / "parse"
+    )
+    output_of(tmp_path / "parse")
