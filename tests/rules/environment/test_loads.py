@@ -109,6 +109,16 @@ def test_the_callers_search_path_and_dlerror_are_as_without_the_shim(job, tags):
     assert [line[0] for line in output[::2]] == list("11100")
 
 
+@pytest.mark.unsanitized
+def test_a_sanitizers_own_dlopen_is_not_disturbed(job):
+    program = build.program(OPENER, "-fsanitize=address")
+    old = sim.install(job.folder / "private", "cudnn", "8.9.7")
+    env = {"LD_LIBRARY_PATH": old.parent, "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
+    output = run_unchanged(job, program, old.name, "libcublas.so.99", env=env).stdout.splitlines()
+    assert [line[0] for line in output[::2]] == list("10")
+    assert "libcublas.so.99" in job.gpushim("env", job.trace_dir).stdout
+
+
 def test_a_program_with_nothing_to_do_with_gpus_gets_no_file_and_no_output(job):
     folder = job.folder / "my_cuda" / "libcudart"
     result = job.run(PYTHON, "-c", OPEN, folder / "libplain.so", status=1, env={"GPUSHIM_QUIET": None})
