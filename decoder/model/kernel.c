@@ -13,11 +13,16 @@
 
 enum { LONGEST_DESCENT = 4, LONGEST_NAME = 110, MOST_DEMANGLED = 4000 };
 
+/* The sanitized build lifts this, because its shadow memory alone is past any limit. */
+#ifndef DEMANGLER_MEMORY
+#define DEMANGLER_MEMORY (512 * MIB)
+#endif
+
 static char *(*demangler)(const char *name, char *buffer, size_t *length, int *status);
 
 /* A short mangled name can stand for an enormous one. */
 static void demangle_in_child(const void *name) {
-    setrlimit(RLIMIT_DATA, &(struct rlimit){512 * MIB, 512 * MIB});
+    setrlimit(RLIMIT_DATA, &(struct rlimit){DEMANGLER_MEMORY, DEMANGLER_MEMORY});
     const char *plain = demangler(name, NULL, NULL, &(int){0});
     if (!plain || write(STDOUT_FILENO, plain, strnlen(plain, 16 * KIB)) < 0)
         _exit(1);

@@ -7,7 +7,7 @@ ASAN_RUNTIME = $(shell $(SANITIZER_CC) -print-file-name=libclang_rt.asan-$(shell
 # One build serves the fuzzers too, because compiling is most of what these checks cost.
 # pointer-overflow is off because clang has it reject NULL + 0, the end of an empty array, which C2y defines.
 SANITIZED_CFLAGS = $(SANITIZER_OPTIMIZE) -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link \
-    -fno-sanitize=pointer-overflow -fno-sanitize-recover=all
+    -fno-sanitize=pointer-overflow -fno-sanitize-recover=all -DDEMANGLER_MEMORY=RLIM_INFINITY
 MAKE_SANITIZED = $(MAKE_AFTER_SETUP) BUILD=$(SANITIZED) CC=$(SANITIZER_CC) CFLAGS='$(SANITIZED_CFLAGS)' WITH_ASAN=1
 
 .PHONY: sanitized thread-sanitized test-sanitized
@@ -24,10 +24,11 @@ test-sanitized:
 	@tests/robustness/sanitized $(SANITIZED) $(ARGS)
 
 # The shim brings the runtime with it, so jobs need not be built or started in any special way.
+# The decoder shares that copy, since a job may start it with the shim still preloaded.
 ifdef WITH_ASAN
+$(BUILD)/libgpushim.so $(BUILD)/gpushim: private LDFLAGS += -shared-libsan -Wl,-rpath,$(dir $(ASAN_RUNTIME))
+$(BUILD)/libgpushim.so: private LDFLAGS += -Wl,--no-as-needed $(abspath $(BUILD)/libsanitizer_first.so)
 $(BUILD)/libgpushim.so: $(BUILD)/libsanitizer_first.so
-$(BUILD)/libgpushim.so: private LDFLAGS += -shared-libsan -Wl,--no-as-needed $(abspath $(BUILD)/libsanitizer_first.so) \
-    -Wl,-rpath,$(dir $(ASAN_RUNTIME))
 
 $(BUILD)/libsanitizer_first.so: tests/robustness/programs/sanitizer_first.c
 	$(CC) -shared -fPIC -nostartfiles -Wl,-z,initfirst -o $@ $<

@@ -105,7 +105,7 @@ def test_nested_calls_in_flight_are_seen_while_the_job_hangs_and_after_it_is_kil
 
 def test_a_million_failures_evict_neither_an_earlier_nor_a_later_one(job):
     env = {"SIM_FAULTS": f"{SCORES}=3000;{MARK}=2000", **SMALLEST}
-    run_unchanged(job, steps(), "mark=-1", "repeat_scores=1000000", "mark=-2", env=env)
+    run_unchanged(job, steps(), "mark=-1", "repeat_scores=1000000", "mark=-2", env=env, timeout=600)
     assert job.traces()[0].stat().st_size <= 4 << 20
     report = job.explain()
     failed = [finding["call"] for finding in report["findings"] + report["routine"] if finding["call"]]

@@ -152,9 +152,13 @@ test_other_kinds = scenes(
     fires("memory.device", create_at(1), "has room", grade="likely", faults="cuMemCreate=2"),
     fires("memory.pool", f"context(); alloc(); raise RuntimeError({JAX.format('')!r})", "JAX", "1 GiB"),
     spares("memory.pool", f"context(); alloc(); cuda.cuInit(1); raise RuntimeError({JAX.format(' on the host')!r})"),
-    spares("memory.sanitizer", "cuda.cuInit(0)", faults="cuInit=2"),
     fires("context.foreign", FOREIGN.format("cuda.cuCtxDestroy_v2(other)"), "32 MiB", grade="likely"),
     spares("context.foreign", FOREIGN.format("pass")),
+)
+
+
+test_without_a_sanitizer = pytest.mark.unsanitized(
+    scenes(spares("memory.sanitizer", "cuda.cuInit(0)", faults="cuInit=2"))
 )
 
 
