@@ -8,8 +8,10 @@
 
 enum { MOST_FRAMES = 256, MOST_SYMBOLIZED = 24 };
 
+/* Cython names a package's files as they were when it was built, so a relative name does not show where it lies. */
 #define PYTHON_LIBRARIES                                                                                               \
-    "*/site-packages/* */dist-packages/* */lib/python3*/* */lib64/python3*/* <frozen* cupy*/*.p[xy][xi]"
+    "*/site-packages/* */dist-packages/* */lib/python3*/* */lib64/python3*/* <frozen* "                                \
+    "[!/]*.pyx [!/]*.px[di] [!/]*.pxi.in <stringsource>"
 #define JULIA_LIBRARIES "*/packages/*/src/* */packages/*/lib/* */packages/*/ext/* */share/julia/* */stdlib/*"
 #define NATIVE_LIBRARIES "libcu* libnv* libnccl* libc.so* libc-* libpthread* libstdc++* libgcc* libffi* ld-*"
 #define PYTHON_ITSELF "*/libpython* */bin/python* */lib-dynload/*"

@@ -56,6 +56,23 @@ test_start = scenes(
 )
 
 
+@pytest.mark.parametrize("level", ["default", "lean"])
+@pytest.mark.parametrize(
+    "file", ["cupy/cuda/memory.pxd", "cupy_backends/cuda/api/runtime.pyx", "cuda/core/_device.pyx", "cudf/types.pxi"]
+)
+def test_a_forked_child_is_shown_its_own_line_and_not_a_cython_packages(job, level, file):
+    inside = "if cuda.cuCtxGetDevice(byref(c_int())): raise RuntimeError('CUDA: initialization error')"
+    lines = [
+        "from simgpu import *; import os; context()",
+        f"os.wait() if os.fork() else exec(compile({inside!r}, {file!r}, 'exec'))",
+    ]
+    job.simulate().python("\n".join(lines), env={"GPUSHIM_RECORD": level})
+    [finding] = job.explain()["findings"]
+    assert finding["rule"] == "process.forked"
+    assert file in [frame["file"] for frame in finding["stack"]]
+    assert (finding["at"]["file"], finding["at"]["line"]) == (str(job.folder / "job.py"), 2)
+
+
 @pytest.mark.fires("driver.missing")
 def test_no_driver_at_all(job):
     if real.has_system_library("libcuda.so.1"):
