@@ -58,7 +58,8 @@ class Worker:
             os.sched_setaffinity(int(task), sorted(os.sched_getaffinity(0))[-4:])
 
     def calls(self):
-        stats = measure.output_of([self.side.gpushim, "stats", "--json", self.traces])
+        command = [self.side.gpushim, "stats", "--json", self.traces]
+        stats = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return sum(json.loads(line)["calls"] for line in stats.splitlines())
 
     def turn(self):
