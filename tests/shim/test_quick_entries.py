@@ -50,8 +50,11 @@ PRELUDE = """
     import ctypes, json, sys, threading
     first, second = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(sys.argv[2])
     Words = ctypes.c_uint64 * 36
-    def buffer(*words):
-        return (ctypes.c_uint64 * 64)(*words)
+    def buffer(*words):  # within one page, since an input that crosses a page takes the general way
+        room = ctypes.create_string_buffer(1024)
+        aligned = (ctypes.c_uint64 * 64).from_buffer(room, -ctypes.addressof(room) % 512)
+        aligned[: len(words)] = words
+        return aligned
     def call(name, *words, status=0, on_stack=0, library=first):
         given = Words(*(ctypes.addressof(word) if isinstance(word, ctypes.Array) else word for word in words))
         ctypes.c_int.in_dll(library, "echo_status").value = status
