@@ -66,6 +66,7 @@ def test_run_leaves_the_job_its_signal_settings(job):
     assert job.gpushim("run", "--", *command, preexec_fn=as_nohup_does).stdout == bare.stdout
 
 
+@pytest.mark.unsanitized  # the hook would hand the runtime its own interceptors
 def test_run_keeps_what_the_user_preloads(job):
     hook = build.plugin("dlsym_hook.c")
     assert str(hook) in job.gpushim("run", "--", "printenv", "LD_PRELOAD", preload=[hook]).stdout
