@@ -5,16 +5,15 @@ import os
 import re
 import shutil
 import sys
-from typing import NamedTuple
 
 import pytest
 
 from support import real, sim
 from support.commands import commands_and_options
+from support.pages import FENCE, Block, blocks_of
 from support.paths import GPUSHIM, ROOT
 
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-FENCE = re.compile(r"^(?:<!-- tested by ([^\n]*) -->\n)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # Status 1 is right for a job that is meant to fail, and for a report that has a finding.
 PROLOGUE = """
     may_fail='train\\.py|attention\\.py|gpushim (explain|check|run)|^\\./repro'
@@ -29,21 +28,6 @@ SRUN = """#!/bin/bash
 """
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
-
-
-class Block(NamedTuple):
-    tested_by: str
-    language: str
-    body: str
-
-    def script(self):
-        if self.language == "console":
-            return "\n".join(re.findall(r"^\$ ((?:.*\\\n)*.*)", self.body, re.MULTILINE))
-        return self.body if self.language in ("sh", "bash") else ""
-
-
-def blocks_of(page):
-    return [Block(*found) for found in FENCE.findall(page.read_text())]
 
 
 def blocks_to_run(page):

@@ -1,18 +1,16 @@
 """The shell recipes of the manual, taken from their pages. The machine is simulated, and so is Slurm."""
 
-import re
-
 import pytest
 
 from launchers.common import FAILING, HEALTHY
 from support.job import PYTHON
+from support.pages import blocks_of
 from support.paths import GPUSHIM, ROOT, SHIM
 
 
 def recipe(page, test):
-    return re.search(rf"::{test} -->\n```sh\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.DOTALL | re.MULTILINE)[
-        1
-    ]
+    [block] = [block for block in blocks_of(ROOT / "docs" / page) if block.tested_by.endswith(f"::{test}")]
+    return block.script()
 
 
 @pytest.fixture
