@@ -58,8 +58,8 @@ class Worker:
             os.sched_setaffinity(int(task), sorted(os.sched_getaffinity(0))[-4:])
 
     def calls(self):
-        command = [self.side.gpushim, "stats", "--json", self.traces]
-        stats = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        # On stderr, each call would repeat what a lean trace lacks.
+        stats = measure.output_of([self.side.gpushim, "stats", "--json", self.traces], stderr=subprocess.PIPE)
         return sum(json.loads(line)["calls"] for line in stats.splitlines())
 
     def turn(self):

@@ -47,11 +47,12 @@ def environment(preload=None, traces=None, **variables):
     return clean | {name: str(value) for name, value in ours.items() if value}
 
 
-def output_of(command, preload=None, **variables):
+def output_of(command, preload=None, stderr=None, **variables):
     """Runs a command, and removes its traces."""
     with tempfile.TemporaryDirectory(dir=_scratch.name) as traces:
         env = environment(preload, traces, **variables)
-        return subprocess.run(list(map(str, command)), env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
+        words = list(map(str, command))
+        return subprocess.run(words, env=env, stdout=subprocess.PIPE, stderr=stderr, text=True, check=True).stdout
 
 
 def usage_of(command, env=None):
