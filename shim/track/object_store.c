@@ -8,16 +8,16 @@
 
 enum { INDEX_BITS = 16, EVICTION_PROBES = 64 };
 
+/* An object keeps its block while it is free, so that reusing it touches no list but this one. */
 struct size_class {
-    uint32_t count, never_used, free_count, hand;
-    uint32_t *free_blocks;
-    uint32_t *owners; /* an object's id for each block */
+    uint32_t count, never_used, hand; /* of blocks */
+    uint32_t first_free;              /* an object's index + 1 */
 };
 
 struct store_index store_index;
 
 static struct {
-    uint32_t count, never_used, first_free;
+    uint32_t count, never_used;
     struct size_class classes[OBJECT_CLASSES];
 } store;
 
@@ -31,17 +31,10 @@ bool store_start(void) {
     while (entries < store.count + store.count / 3)
         entries *= 2;
     store_index.mask = (uint32_t)entries - 1;
-    store_index.objects =
-        map_private(store.count * (sizeof(struct object) + 2 * sizeof(uint32_t)) + entries * sizeof(union store_entry));
+    store_index.objects = map_private(store.count * sizeof(struct object) + entries * sizeof(union store_entry));
     if (!store_index.objects)
         return false;
     store_index.entries = (union store_entry *)(store_index.objects + store.count);
-    uint32_t *words = (uint32_t *)(store_index.entries + entries);
-    for (struct size_class *blocks = store.classes; blocks < store.classes + OBJECT_CLASSES; blocks++) {
-        blocks->free_blocks = words;
-        blocks->owners = words + blocks->count;
-        words += 2 * (size_t)blocks->count;
-    }
     return true;
 }
 
@@ -96,22 +89,6 @@ ALWAYS_INLINE void unlist(struct object *object) {
         lock_release(&object->lock);
 }
 
-static struct object_block *block_at(unsigned size_class, uint32_t index) {
-    return (void *)(region_start(REGION_OBJECTS + size_class) + index * object_block_size(size_class));
-}
-
-static uint32_t block_index(unsigned size_class, const struct object_block *block) {
-    size_t offset = (size_t)((const uint8_t *)block - region_start(REGION_OBJECTS + size_class));
-    return (uint32_t)(offset >> __builtin_ctzll(object_block_size(size_class)));
-}
-
-ALWAYS_INLINE void free_block(unsigned size_class, struct object_block *block) {
-    struct size_class *blocks = &store.classes[size_class];
-    block->id = 0;
-    blocks->owners[block_index(size_class, block)] = 0;
-    blocks->free_blocks[blocks->free_count++] = block_index(size_class, block);
-}
-
 /* Puts an object on a list of those to be freed. Its id is cleared at once, so a cycle cannot list it twice. */
 static void list_to_free(struct object *object, uint32_t *to_free) {
     __atomic_store_n(&object->id, 0, __ATOMIC_RELAXED);
@@ -128,9 +105,10 @@ static void drop_links(const struct object_link *links, unsigned count, uint32_t
 }
 
 ALWAYS_INLINE void free_object(struct object *object) {
-    free_block(object->size_class, object->block);
-    object->next = store.first_free;
-    store.first_free = link_to(object);
+    struct size_class *blocks = &store.classes[object->size_class];
+    object->block->id = 0;
+    object->next = blocks->first_free;
+    blocks->first_free = link_to(object);
 }
 
 /* A loop, not recursion: a chain of links can be longer than a small stack allows. */
@@ -164,10 +142,16 @@ HOT void store_retire(struct object *object) {
 
 /* ---- Making room ---- */
 
-COLD static void evict_one(struct size_class *blocks, const struct object *spared) {
+static struct object_block *block_at(unsigned size_class, uint32_t index) {
+    return (void *)(region_start(REGION_OBJECTS + size_class) + index * object_block_size(size_class));
+}
+
+/* For a class whose blocks are all in use. */
+static void evict_one(unsigned size_class, const struct object *spared) {
+    struct size_class *blocks = &store.classes[size_class];
     for (unsigned probe = 0; probe < 2 * EVICTION_PROBES; probe++) {
         blocks->hand = (blocks->hand + 1) % blocks->count;
-        struct object *victim = store_by_id(blocks->owners[blocks->hand]);
+        struct object *victim = store_by_id(block_at(size_class, blocks->hand)->id);
         if (victim && victim != spared && (!victim->lasting || probe >= EVICTION_PROBES)) {
             forget(victim);
             count_loss(LOSS_OBJECTS, 1);
@@ -176,36 +160,48 @@ COLD static void evict_one(struct size_class *blocks, const struct object *spare
     }
 }
 
-ALWAYS_INLINE struct object_block *take_block(unsigned size_class) {
-    struct size_class *blocks = &store.classes[size_class];
-    if (blocks->free_count)
-        return block_at(size_class, blocks->free_blocks[--blocks->free_count]);
-    if (blocks->never_used == blocks->count)
-        return NULL;
-    room_insist(block_at(size_class, blocks->never_used), object_block_size(size_class));
-    return block_at(size_class, blocks->never_used++);
+static void assign_block(struct object *object, struct object_block *block, unsigned size_class) {
+    __atomic_store_n(&object->block, block, __ATOMIC_RELAXED);
+    object->size_class = (uint8_t)size_class;
 }
 
-ALWAYS_INLINE struct object_block *find_block(size_t steps_size, const struct object *spared, unsigned *size_class) {
+ALWAYS_INLINE struct object *take_freed(struct size_class *blocks) {
+    struct object *object = &store_index.objects[blocks->first_free - 1];
+    blocks->first_free = object->next;
+    return object;
+}
+
+static struct object *take_of_class(unsigned size_class) {
+    struct size_class *blocks = &store.classes[size_class];
+    if (blocks->first_free)
+        return take_freed(blocks);
+    if (blocks->never_used == blocks->count)
+        return NULL;
+    struct object *object = &store_index.objects[store.never_used++]; /* there is one for each block */
+    assign_block(object, block_at(size_class, blocks->never_used++), size_class);
+    room_insist(object->block, object_block_size(size_class));
+    return object;
+}
+
+COLD static struct object *take_or_evict(unsigned size_class, const struct object *spared) {
+    struct object *object = take_of_class(size_class);
+    if (!object && size_class + 1 < OBJECT_CLASSES - 1) /* the largest blocks are few, and kept for what needs them */
+        object = take_of_class(size_class + 1);
+    if (object)
+        return object;
+    evict_one(size_class, spared);
+    return take_of_class(size_class);
+}
+
+/* A free object whose block has room for the steps, or NULL. */
+ALWAYS_INLINE struct object *take_object(size_t steps_size, const struct object *spared) {
     unsigned smallest = 0;
     while (smallest < OBJECT_CLASSES && sizeof(struct object_block) + steps_size > object_block_size(smallest))
         smallest++;
-    if (smallest == OBJECT_CLASSES)
+    if (UNLIKELY(smallest == OBJECT_CLASSES))
         return NULL;
-    struct object_block *block = take_block(*size_class = smallest);
-    if (!block && smallest + 1 < OBJECT_CLASSES - 1) /* the largest blocks are few, and kept for what needs them */
-        block = take_block(*size_class = smallest + 1);
-    if (!block) {
-        evict_one(&store.classes[smallest], spared);
-        block = take_block(*size_class = smallest);
-    }
-    return block;
-}
-
-ALWAYS_INLINE void assign_block(struct object *object, struct object_block *block, unsigned size_class) {
-    __atomic_store_n(&object->block, block, __ATOMIC_RELAXED);
-    object->size_class = (uint8_t)size_class;
-    store.classes[size_class].owners[block_index(size_class, block)] = object->id;
+    struct size_class *blocks = &store.classes[smallest];
+    return LIKELY(blocks->first_free) ? take_freed(blocks) : take_or_evict(smallest, spared);
 }
 
 ALWAYS_INLINE void clear_hints(struct object *object) {
@@ -218,20 +214,14 @@ HOT struct object *store_add(uint64_t handle, uint32_t kind, size_t expected_siz
     struct object *object = store_find(handle, kind);
     if (UNLIKELY(object))
         store_retire(object);
-    unsigned size_class;
-    struct object_block *block = handle ? find_block(expected_size, NULL, &size_class) : NULL;
-    if (!block)
+    if (UNLIKELY(!handle || !(object = take_object(expected_size, NULL))))
         return NULL;
-    /* There is one for each block. */
-    object = &store_index.objects[store.first_free ? store.first_free - 1 : store.never_used++];
-    store.first_free = store.first_free ? object->next : 0;
     __atomic_store_n(&object->id, (uint32_t)++object->uses_of_index << INDEX_BITS | link_to(object), __ATOMIC_RELAXED);
     object->holders = object->subtype = object->used = 0;
     object->lasting = object->has_links = false;
     __atomic_store_n(&object->source, 0, __ATOMIC_RELAXED);
     clear_hints(object);
-    assign_block(object, block, size_class);
-    *block = (struct object_block){.handle = handle, .id = object->id, .kind = kind, .device = -1};
+    *object->block = (struct object_block){.handle = handle, .id = object->id, .kind = kind, .device = -1};
     __atomic_store_n(&object->kind, kind, __ATOMIC_RELAXED);
     return object;
 }
@@ -272,16 +262,19 @@ static void remove_step(struct object *object, uint32_t key, uint32_t *to_free) 
     rebuild_hints(object);
 }
 
+/* Swaps blocks with a free object, if its own is too small. */
 static bool grow(struct object *object, size_t steps_size) {
-    unsigned size_class, old_class = object->size_class;
-    if (sizeof *object->block + steps_size <= object_block_size(old_class))
+    struct object_block *old = object->block;
+    unsigned old_class = object->size_class;
+    if (sizeof *old + steps_size <= object_block_size(old_class))
         return true;
-    struct object_block *block = find_block(steps_size, object, &size_class), *old = object->block;
-    if (!block)
+    struct object *spare = take_object(steps_size, object);
+    if (!spare)
         return false;
-    memcpy(block, old, sizeof *old + object->used);
-    assign_block(object, block, size_class);
-    free_block(old_class, old);
+    memcpy(spare->block, old, sizeof *old + object->used);
+    assign_block(object, spare->block, spare->size_class);
+    assign_block(spare, old, old_class);
+    free_object(spare);
     return true;
 }
 
