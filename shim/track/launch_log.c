@@ -80,6 +80,10 @@ struct slot_queue launch_log_role(const struct api_function *function) {
 
 /* ---- Entries ---- */
 
+/* A thread that is stalled for a whole turn of the ring may write over a newer entry. The reader sees that by its
+ * number. */
+#define UNGUARDED __attribute__((no_sanitize("thread")))
+
 ALWAYS_INLINE struct queue_entry *entry_numbered(uint64_t number) {
     uint64_t place = number - __atomic_load_n(&turn_start, __ATOMIC_RELAXED);
     if (UNLIKELY(place >= capacity)) { /* a division is too slow for every launch */
@@ -95,8 +99,8 @@ struct ON_DISK launch_config {
     uint64_t stream;
 };
 
-ALWAYS_INLINE void read_stream_and_shape(struct queue_entry *entry, const struct slot *slot,
-                                         const struct record *record) {
+UNGUARDED ALWAYS_INLINE void read_stream_and_shape(struct queue_entry *entry, const struct slot *slot,
+                                                   const struct record *record) {
     const struct slot_queue *role = &slot->queue;
     const struct launch_config *shape =
         role->shape_place ? (const void *)((const uint8_t *)record + role->shape_place) : NULL;
@@ -125,55 +129,65 @@ ALWAYS_INLINE uint32_t current_context(const struct library *driver) {
     return context_tag(context);
 }
 
-/* A thread that is stalled for a whole turn of the ring may write over a newer entry. The reader sees that by its
- * number. */
-__attribute__((no_sanitize("thread"))) static inline void publish(struct queue_entry entry, uint64_t number) {
-    struct queue_entry *place = entry_numbered(number);
-    uint8_t kind = entry.kind;
+/* Readers ignore the entry until it has a kind. */
+UNGUARDED ALWAYS_INLINE struct queue_entry *blank_entry(uint64_t number) {
+    struct queue_entry *entry = entry_numbered(number);
     if (UNLIKELY(number <= capacity))
-        room_insist(place, sizeof *place);
-    entry.number = (uint32_t)number;
-    entry.kind = place->kind = QUEUE_NONE;
+        room_insist(entry, sizeof *entry);
+    entry->kind = QUEUE_NONE;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    *place = entry;
-    __atomic_store_n(&place->kind, kind, __ATOMIC_RELEASE);
-    prefetch_to_write(place + 2);
-    prefetch_to_write(place + 3);
+    *entry = (struct queue_entry){.number = (uint32_t)number};
+    prefetch_to_write(entry + 2);
+    prefetch_to_write(entry + 3);
+    return entry;
 }
 
-ALWAYS_INLINE void describe_launch(struct queue_entry *entry, struct thread *thread, uint64_t subject) {
-    bool is_new = false, is_partial = false;
-    if (LIKELY(entry->kind == QUEUE_KERNEL)) {
-        entry->site = launch_site(thread, subject, &is_new);
-    } else {
-        entry->site = launching_stack(thread);
+UNGUARDED OUT_OF_LINE static void describe_other(struct queue_entry *entry, uint8_t kind, uint64_t subject,
+                                                 uint64_t number) {
+    bool is_partial = false;
+    if (kind == QUEUE_GRAPH)
         entry->last_member = graph_last_member(subject, &is_partial);
-    }
-    entry->flags |= (is_new ? QUEUE_FIRST : 0) | (is_partial ? QUEUE_PARTIAL : 0);
+    else if (kind != QUEUE_CONTEXT_WAIT)
+        entry->event = subject;
+    else if (subject)
+        entry->context = context_tag(subject);
+    entry->flags |= is_partial ? QUEUE_PARTIAL : 0;
+    if (kind >= QUEUE_STREAM_WAIT)
+        note_wait(number);
 }
 
-HOT uint64_t launch_log_begin(struct thread *thread, const struct slot *slot, struct record *record) {
+UNGUARDED COLD static void place_marker(struct queue_entry *entry, const struct slot *slot) {
+    struct queue_entry launch = *entry;
+    launch.kind = slot->queue.kind;
+    if (markers_place(slot->library, &launch, launch.number))
+        entry->flags |= QUEUE_MARKED;
+}
+
+/* The entry is written in place: one that is put together on the stack would stall the processor when it is copied. */
+UNGUARDED HOT uint64_t launch_log_begin(struct thread *thread, const struct slot *slot, struct record *record) {
     const struct slot_queue *role = &slot->queue;
     uint64_t subject = role->subject_place ? record_raw_word(record, role->subject_place) : 0;
-    struct queue_entry entry = {.kind = role->kind, .tid = thread->tid, .context = current_context(slot->library)};
-    bool launches = slot->function_flags & API_LAUNCH;
-    read_stream_and_shape(&entry, slot, record);
+    uint32_t context = current_context(slot->library), site = 0;
+    bool launches = slot->function_flags & API_LAUNCH, is_new = false;
     if (LIKELY(launches)) {
-        describe_launch(&entry, thread, subject);
-        arguments_add_site(record, entry.site);
+        site = LIKELY(role->kind == QUEUE_KERNEL) ? launch_site(thread, subject, &is_new) : launching_stack(thread);
         if (UNLIKELY(thread->tid != __atomic_load_n(&latest_tid, __ATOMIC_RELAXED)))
             note_other_launcher(thread->tid);
-    } else if (entry.kind != QUEUE_CONTEXT_WAIT) {
-        entry.event = subject;
-    } else if (subject) {
-        entry.context = context_tag(subject);
     }
     uint64_t number = __atomic_fetch_add(&head->next, 1, __ATOMIC_RELAXED);
-    if (entry.kind >= QUEUE_STREAM_WAIT)
-        note_wait(number);
-    if (UNLIKELY(markers_wanted()) && launches && markers_place(slot->library, &entry, (uint32_t)number))
-        entry.flags |= QUEUE_MARKED;
-    publish(entry, number);
+    struct queue_entry *entry = blank_entry(number);
+    entry->site = site;
+    entry->tid = thread->tid;
+    entry->context = context;
+    entry->flags = is_new ? QUEUE_FIRST : 0;
+    read_stream_and_shape(entry, slot, record);
+    if (LIKELY(launches))
+        arguments_add_site(record, site);
+    if (UNLIKELY(role->kind != QUEUE_KERNEL))
+        describe_other(entry, role->kind, subject, number);
+    if (UNLIKELY(markers_wanted()) && launches)
+        place_marker(entry, slot);
+    __atomic_store_n(&entry->kind, role->kind, __ATOMIC_RELEASE);
     return number;
 }
 
@@ -193,8 +207,8 @@ static void withdraw(struct queue_entry *entry, uint64_t number) {
                                     __ATOMIC_RELAXED);
 }
 
-__attribute__((no_sanitize("thread"))) HOT void launch_log_end(uint64_t number, struct thread *thread,
-                                                               const struct slot *slot, const struct record *record) {
+UNGUARDED HOT void launch_log_end(uint64_t number, struct thread *thread, const struct slot *slot,
+                                  const struct record *record) {
     struct queue_entry *entry = entry_numbered(number);
     if (UNLIKELY(entry->number != (uint32_t)number || entry->tid != thread->tid))
         return;
