@@ -16,6 +16,10 @@ static inline uint64_t id_cache_tag(uint64_t key) {
     return key >> ID_BITS | 1;
 }
 
+static inline uint64_t id_place(uint64_t key, uint32_t id) {
+    return id_cache_tag(key) << ID_BITS | id;
+}
+
 static inline uint32_t id_in_place(uint64_t place) {
     return place & ((1U << ID_BITS) - 1);
 }
@@ -37,6 +41,6 @@ static inline uint32_t id_cache_keep(struct id_cache *cache, uint64_t key, uint3
         chosen++;
     if (chosen == IDS_A_BUCKET)
         chosen = key / ID_BUCKETS % IDS_A_BUCKET;
-    __atomic_store_n(&bucket[chosen], id_cache_tag(key) << ID_BITS | id, __ATOMIC_RELEASE);
+    __atomic_store_n(&bucket[chosen], id_place(key, id), __ATOMIC_RELEASE);
     return id;
 }

@@ -9,15 +9,17 @@
 
 #define STACK_FOR_A_NEW_KERNEL (16 * KIB)
 
-enum { GUESSES = 8192, BITS_FORGOTTEN_A_LAUNCH = 8 };
+enum { REMEMBERED_LAUNCHES = 8192, SURPRISES = 2048, LOOK_AHEAD = 16 };
 
+/* Steps repeat, so a launch is nearly always the one that was made a fixed distance back. Reading the history in order
+ * is far cheaper than finding a bucket, whose page the job has pushed out of the TLB. */
 static struct {
-    struct id_cache launches; /* by stack and handle */
-    struct id_cache kernels;  /* by name */
-    /* What was launched last time after the same few launches, as a place of an id_cache. Steps repeat, so this is
-     * nearly always the answer, and unlike a bucket it can be fetched from memory while the job works. */
-    uint64_t guesses[GUESSES];
+    struct id_cache launches;              /* by stack and handle */
+    struct id_cache kernels;               /* by name */
+    uint64_t history[REMEMBERED_LAUNCHES]; /* by the launch's number: places of an id_cache */
+    uint16_t surprised_at[SURPRISES];      /* by key: the number of its last launch that was not foretold */
 } * known;
+static uint16_t launch_count, period; /* threads may mix them up, since they are only hints */
 
 bool launch_sites_start(void) {
     return (known = map_private(sizeof *known)) != NULL;
@@ -54,21 +56,32 @@ COLD static uint32_t find_site(struct thread *thread, uint64_t kernel, uint64_t 
     return id_cache_keep(&known->launches, key, id);
 }
 
-ALWAYS_INLINE uint64_t *guess_after(uint32_t recent_launches) {
-    return &known->guesses[hash_word(0, recent_launches) % GUESSES];
+ALWAYS_INLINE uint64_t *history_at(unsigned number) {
+    return &known->history[number % REMEMBERED_LAUNCHES];
+}
+
+/* A launch that comes once a step is a surprise until the period is that of the whole step. */
+OUT_OF_LINE static uint64_t find_place(struct thread *thread, uint64_t kernel, uint64_t key, uint16_t number,
+                                       bool *is_new) {
+    uint16_t *surprised_at = &known->surprised_at[key % SURPRISES];
+    __atomic_store_n(&period, number - __atomic_load_n(surprised_at, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+    __atomic_store_n(surprised_at, number, __ATOMIC_RELAXED);
+    uint32_t id = id_cache_find(&known->launches, key);
+    return id_place(key, id != NOT_CACHED ? id : find_site(thread, kernel, key, is_new));
 }
 
 /* A handle may stand for another kernel once anything has been unloaded. */
 HOT uint32_t launch_site(struct thread *thread, uint64_t kernel, bool *is_new) {
     uint64_t stack_key = unwinds() ? launching_stack(thread) : site_key(thread->tid);
     uint64_t key = hash_word(hash_word(stack_key, store_unload_count()), kernel);
-    uint64_t *guess = guess_after(thread->recent_launches), place = __atomic_load_n(guess, __ATOMIC_RELAXED);
-    thread->recent_launches = thread->recent_launches << BITS_FORGOTTEN_A_LAUNCH ^ (uint32_t)key;
-    __builtin_prefetch(guess_after(thread->recent_launches));
-    if (LIKELY(place >> ID_BITS == id_cache_tag(key)))
-        return id_in_place(place);
-    uint32_t id = id_cache_find(&known->launches, key);
-    id = id != NOT_CACHED ? id : find_site(thread, kernel, key, is_new);
-    __atomic_store_n(guess, id_cache_tag(key) << ID_BITS | id, __ATOMIC_RELAXED);
-    return id;
+    uint16_t number = __atomic_load_n(&launch_count, __ATOMIC_RELAXED);
+    uint16_t twin = number - __atomic_load_n(&period, __ATOMIC_RELAXED);
+    __atomic_store_n(&launch_count, number + 1, __ATOMIC_RELAXED);
+    uint64_t place = __atomic_load_n(history_at(twin), __ATOMIC_RELAXED);
+    if (UNLIKELY(place >> ID_BITS != id_cache_tag(key)))
+        place = find_place(thread, kernel, key, number, is_new);
+    __atomic_store_n(history_at(number), place, __ATOMIC_RELAXED);
+    __builtin_prefetch(history_at(twin + LOOK_AHEAD));
+    prefetch_to_write(history_at(number + LOOK_AHEAD));
+    return id_in_place(place);
 }

@@ -72,7 +72,6 @@ struct thread {
     uint64_t last_start;
     struct stack_bounds stack;
     struct level levels[TRACE_MAX_DEPTH];
-    uint32_t recent_launches;              /* a hash of the sites of its last few */
     uint64_t log_numbers[TRACE_MAX_DEPTH]; /* of the open calls that are in the launch log */
 
     struct thread *next_free;
