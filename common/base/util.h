@@ -9,6 +9,8 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define HASH_FACTOR 0x9e3779b97f4a7c15U /* 2^64 over the golden ratio */
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 /* A framework pushes our code out of the caches between calls, so what every call runs is kept close together. */
@@ -81,7 +83,7 @@ static inline int64_t sign_extend(uint64_t value, size_t size) {
 }
 
 static inline uint64_t hash_word(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    hash = (hash ^ word) * HASH_FACTOR;
     return hash ^ (hash >> 32);
 }
 

@@ -94,7 +94,11 @@ static void print_objects(void) {
 }
 
 int main(void) {
-    puts("{");
+#ifdef Py_GIL_DISABLED
+    printf("LAYOUT(python_3_%dt,\n", PY_MINOR_VERSION);
+#else
+    printf("LAYOUT(python_3_%d,\n", PY_MINOR_VERSION);
+#endif
     FIELD("minor", PY_MINOR_VERSION);
 #ifdef Py_GIL_DISABLED
     FIELD("free_threaded", 1);
@@ -103,7 +107,7 @@ int main(void) {
     print_frame();
     print_code();
     print_objects();
-    puts("},");
+    puts(")");
     return 0;
 }
 #endif

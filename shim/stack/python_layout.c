@@ -1,6 +1,7 @@
 #include "shim/stack/python_layout.h"
 
 static const struct python_layout layouts[] = {
+#define LAYOUT(name, ...) {__VA_ARGS__},
 #include "shim/stack/python_layouts.inc"
 };
 
@@ -34,6 +35,6 @@ bool python_find_in(const struct elf_object *object, void *found) {
     bool free_threaded = elf_address(object, "_Py_DecRefShared") != 0;
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
         if (layouts[i].minor == python->minor && layouts[i].free_threaded == free_threaded)
-            python->layout = &layouts[i];
+            python->layout = &layouts[python->layout_index = i];
     return true;
 }

@@ -41,6 +41,7 @@ struct python_layout {
 struct python {
     unsigned minor;                     /* 0 for one older than 3.8 */
     const struct python_layout *layout; /* NULL for a version that this build does not know */
+    size_t layout_index;                /* its place in python_layouts.inc */
     bool is_prerelease;                 /* an alpha or beta, whose layout may differ */
     uintptr_t code_type;
     uintptr_t (*this_thread)(void), (*main_interpreter)(void), (*first_thread)(uintptr_t interpreter);

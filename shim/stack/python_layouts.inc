@@ -1,29 +1,29 @@
 /* Written by scripts/python_layouts from CPython's headers. They hold on every 64-bit Linux. */
-{
+LAYOUT(python_3_8,
     .minor = 8, .thread.next = 8, .thread.frame = 24, .frame.back = 24, .frame.code = 32,
     .frame.position = 104, .frame.locals = 56, .frame.globals = 48, .code.file = 104,
     .code.name = 112, .code.first_line = 40, .code.flags = 36, .code.lines = 120,
     .object.type = 8, .bytes.size = 16, .bytes.data = 32, .text.length = 16, .text.state = 32,
     .text.width_bit = 2, .text.compact_bit = 5, .text.ascii_bit = 6, .text.ascii_data = 48,
     .text.compact_data = 72,
-},
-{
+)
+LAYOUT(python_3_9,
     .minor = 9, .thread.next = 8, .thread.frame = 24, .frame.back = 24, .frame.code = 32,
     .frame.position = 104, .frame.locals = 56, .frame.globals = 48, .code.file = 104,
     .code.name = 112, .code.first_line = 40, .code.flags = 36, .code.lines = 120,
     .object.type = 8, .bytes.size = 16, .bytes.data = 32, .text.length = 16, .text.state = 32,
     .text.width_bit = 2, .text.compact_bit = 5, .text.ascii_bit = 6, .text.ascii_data = 48,
     .text.compact_data = 72,
-},
-{
+)
+LAYOUT(python_3_10,
     .minor = 10, .thread.next = 8, .thread.frame = 24, .frame.back = 24, .frame.code = 32,
     .frame.position = 96, .frame.locals = 56, .frame.globals = 48, .code.file = 104,
     .code.name = 112, .code.first_line = 40, .code.flags = 36, .code.lines = 120,
     .object.type = 8, .bytes.size = 16, .bytes.data = 32, .text.length = 16, .text.state = 32,
     .text.width_bit = 2, .text.compact_bit = 5, .text.ascii_bit = 6, .text.ascii_data = 48,
     .text.compact_data = 72,
-},
-{
+)
+LAYOUT(python_3_11,
     .minor = 11, .thread.next = 8, .thread.frame = 56, .thread.has_cframe = 1,
     .thread.frame_in_cframe = 8, .frame.back = 48, .frame.code = 32, .frame.position = 56,
     .frame.locals = 24, .frame.globals = 8, .code.file = 112, .code.name = 120,
@@ -31,8 +31,8 @@
     .code.first_traceable = 168, .object.type = 8, .bytes.size = 16, .bytes.data = 32,
     .text.length = 16, .text.state = 32, .text.width_bit = 2, .text.compact_bit = 5,
     .text.ascii_bit = 6, .text.ascii_data = 48, .text.compact_data = 72,
-},
-{
+)
+LAYOUT(python_3_12,
     .minor = 12, .thread.next = 8, .thread.frame = 56, .thread.has_cframe = 1,
     .thread.frame_in_cframe = 0, .frame.back = 8, .frame.code = 0, .frame.position = 56,
     .frame.locals = 40, .frame.globals = 24, .frame.owner = 70, .frame.last_owner_with_code = 2,
@@ -40,8 +40,8 @@
     .code.lines = 136, .code.start = 192, .code.first_traceable = 176, .object.type = 8,
     .bytes.size = 16, .bytes.data = 32, .text.length = 16, .text.state = 32, .text.width_bit = 2,
     .text.compact_bit = 5, .text.ascii_bit = 6, .text.ascii_data = 40, .text.compact_data = 56,
-},
-{
+)
+LAYOUT(python_3_13,
     .minor = 13, .thread.next = 8, .thread.frame = 72, .frame.back = 8, .frame.code = 0,
     .frame.position = 56, .frame.locals = 40, .frame.globals = 24, .frame.owner = 70,
     .frame.last_owner_with_code = 2, .code.file = 112, .code.name = 120, .code.first_line = 68,
@@ -49,8 +49,8 @@
     .object.type = 8, .bytes.size = 16, .bytes.data = 32, .text.length = 16, .text.state = 32,
     .text.width_bit = 2, .text.compact_bit = 5, .text.ascii_bit = 6, .text.ascii_data = 40,
     .text.compact_data = 56,
-},
-{
+)
+LAYOUT(python_3_14,
     .minor = 14, .thread.next = 8, .thread.frame = 72, .frame.back = 8, .frame.code = 0,
     .frame.position = 56, .frame.locals = 40, .frame.globals = 24, .frame.owner = 74,
     .frame.last_owner_with_code = 2, .code.file = 112, .code.name = 120, .code.first_line = 68,
@@ -58,8 +58,8 @@
     .object.type = 8, .bytes.size = 16, .bytes.data = 32, .text.length = 16, .text.state = 32,
     .text.width_bit = 2, .text.compact_bit = 5, .text.ascii_bit = 6, .text.ascii_data = 40,
     .text.compact_data = 56,
-},
-{
+)
+LAYOUT(python_3_15,
     .minor = 15, .thread.next = 8, .thread.frame = 72, .frame.back = 8, .frame.code = 0,
     .frame.position = 56, .frame.locals = 40, .frame.globals = 24, .frame.owner = 74,
     .frame.last_owner_with_code = 2, .code.file = 112, .code.name = 120, .code.first_line = 68,
@@ -67,8 +67,8 @@
     .object.type = 8, .bytes.size = 16, .bytes.data = 32, .text.length = 16, .text.state = 32,
     .text.width_bit = 2, .text.compact_bit = 5, .text.ascii_bit = 6, .text.ascii_data = 40,
     .text.compact_data = 56,
-},
-{
+)
+LAYOUT(python_3_13t,
     .minor = 13, .free_threaded = 1, .thread.next = 8, .thread.frame = 72, .frame.back = 8,
     .frame.code = 0, .frame.position = 56, .frame.locals = 40, .frame.globals = 24,
     .frame.owner = 70, .frame.last_owner_with_code = 2, .code.file = 128, .code.name = 136,
@@ -76,8 +76,8 @@
     .code.first_traceable = 200, .object.type = 24, .bytes.size = 32, .bytes.data = 48,
     .text.length = 32, .text.state = 48, .text.width_bit = 2, .text.compact_bit = 5,
     .text.ascii_bit = 6, .text.ascii_data = 56, .text.compact_data = 72,
-},
-{
+)
+LAYOUT(python_3_14t,
     .minor = 14, .free_threaded = 1, .thread.next = 8, .thread.frame = 72, .frame.back = 8,
     .frame.code = 0, .frame.position = 56, .frame.locals = 40, .frame.globals = 24,
     .frame.owner = 78, .frame.last_owner_with_code = 2, .frame.copy_index = 72,
@@ -86,4 +86,4 @@
     .code.first_traceable = 208, .object.type = 24, .bytes.size = 32, .bytes.data = 48,
     .text.length = 32, .text.state = 48, .text.width_bit = 8, .text.compact_bit = 11,
     .text.ascii_bit = 12, .text.ascii_data = 56, .text.compact_data = 72,
-},
+)
