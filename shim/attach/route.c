@@ -126,7 +126,7 @@ static entry_point quicker_entry(const struct slot *slot) {
         return counted_entry(function->param_count);
     if (function->flags & ~QUICK_FLAGS)
         return NULL;
-    return quick_entry(kind_of(slot), function->param_count);
+    return quick_entry(slot);
 }
 
 struct slot route_describe(struct library *library, const struct api_function *function, uintptr_t real) {
@@ -151,6 +151,7 @@ struct slot route_describe(struct library *library, const struct api_function *f
     slot.queue = launch_log_role(function);
     for (unsigned i = 0; i < SLOT_MOST_WORDS && slot.in_order; i++)
         slot.places[i] = i < function->param_count ? place_of(function, i) : (uint8_t)function->fixed_size;
+    slot.quick_kind = kind_of(&slot);
     slot.usual_entry = quicker_entry(&slot) ?: enter_wrapper;
     return slot;
 }

@@ -37,8 +37,8 @@ enum quick_kind {
     QUICK_DESTROYER,
 };
 
-/* Quicker entries, for functions whose parameters are all integer words. NULL if there is none for that many. */
+/* Quicker entries, for functions whose parameters are all integer words. NULL if there is none that fits. */
 entry_point counted_entry(unsigned param_count);
 entry_point transparent_entry(unsigned stack_words);
-entry_point quick_entry(enum quick_kind kind, unsigned param_count);
+entry_point quick_entry(const struct slot *slot);
 #endif

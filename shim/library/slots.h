@@ -48,6 +48,7 @@ struct slot {
     uint8_t stack_words;
     struct slot_pointee pointee;
     uint8_t policy;                  /* enum call_policy */
+    uint8_t quick_kind;              /* enum quick_kind */
     uint8_t places[SLOT_MOST_WORDS]; /* of each word of the call; a word that it lacks goes past the record's end */
 
     const struct api_function *function;

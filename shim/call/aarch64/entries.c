@@ -6,8 +6,8 @@ entry_point counted_entry(unsigned param_count) {
     return NULL;
 }
 
-entry_point quick_entry(enum quick_kind kind, unsigned param_count) {
-    (void)kind, (void)param_count;
+entry_point quick_entry(const struct slot *slot) {
+    (void)slot;
     return NULL;
 }
 

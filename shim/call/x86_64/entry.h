@@ -1,8 +1,8 @@
 /* Quick entries, on x86-64. A thunk jumps to one with the arguments where the caller put them, and the slot in xmm4.
  *
  * A framework pushes our code and data out of the near caches between two calls, so a call costs by the cache lines
- * that it touches and the branches that it takes. Each entry is therefore straight code for one kind of function with
- * one number of words, and saves no frame. At anything unusual it passes the call on to enter_wrapper. */
+ * that it touches and the branches that it takes. Each entry is therefore straight code for functions with one
+ * number of words, and saves no frame. At anything unusual it passes the call on to enter_wrapper. */
 #pragma once
 
 #include "shim/call/entries.h"
@@ -22,7 +22,6 @@ typedef uint64_t word;
 #define WORDS_11(EACH) WORDS_8(EACH), EACH(8), EACH(9), EACH(10)
 #define WORDS_16(EACH) WORDS_11(EACH), EACH(11), EACH(12), EACH(13), EACH(14), EACH(15)
 #define WORDS_19(EACH) WORDS_16(EACH), EACH(16), EACH(17), EACH(18)
-#define WORDS_23(EACH) WORDS_19(EACH), EACH(19), EACH(20), EACH(21), EACH(22)
 #define DECLARED(index) word word_##index
 #define NAMED(index) word_##index
 

@@ -1,4 +1,4 @@
-/* Quick entries for calls that are logged or followed. Each does what call_logged() would, for one kind of function. */
+/* Quick entries for calls that are logged or followed. Each does what call_logged() would. */
 #include "shim/call/effects.h"
 #include "shim/call/x86_64/entry.h"
 #include "shim/track/arguments.h"
@@ -9,9 +9,11 @@ _Static_assert(sizeof(struct record) + 8 * SLOT_MOST_WORDS <= UINT8_MAX, "a slot
 _Static_assert(sizeof(struct record) + 8 * ABI_INT_WORDS + sizeof(struct blob) + LARGEST_INPUT <= OPEN_RECORD_ROOM,
                "an input is read into the open call");
 
-/* Lives in registers: every function that takes it is inlined into an entry, where `kind` and `count` are constants. */
+/* Lives in registers: every function that takes it is inlined into an entry, where `count` is a constant, and some
+ * entries know `kind` or `is_logged` too. */
 struct quick_call {
     enum quick_kind kind;
+    bool is_logged;
     size_t count; /* of words */
     struct thread *thread;
     const struct slot *slot;
@@ -61,20 +63,21 @@ ALWAYS_INLINE bool prepare_input(struct quick_call *call) {
 }
 
 ALWAYS_INLINE bool take_start_quickly(const struct quick_call *call, uint64_t *start) {
-    const struct thread *thread = call->thread;
+    if (call->depth && !can_nest(call->thread, call->slot, call->frame))
+        return false;
+    *start = NO_START;
     /* Reading the clock costs as much as all the rest. A call that is only followed gets its start if it fails. */
-    if (call->slot->policy != POLICY_LOGGED && call->kind != QUICK_COMPUTATION) {
-        *start = NO_START;
-        return !call->depth || can_nest(thread, call->slot, call->frame);
-    }
+    if (!call->is_logged && call->kind != QUICK_COMPUTATION)
+        return true;
     if (UNLIKELY(!clock_ticks_quickly(start)))
         return false;
-    *start = max_u64(*start, thread->last_start);
-    if (!call->depth)
-        return true;
-    uint64_t outer_start = thread->levels[call->depth - 1].start;
-    *start = max_u64(*start, outer_start + 1);
-    return LIKELY(outer_start) && can_nest(thread, call->slot, call->frame);
+    *start = max_u64(*start, call->thread->last_start);
+    if (call->depth) {
+        uint64_t outer_start = call->thread->levels[call->depth - 1].start;
+        *start =
+            LIKELY(outer_start) ? max_u64(*start, outer_start + 1) : inner_start(call->thread, call->depth, *start);
+    }
+    return true;
 }
 
 /* Returns false, with nothing changed, if the call must take the general way. */
@@ -102,11 +105,12 @@ ALWAYS_INLINE bool open_quickly(struct quick_call *call, const word *words) {
         prepare_queueing(thread, slot, record, depth);
     if (call->kind == QUICK_SETTER || call->kind == QUICK_ATTRIBUTE_SETTER || call->kind == QUICK_LINKER)
         call->object = objects_prefetch(words[0], record, slot);
-    if (slot->policy == POLICY_LOGGED)
+    if (call->is_logged)
         lane_prefetch(thread->lane);
     thread->counts[slot->function_id]++;
     describe_level(thread, slot, call->frame, depth, start);
-    thread->last_start = max_u64(thread->last_start, start);
+    if (start != NO_START)
+        thread->last_start = start;
     set_state(thread, state + STATE_ONE_DEEPER, depth + 1);
     return true;
 }
@@ -191,7 +195,7 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
         return finish_slowly(thread, call->frame, depth, result);
     uint64_t end = 0;
     set_whole_state(thread, thread->state | STATE_BUSY);
-    if (slot->policy != POLICY_LOGGED) {
+    if (!call->is_logged) {
         apply_effect(call, thread->levels[depth].start);
         set_state(thread, (thread->state - STATE_ONE_DEEPER) & ~STATE_BUSY, depth);
         return result;
@@ -203,27 +207,34 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
     return log_and_close(thread, call->record, depth, end, result);
 }
 
-/* ---- The entries: one for each kind and width that a training step makes often ---- */
+/* ---- The entries: one for each width that a training step uses often ---- */
 
+/* In place of a kind or a policy: the entry reads it from the slot. */
+enum { ANY = -1 };
+
+/* The first that fits is taken. Calls of several kinds come in a burst, so the narrow ones share their code. */
 #define EACH_ENTRY(DO)                                                                                                 \
-    DO(launch, QUICK_LAUNCH, 11)                                                                                       \
-    DO(configured_launch, QUICK_CONFIGURED_LAUNCH, 4)                                                                  \
-    DO(plain, QUICK_PLAIN, 6)                                                                                          \
-    DO(setter, QUICK_SETTER, 6)                                                                                        \
-    DO(setter, QUICK_SETTER, 7)                                                                                        \
-    DO(attribute_setter, QUICK_ATTRIBUTE_SETTER, 6)                                                                    \
-    DO(linker, QUICK_LINKER, 4)                                                                                        \
-    DO(creator, QUICK_CREATOR, 6)                                                                                      \
-    DO(deriver, QUICK_DERIVER, 4)                                                                                      \
-    DO(destroyer, QUICK_DESTROYER, 4)                                                                                  \
-    DO(computation, QUICK_COMPUTATION, 16)                                                                             \
-    DO(computation, QUICK_COMPUTATION, 19)
+    DO(followed, ANY, POLICY_FOLLOWED, 6)                                                                              \
+    DO(followed_launch, QUICK_LAUNCH, POLICY_FOLLOWED, 11)                                                             \
+    DO(logged, ANY, POLICY_LOGGED, 6)                                                                                  \
+    DO(logged_launch, QUICK_LAUNCH, POLICY_LOGGED, 11)                                                                 \
+    DO(setter, QUICK_SETTER, POLICY_LOGGED, 7)                                                                         \
+    DO(computation, QUICK_COMPUTATION, ANY, 16)                                                                        \
+    DO(computation, QUICK_COMPUTATION, ANY, 19)
 
-#define QUICK_ENTRY(name, its_kind, its_count)                                                                         \
+ALWAYS_INLINE int known_or(int known, int slots_own) {
+    return known == ANY ? slots_own : known;
+}
+
+#define QUICK_ENTRY(name, its_kind, its_policy, its_count)                                                             \
     HOT static ENTRY(quick_##name##_##its_count, its_count) {                                                          \
         BEGIN_ENTRY(its_count);                                                                                        \
-        struct quick_call call = {                                                                                     \
-            .kind = (its_kind), .count = (its_count), .thread = thread, .slot = slot, .frame = frame};                 \
+        struct quick_call call = {.kind = known_or(its_kind, slot->quick_kind),                                        \
+                                  .is_logged = known_or(its_policy, slot->policy) == POLICY_LOGGED,                    \
+                                  .count = (its_count),                                                                \
+                                  .thread = thread,                                                                    \
+                                  .slot = slot,                                                                        \
+                                  .frame = frame};                                                                     \
         if (UNLIKELY(!open_quickly(&call, words)))                                                                     \
             return PASS_ON(its_count);                                                                                 \
         return close_quickly(&call, CALL_REAL(its_count));                                                             \
@@ -231,9 +242,16 @@ ALWAYS_INLINE uint64_t close_quickly(const struct quick_call *call, uint64_t res
 EACH_ENTRY(QUICK_ENTRY)
 
 /* Spare registers can be passed on blindly. Words on the stack cannot: they may lie past its end. */
-entry_point quick_entry(enum quick_kind kind, unsigned param_count) {
-#define TAKE_IF_IT_FITS(name, its_kind, count)                                                                         \
-    if (kind == (its_kind) && ((count) <= ABI_INT_WORDS ? param_count <= (count) : param_count == (count)))            \
+static bool fits(const struct slot *slot, int kind, int policy, unsigned count) {
+    unsigned param_count = slot->function->param_count;
+    return slot->quick_kind != QUICK_NONE && known_or(kind, slot->quick_kind) == slot->quick_kind &&
+           known_or(policy, slot->policy) == slot->policy &&
+           (count <= ABI_INT_WORDS ? param_count <= count : param_count == count);
+}
+
+entry_point quick_entry(const struct slot *slot) {
+#define TAKE_IF_IT_FITS(name, kind, policy, count)                                                                     \
+    if (fits(slot, kind, policy, count))                                                                               \
         return (entry_point)quick_##name##_##count;
     EACH_ENTRY(TAKE_IF_IT_FITS)
     return NULL;
