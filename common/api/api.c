@@ -80,6 +80,8 @@ static void parse_function_flags(struct parser *parser, struct api_function *fun
         const char *policy = cut(word, '=');
         if (policy) {
             set_policy(parser, function, word, policy);
+        } else if (same_text(word, "frequent")) {
+            function->is_frequent = true;
         } else if (same_text(word, "quiet")) {
             function->policies[LEVEL_DEFAULT] = POLICY_COUNTED;
             parser->table->says_quiet = true;

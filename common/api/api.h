@@ -92,6 +92,7 @@ struct api_function {
     uint16_t fixed_size; /* of a record before its blobs */
     uint8_t param_count;
     uint8_t stack_words;
+    bool is_frequent;
     uint8_t family;                          /* enum api_family */
     uint8_t policies[RECORD_LEVELS];         /* enum call_policy */
     uint8_t key, results, element, capacity; /* the parameter with that flag, or API_NONE */

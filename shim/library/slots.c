@@ -1,23 +1,32 @@
 #include "shim/library/slots.h"
 
-enum { BUCKETS = 4096 };
+/* A job pushes a page out of the TLB in a tenth of a millisecond. So the first slots, and their thunks, are kept for
+ * the functions that a step calls often. */
+enum { BUCKETS = 4096, FREQUENT_SLOTS = 128 };
 
 struct slot slots[SLOT_COUNT];
 
 /* Chains of slots by real address, as index + 1. Readers take no lock. */
 static uint16_t buckets[BUCKETS], next_in_bucket[SLOT_COUNT];
-static size_t first_maybe_free, ever_used;
+static size_t others_known_taken, ever_used;
 
 static uint16_t *bucket_of(uintptr_t real) {
     return &buckets[hash_word(0, real) % BUCKETS];
 }
 
+static size_t first_free_from(size_t index) {
+    while (index < SLOT_COUNT && slots[index].library)
+        index++;
+    return index;
+}
+
 struct slot *slot_claim(const struct slot *described) {
-    while (first_maybe_free < SLOT_COUNT && slots[first_maybe_free].library)
-        first_maybe_free++;
-    if (first_maybe_free == SLOT_COUNT)
+    bool is_frequent = described->function->is_frequent;
+    size_t index = first_free_from(is_frequent ? 0 : FREQUENT_SLOTS + others_known_taken);
+    if (index == SLOT_COUNT)
         return NULL;
-    size_t index = first_maybe_free;
+    if (index >= FREQUENT_SLOTS)
+        others_known_taken = index - FREQUENT_SLOTS;
     uint16_t *bucket = bucket_of(described->real);
     slots[index] = *described;
     ever_used = max_u64(ever_used, index + 1);
@@ -36,7 +45,7 @@ void slots_release(const struct library *library) {
         __atomic_store_n(link, next_in_bucket[index], __ATOMIC_RELEASE);
         slots[index].library = NULL;
     }
-    first_maybe_free = 0;
+    others_known_taken = 0;
 }
 
 /* The shortest name that starts with the wanted one fits best. */
