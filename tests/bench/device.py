@@ -27,6 +27,7 @@ PROCESSES = int(os.environ.get("BENCH_PROCESSES", "12"))  # on each side
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "8"))
 BLOCKS = int(os.environ.get("BENCH_BLOCKS", "8"))  # in each of three processes
 LAUNCH_BOUND = "resnet", "transformer", "llama"
+BLOCK_FACTORS = {**dict.fromkeys(LAUNCH_BOUND, 2), "gpu-bound": 1, "jax": 32}  # more for a noisier step
 STEPS_A_TURN, STEPS_A_BLOCK, IMPORT_PAIRS, SAMPLED_STEPS, FUNCTIONS_SHOWN = 5, 25, 60, 100, 12
 
 
@@ -233,7 +234,7 @@ def faults():
     for model in models:
         for worker in plain[model]:
             prepare_bypass(worker)
-        extra, result = paired_slowdown(plain[model], "shim", "no-sites", BLOCKS)
+        extra, result = paired_slowdown(plain[model], "shim", "shim-sites", BLOCKS)
         row(f"Sites of launches, {model}", result, "at most 1%", extra <= 0.01)
         turns = {str(index): worker.turn for index, worker in enumerate(plain[model] + exact[model])}
         medians = [statistics.median(times) for times in interleaved(ROUNDS, **turns).values()]
@@ -243,7 +244,7 @@ def faults():
 
 def levels():
     """What a step loses to each level, and to the peer's default. One process stands for each."""
-    models = os.environ.get("BENCH_MODELS", "resnet transformer llama gpu-bound jax").split()
+    models = os.environ.get("BENCH_MODELS", "").split() or BLOCK_FACTORS
     sides = {"lean": (BUILDS["shim"], "lean"), "default": (BUILDS["shim"], "default")}
     if "peer" in BUILDS and bypass_for(BUILDS["peer"]):
         sides["the peer build"] = BUILDS["peer"], "default"
@@ -258,11 +259,22 @@ def levels():
     ready(workers.values())
     for (model, name), worker in workers.items():
         calls = prepare_bypass(worker)
-        extra, result = paired_slowdown([worker], "shim", "bare", 2 * BLOCKS if model in LAUNCH_BOUND else BLOCKS)
+        extra, result = paired_slowdown([worker], "shim", "bare", BLOCKS * BLOCK_FACTORS[model])
         target = ("at most 1%", extra <= 0.01) if name == "lean" and model in LAUNCH_BOUND else ()
         row(f"{model}, {name} ({calls:,} calls)", result, *target)
         if name == "lean" and model in LAUNCH_BOUND:
             report_own_time({"shim": [worker]}, worker.ask("time", STEPS_A_TURN))
+    finish(workers.values())
+
+
+def floor():
+    """What is left of lean's cost if nothing but launches is wrapped, which no tuning of the rest can go below."""
+    workers = {model: Worker(model, BUILDS["shim"], GPUSHIM_RECORD="lean") for model in LAUNCH_BOUND}
+    ready(workers.values())
+    for model, worker in workers.items():
+        prepare_bypass(worker)
+        for way, label in ("launches", f"{model}, launches alone"), ("launches-sites", "  without their lines"):
+            row(label, paired_slowdown([worker], way, "bare", BLOCKS * BLOCK_FACTORS[model])[1])
     finish(workers.values())
 
 
@@ -292,4 +304,4 @@ def start_up():
 
 if __name__ == "__main__":
     parts = {model: functools.partial(steps, model) for model in ("resnet", "transformer")}
-    measure.main(parts | {"levels": levels, "faults": faults, "start-up": start_up}, sys.argv[1:])
+    measure.main(parts | {"levels": levels, "floor": floor, "faults": faults, "start-up": start_up}, sys.argv[1:])

@@ -25,8 +25,14 @@ MODELS = {
     "jax": healthy.jax_gradient,
 }
 SAMPLE_PERIOD_US = 293
-# Whether counted and logged functions are wrapped.
-WAYS = {"bare": (False, False), "quiet": (True, False), "shim": (True, True), "no-sites": (True, True)}
+# Whether these are wrapped: counted functions, logged or followed ones, and those of the launch log.
+WAYS = {
+    "bare": (False, False, False),
+    "quiet": (True, False, False),
+    "shim": (True, True, True),
+    "launches": (False, False, True),
+}
+WITHOUT_SITES = "-sites"  # after the name of a way
 
 
 def run_steps(step, count):
@@ -61,17 +67,19 @@ class Bypass:
         self.library = ctypes.CDLL(library)
         return self.library.bypass_prepare(*(ctypes.c_void_p(shim_addresses().start + int(at)) for at in offsets))
 
+    def take(self, way, switches_sites):
+        self.library.bypass_set(*WAYS[way.removesuffix(WITHOUT_SITES)])
+        if switches_sites:  # an older peer's library cannot
+            self.library.bypass_sites(not way.endswith(WITHOUT_SITES))
+
     def compare(self, step, count, *ways):
         times = {way: [] for way in ways}
+        switches_sites = any(way.endswith(WITHOUT_SITES) for way in ways)
         for _ in range(count):
             for way in random.sample(ways, len(ways)):
-                self.library.bypass_set(*WAYS[way])
-                if "no-sites" in ways:
-                    self.library.bypass_sites(way != "no-sites")
+                self.take(way, switches_sites)
                 times[way].append(run_steps(step, 1))
-        self.library.bypass_set(*WAYS["shim"])
-        if "no-sites" in ways:
-            self.library.bypass_sites(True)
+        self.take("shim", switches_sites)
         return times
 
 
