@@ -13,8 +13,14 @@ typedef uint64_t word;
 word echo_words[MOST_WORDS];
 int echo_status;
 const void *echo_caller;
+void (*echo_inner)(void); // the next call runs it, once
 
 __attribute__((used, no_sanitize("address"))) static int echo(ALL(word word_)) {
+    void (*inner)(void) = echo_inner;
+    if (inner) {
+        echo_inner = NULL;
+        inner();
+    }
     memcpy(echo_words, (word[]){ALL(word_)}, sizeof echo_words);
     echo_caller = __builtin_return_address(0);
     return echo_status;

@@ -2,15 +2,17 @@
 
 import json
 import platform
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from support import build
+from support import api, build
 from support.paths import ROOT, SHIM, TESTS
 
 SONAME = "libcublasLt.so.13"
+FREQUENT_SLOTS = 128
 # These make the shim itself call the library, or read what the arguments cannot supply here.
 SPECIAL = ("lookup", "version", "landmark", "allocates", "frees", ":image", ",module", ":f32", ":f64")
 TABLE = {
@@ -31,6 +33,8 @@ TRAINING_STEP = [
     "cuLaunchKernel",
     "cuLaunchKernelEx",
     "cuMemsetD8Async",
+    "cuEventRecord",
+    "cuGraphLaunch",
     "cudnnSetStream",
     "cudnnSetTensor4dDescriptor",
     "cudnnBackendCreateDescriptor",
@@ -66,7 +70,7 @@ PRELUDE = """
 # A failure sends its thread's next calls the general way, so each has a thread to itself.
 EVERY_FUNCTION = """
     def fail(name, words, on_stack):
-        call("cuCtxGetDevice", buffer())
+        call("cuDeviceGetAttribute", buffer(), 1, 0)
         call(name, *words, status=7, on_stack=on_stack)
         call(name, *words, status=7, on_stack=on_stack, library=second)
     calls, callers = [], {}
@@ -101,6 +105,17 @@ def functions_at(offsets):
     return [max(symbol for symbol in symbols if symbol[0] < offset)[1] for offset in offsets]
 
 
+def assert_a_training_step_is_quick(callers_by_function, unwrapped=()):
+    if platform.machine() == "x86_64":
+        names = [name for name in TRAINING_STEP if name not in unwrapped]
+        callers = functions_at(callers_by_function[name] for name in names)
+        assert [name for name, caller in zip(names, callers, strict=True) if caller == "abi_invoke"] == []
+
+
+def without_addresses(arguments):
+    return re.sub(r"0x[0-9a-f]{8,}", "", json.dumps(arguments))
+
+
 @pytest.mark.parametrize("place", ["heap", "stack"])
 def test_every_function_is_passed_on_and_recorded_alike_by_both_ways(job, place):
     result = run_with_echoes(job, EVERY_FUNCTION, place, stdin=json.dumps(BY_WORDS))
@@ -113,9 +128,50 @@ def test_every_function_is_passed_on_and_recorded_alike_by_both_ways(job, place)
         assert (one["args"], one["depth"], other["depth"]) == (other["args"], 0, 0), name
     assert recorded["cuLaunchKernel", 0][1]["args"]["sharedMemBytes"] == 8
     assert recorded["cudnnBackendSetAttribute", 0][1]["args"]["arrayOfElements"] == [7, 2, 1, 0]
-    if platform.machine() == "x86_64":
-        callers = functions_at(json.loads(result.stdout)[name] for name in TRAINING_STEP)
-        assert [name for name, caller in zip(TRAINING_STEP, callers, strict=True) if caller == "abi_invoke"] == []
+    assert_a_training_step_is_quick(json.loads(result.stdout))
+
+
+def test_the_lean_level_records_every_failure_as_the_default_does(job):
+    unwrapped = {name for name, function in api.functions().items() if "lean=unwrapped" in function.flags}
+
+    def failures_at(level):
+        folder = job.folder / level
+        variables = {"GPUSHIM_RECORD": level, "GPUSHIM_DIR": folder}
+        result = run_with_echoes(job, EVERY_FUNCTION, "stack", stdin=json.dumps(BY_WORDS), env=variables)
+        assert_a_training_step_is_quick(json.loads(result.stdout), unwrapped)
+        return [(call["function"], without_addresses(call["args"])) for call in job.dump("--failed", folder)]
+
+    expected = [(name, args) for name, args in failures_at("default") if name not in unwrapped]
+    assert len(expected) > 1000
+    assert failures_at("lean") == expected
+
+
+def test_a_computation_comes_after_the_untimed_call_that_made_it(job):
+    code = """
+    gemm = lambda: call("cublasGemmEx", *[0] * 19)
+    inner = ctypes.CFUNCTYPE(None)(lambda: (gemm(), setattr(status, "value", outer_status)))
+    status = ctypes.c_int.in_dll(first, "echo_status")
+    for outer_status in (0, 0, 0, 7):
+        ctypes.c_void_p.in_dll(first, "echo_inner").value = ctypes.cast(inner, ctypes.c_void_p).value
+        call("cudnnBackendFinalize", 0x1000, status=outer_status)
+    """
+    assert run_with_echoes(job, code, env={"GPUSHIM_RECORD": "lean"}).stderr == ""
+    calls = [(call["function"], call["depth"]) for call in job.dump()]
+    assert calls[-2:] == [("cudnnBackendFinalize", 0), ("cublasGemmEx", 1)]
+
+
+def test_more_frequent_functions_than_have_slots_kept_for_them_are_all_wrapped(job):
+    frequent = [name for name in BY_WORDS if "frequent" in api.functions()[name].flags and "LastError" not in name]
+    copies = [shutil.copy(echoes(), job.folder / f"{number}.so") for number in range(2)]
+    assert len(frequent) * (2 + len(copies)) > FREQUENT_SLOTS
+    code = """
+    names = sys.stdin.read().split()
+    for library in (first, second, *map(ctypes.CDLL, sys.argv[3:])):
+        for name in names:
+            call(name, status=7, library=library)
+    """
+    run_with_echoes(job, code, *copies, stdin=" ".join(frequent))
+    assert [call["function"] for call in job.dump("--failed")] == frequent * (2 + len(copies))
 
 
 def test_a_kernel_that_is_loaded_at_the_address_of_an_unloaded_one_has_its_own_name(job):

@@ -3,7 +3,7 @@
 import pytest
 
 from shim.common import TOO_LARGE, cudnn, failing_line, steps
-from support import real, sim
+from support import build, real, sim
 from support.paths import ROOT, TESTS
 
 FAIL = """\
@@ -71,6 +71,36 @@ def test_each_launch_has_its_own_stack_though_steps_repeat(sim_job, version):
         (one["name"], *(line for _, line in frames_in(one, "job.py"))) for one in sim_job.root_cause()["suspects"]
     }
     assert suspects == {("scale", 5, 7, 13), ("gather", 5, 8, 13), ("gather", 5, 9, 13)}
+
+
+LITTER = """
+    #include <stddef.h>
+    void litter_the_stack(long value) {
+        volatile long words[8192];
+        for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+            words[i] = value;
+    }
+"""
+
+
+@pytest.mark.parametrize("version", real.PYTHON_VERSIONS)
+def test_one_stack_stays_one_whatever_lies_in_the_interpreters_own_frames(sim_job, version):
+    """Those are on the C stack, with most fields unset. So many new stacks would be more than the shim describes."""
+    code = """
+    import ctypes, sys
+    from simgpu import *
+    class Layer:
+        def __call__(self, depth):
+            return self(depth - 1) if depth else launch(scale)
+    context()
+    scale, library = kernel("scale"), ctypes.CDLL(sys.argv[1])
+    for step in range(20000):
+        library.litter_the_stack(step)
+        Layer()(20)
+    """
+    library = build.compile_to("litter.so", [build.source_file(LITTER)], "-O2", "-shared", "-fPIC")
+    sim_job.python(code, library, interpreter=real.python(version))
+    assert "sites" not in sim_job.losses()
 
 
 @pytest.mark.parametrize("version", ["3.9", "3.14"])
