@@ -93,16 +93,17 @@ static void print_objects(void) {
     FIELD("text.compact_data", sizeof(PyCompactUnicodeObject));
 }
 
-int main(void) {
 #ifdef Py_GIL_DISABLED
-    printf("LAYOUT(python_3_%dt,\n", PY_MINOR_VERSION);
+enum { FREE_THREADED = 1 };
 #else
-    printf("LAYOUT(python_3_%d,\n", PY_MINOR_VERSION);
+enum { FREE_THREADED = 0 };
 #endif
+
+int main(void) {
+    printf("LAYOUT(python_3_%d%s,\n", PY_MINOR_VERSION, FREE_THREADED ? "t" : "");
     FIELD("minor", PY_MINOR_VERSION);
-#ifdef Py_GIL_DISABLED
-    FIELD("free_threaded", 1);
-#endif
+    if (FREE_THREADED)
+        FIELD("free_threaded", 1);
     print_thread();
     print_frame();
     print_code();

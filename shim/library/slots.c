@@ -8,7 +8,8 @@ struct slot slots[SLOT_COUNT];
 
 /* Chains of slots by real address, as index + 1. Readers take no lock. */
 static uint16_t buckets[BUCKETS], next_in_bucket[SLOT_COUNT];
-static size_t others_known_taken, ever_used;
+static size_t first_maybe_free; /* past the frequent slots */
+static size_t ever_used;
 
 static uint16_t *bucket_of(uintptr_t real) {
     return &buckets[hash_word(0, real) % BUCKETS];
@@ -22,11 +23,11 @@ static size_t first_free_from(size_t index) {
 
 struct slot *slot_claim(const struct slot *described) {
     bool is_frequent = described->function->is_frequent;
-    size_t index = first_free_from(is_frequent ? 0 : FREQUENT_SLOTS + others_known_taken);
+    size_t index = first_free_from(is_frequent ? 0 : max_u64(first_maybe_free, FREQUENT_SLOTS));
     if (index == SLOT_COUNT)
         return NULL;
-    if (index >= FREQUENT_SLOTS)
-        others_known_taken = index - FREQUENT_SLOTS;
+    if (!is_frequent)
+        first_maybe_free = index;
     uint16_t *bucket = bucket_of(described->real);
     slots[index] = *described;
     ever_used = max_u64(ever_used, index + 1);
@@ -45,7 +46,7 @@ void slots_release(const struct library *library) {
         __atomic_store_n(link, next_in_bucket[index], __ATOMIC_RELEASE);
         slots[index].library = NULL;
     }
-    others_known_taken = 0;
+    first_maybe_free = 0;
 }
 
 /* The shortest name that starts with the wanted one fits best. */

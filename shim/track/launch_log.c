@@ -156,10 +156,11 @@ UNGUARDED OUT_OF_LINE static void describe_other(struct queue_entry *entry, uint
         note_wait(number);
 }
 
+/* Markers need the launch's kind, which the entry itself gets only once it is whole. */
 UNGUARDED COLD static void place_marker(struct queue_entry *entry, const struct slot *slot) {
     struct queue_entry launch = *entry;
     launch.kind = slot->queue.kind;
-    if (markers_place(slot->library, &launch, launch.number))
+    if (markers_place(slot->library, &launch))
         entry->flags |= QUEUE_MARKED;
 }
 

@@ -91,7 +91,7 @@ static bool queue_write(const struct direct_calls *calls, uint64_t stream, size_
 }
 
 /* While a capture is open a marker could become a node of the job's graph, so none is placed. */
-bool markers_place(const struct library *driver, const struct queue_entry *launch, uint32_t number) {
+bool markers_place(const struct library *driver, const struct queue_entry *launch) {
     const struct direct_calls *calls = &driver->direct_calls;
     if (!calls->register_host || !calls->device_address || !calls->write_value || graphs_are_being_captured() ||
         (launch->flags & QUEUE_NO_STREAM) || !lock_take(&process->markers_lock))
@@ -102,7 +102,7 @@ bool markers_place(const struct library *driver, const struct queue_entry *launc
     if (!wanted)
         return false;
     struct job_state saved = job_state_save();
-    bool placed = queue_write(calls, launch->stream, (size_t)(stream - marker_state->streams), number);
+    bool placed = queue_write(calls, launch->stream, (size_t)(stream - marker_state->streams), launch->number);
     job_state_restore(saved);
     return placed;
 }

@@ -19,4 +19,4 @@ static inline bool markers_wanted(void) {
 void markers_describe(struct note_writer *notes);
 
 /* Before a launch. Returns whether it queued a marker. The thread must be busy. */
-bool markers_place(const struct library *driver, const struct queue_entry *launch, uint32_t number);
+bool markers_place(const struct library *driver, const struct queue_entry *launch);

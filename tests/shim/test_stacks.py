@@ -98,8 +98,7 @@ def test_one_stack_stays_one_whatever_lies_in_the_interpreters_own_frames(sim_jo
         library.litter_the_stack(step)
         Layer()(20)
     """
-    library = build.compile_to("litter.so", [build.source_file(LITTER)], "-O2", "-shared", "-fPIC")
-    sim_job.python(code, library, interpreter=real.python(version))
+    sim_job.python(code, build.plugin(LITTER, "-O2"), interpreter=real.python(version))
     assert "sites" not in sim_job.losses()
 
 
