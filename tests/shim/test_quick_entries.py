@@ -65,6 +65,10 @@ PRELUDE = """
         assert library.echo_call(library[name], given, ctypes.c_uint64(on_stack)) == status
         assert Words.in_dll(library, "echo_words")[: len(words)] == given[: len(words)], name
         return ctypes.c_uint64.in_dll(library, "echo_caller").value
+    def made_up_words(params, place):
+        pointers = [i for i, param in enumerate(params) if any(mark in param for mark in ("*", "[", ":str", ":scalar"))]
+        words = [buffer(3 + i, 2, 1) if i in pointers else 1 + i for i in range(len(params))]
+        return words, sum(1 << i for i in pointers) if place == "stack" else 0
 """
 
 # A failure sends its thread's next calls the general way, so each has a thread to itself.
@@ -73,20 +77,30 @@ EVERY_FUNCTION = """
         call("cuDeviceGetAttribute", buffer(), 1, 0)
         call(name, *words, status=7, on_stack=on_stack)
         call(name, *words, status=7, on_stack=on_stack, library=second)
-    calls, callers = [], {}
+    calls = []
     for name, params in json.load(sys.stdin).items():
-        pointers = [i for i, param in enumerate(params) if any(mark in param for mark in ("*", "[", ":str", ":scalar"))]
-        words = [buffer(3 + i, 2, 1) if i in pointers else 1 + i for i in range(len(params))]
-        on_stack = sum(1 << i for i in pointers) if sys.argv[3] == "stack" else 0
+        words, on_stack = made_up_words(params, sys.argv[3])
         call(name, *words, on_stack=on_stack)
-        callers[name] = call(name, *words, on_stack=on_stack)
+        call(name, *words, on_stack=on_stack)
         calls.append((name, words, on_stack))
     for arguments in calls:
         thread = threading.Thread(target=fail, args=arguments)
         thread.start()
         thread.join()
-    base = next(line for line in open("/proc/self/maps") if "libgpushim" in line).split("-")[0]
-    print(json.dumps({name: caller - int(base, 16) for name, caller in callers.items()}))
+"""
+
+# A call on which the clock's calibration falls due takes the general way, so it is made again.
+CALLERS = """
+    base = int(next(line for line in open("/proc/self/maps") if "libgpushim" in line).split("-")[0], 16)
+    clock = (ctypes.c_uint64 * 4).from_address(base + int(sys.argv[4]))  # struct trace_clock
+    def second_caller(name, words, on_stack):
+        call(name, *words, on_stack=on_stack)
+        while True:
+            before, caller = clock[:], call(name, *words, on_stack=on_stack)
+            if clock[:] == before:
+                return caller - base
+    for name, params in json.load(sys.stdin).items():
+        print(second_caller(name, *made_up_words(params, sys.argv[3])))
 """
 
 
@@ -99,17 +113,19 @@ def run_with_echoes(job, code, *arguments, **options):
     return job.python(PRELUDE + code, echoes(), shutil.copy(echoes(), job.folder / "copy.so"), *arguments, **options)
 
 
+def shim_symbols():
+    """The offset, kind and name of each, in order."""
+    listing = subprocess.run(["nm", "-n", "--defined-only", SHIM], capture_output=True, text=True, check=True).stdout
+    return [(int(line[:16], 16), line[17], line[19:]) for line in listing.splitlines()]
+
+
 def functions_at(offsets):
-    listing = subprocess.run(["nm", "-n", SHIM], capture_output=True, text=True, check=True).stdout.splitlines()
-    symbols = [(int(line[:16], 16), line[19:]) for line in listing if line[17] in "tT"]
+    symbols = [(offset, name) for offset, kind, name in shim_symbols() if kind in "tT"]
     return [max(symbol for symbol in symbols if symbol[0] < offset)[1] for offset in offsets]
 
 
-def assert_a_training_step_is_quick(callers_by_function, unwrapped=()):
-    if platform.machine() == "x86_64":
-        names = [name for name in TRAINING_STEP if name not in unwrapped]
-        callers = functions_at(callers_by_function[name] for name in names)
-        assert [name for name, caller in zip(names, callers, strict=True) if caller == "abi_invoke"] == []
+def unwrapped_at(level):
+    return {name for name, function in api.functions().items() if f"{level}=unwrapped" in function.flags}
 
 
 def without_addresses(arguments):
@@ -128,17 +144,27 @@ def test_every_function_is_passed_on_and_recorded_alike_by_both_ways(job, place)
         assert (one["args"], one["depth"], other["depth"]) == (other["args"], 0, 0), name
     assert recorded["cuLaunchKernel", 0][1]["args"]["sharedMemBytes"] == 8
     assert recorded["cudnnBackendSetAttribute", 0][1]["args"]["arrayOfElements"] == [7, 2, 1, 0]
-    assert_a_training_step_is_quick(json.loads(result.stdout))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has quick entries")
+@pytest.mark.parametrize("level", ["default", "lean"])
+@pytest.mark.parametrize("place", ["heap", "stack"])
+def test_the_calls_of_a_training_step_take_quick_entries(job, place, level):
+    unwrapped = unwrapped_at(level)
+    step = {name: BY_WORDS[name] for name in TRAINING_STEP if name not in unwrapped}
+    [clock] = [offset for offset, _, name in shim_symbols() if name == "trace_clock"]
+    result = run_with_echoes(job, CALLERS, place, str(clock), stdin=json.dumps(step), env={"GPUSHIM_RECORD": level})
+    callers = functions_at(map(int, result.stdout.split()))
+    assert [name for name, caller in zip(step, callers, strict=True) if caller == "abi_invoke"] == []
 
 
 def test_the_lean_level_records_every_failure_as_the_default_does(job):
-    unwrapped = {name for name, function in api.functions().items() if "lean=unwrapped" in function.flags}
+    unwrapped = unwrapped_at("lean")
 
     def failures_at(level):
         folder = job.folder / level
         variables = {"GPUSHIM_RECORD": level, "GPUSHIM_DIR": folder}
-        result = run_with_echoes(job, EVERY_FUNCTION, "stack", stdin=json.dumps(BY_WORDS), env=variables)
-        assert_a_training_step_is_quick(json.loads(result.stdout), unwrapped)
+        run_with_echoes(job, EVERY_FUNCTION, "stack", stdin=json.dumps(BY_WORDS), env=variables)
         return [(call["function"], without_addresses(call["args"])) for call in job.dump("--failed", folder)]
 
     expected = [(name, args) for name, args in failures_at("default") if name not in unwrapped]
