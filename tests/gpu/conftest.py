@@ -6,17 +6,20 @@ import pytest
 
 from gpu import runs
 
+# One worker takes all the tests of a fixture that runs jobs, or each worker would run those jobs again.
+GROUPS = {"ran": "jobs", "ran_at_all": "jobs", "pinpointed": "pinpoint", "judged": "cudnn", "scenes": "no_gpu"}
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "xdist_group(name): tests that one worker must run")
+    config.addinivalue_line("markers", "whole_gpu: a test that must not run beside another")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes all of a file's tests of `ran`, or each would run the jobs again."""
     for test in items:
-        for fixture in {"ran", "pinpointed"} & set(getattr(test, "fixturenames", ())):
-            test.add_marker(pytest.mark.xdist_group(f"{test.path.stem}-{fixture}"))
+        for group in {GROUPS[fixture] for fixture in getattr(test, "fixturenames", ()) if fixture in GROUPS}:
+            test.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +29,6 @@ def ran(request):
 
 
 @pytest.fixture(autouse=True)
-def share_of_the_gpu():
-    with runs.gpu_lock(fcntl.LOCK_SH):
+def share_of_the_gpu(request):
+    with runs.gpu_lock(fcntl.LOCK_EX if request.node.get_closest_marker("whole_gpu") else fcntl.LOCK_SH):
         yield

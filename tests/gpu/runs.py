@@ -22,6 +22,7 @@ PINPOINT = {"env": {"GPUSHIM_PINPOINT": 1}}
 
 @contextlib.contextmanager
 def gpu_lock(mode):
+    """A process that holds a share must not ask for the whole, since it would wait for itself."""
     with open(BUILD / "gpu.lock", "w") as lock:
         fcntl.flock(lock, mode)
         yield
@@ -70,7 +71,7 @@ def run_selected(request, options_in=lambda folder: {}):
     alone = set(filter(needs_whole_gpu, names))
     with gpu_lock(fcntl.LOCK_SH), ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         done = dict(pool.map(run_one, sorted(names - alone)))
-    for name in sorted(alone):
+    if alone:
         with gpu_lock(fcntl.LOCK_EX):
-            done.update([run_one(name)])
+            done.update(map(run_one, sorted(alone)))
     return done

@@ -1,7 +1,10 @@
 """The cuDNN rules against real cuDNN 9 on a real GPU. The stream is capturing, so no kernel runs."""
 
+import fcntl
+
 import pytest
 
+from gpu import runs
 from rules.cudnn import accuracy, verdicts
 from rules.cudnn.boundaries import BOUNDARIES
 from support import real
@@ -13,7 +16,8 @@ ROWS = [row for row in BOUNDARIES if 9 in row.majors and row.handle != "none"]
 @pytest.fixture(scope="module")
 def judged(tmp_path_factory):
     job = Job(tmp_path_factory.mktemp("boundaries"))
-    results = verdicts.judge(job, real.cudnn(9), [case for row in ROWS for case in (row.bad, row.good)], "capture")
+    with runs.gpu_lock(fcntl.LOCK_SH):
+        results = verdicts.judge(job, real.cudnn(9), [case for row in ROWS for case in (row.bad, row.good)], "capture")
     return list(zip(results[::2], results[1::2], strict=True))
 
 

@@ -1,5 +1,6 @@
 """`doctor`, and jobs that fall back to the CPU, on a healthy GPU that each scene takes away in another way."""
 
+import fcntl
 import json
 import lzma
 import os
@@ -9,12 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from gpu import runs
 from support.findings import assert_finding
 from support.job import Job
 from support.paths import TESTS
 from support.stub import old_nvjitlink_in, stub_driver_in
-
-pytestmark = pytest.mark.xdist_group("no_gpu")
 
 JOBS = TESTS / "wheels/jobs.py"
 DOCTOR = "doctor", "--json", "--timeout", "60s"
@@ -54,7 +54,7 @@ def scenes(tmp_path_factory):
             Path(fixtures, f"{name}.gpushim.xz").write_bytes(lzma.compress((job.folder / "pack").read_bytes()))
         return name, job
 
-    with ThreadPoolExecutor(len(commands)) as pool:
+    with runs.gpu_lock(fcntl.LOCK_SH), ThreadPoolExecutor(len(commands)) as pool:
         return dict(pool.map(play, commands))
 
 
