@@ -6,7 +6,8 @@
 DATA_TABLE_ROW(framework, *name, *launchers, *kernels, *origin, *asserting_files, *likeliest_kernels, *allocators,
                *cache_fix, *packages, *plumbing, *python_files, *generated_functions, *compiler_frames, *julia_files,
                *native_files, *native_libraries, *native_functions, *backward_threads, *backward_callers, *runners,
-               *gpu_words, *memory_words, *gpu_files, *compiler_exceptions, *quoting_exceptions, *empty_exceptions);
+               *forkers, *gpu_words, *memory_words, *gpu_files, *compiler_exceptions, *quoting_exceptions,
+               *empty_exceptions);
 
 /* Iterates over the rows; start with NULL. */
 const struct framework *framework_after(const struct framework *previous);

@@ -97,6 +97,8 @@ def test_forked_workers_share_one_finding(sim_job):
     sim_job.python(POOL, "fork", status=1)
     finding = sim_job.root_cause()
     assert (finding["rule"], len(finding["pids"])) == ("process.forked", 3)
+    [forked] = [detail["text"] for detail in finding["details"] if detail["label"] == "forked"]
+    assert (finding["at"]["line"], forked.split(" in ")[0]) == (5, "at job.py:10")
 
 
 def test_loader_workers_leave_a_trace_only_if_they_use_the_gpu(sim_job, torch_python):

@@ -1,4 +1,5 @@
 /* The driver cannot start, or the process may not use it. */
+#include "decoder/knowledge/frameworks.h"
 #include "decoder/rules/environment/no_gpu.h"
 #include "decoder/rules/rule.h"
 #include "decoder/stack/exception.h"
@@ -162,7 +163,21 @@ RULE(missing_driver, .id = "driver.missing", .grade = GRADE_PROVEN, .stage = STA
      .functions = HANDLE_MAKERS " cuda*", .statuses = "NOT_INITIALIZED InsufficientDriver", .check = check_missing,
      .check_process = check_missing_in_process);
 
+/* A forked worker's stack goes on into its parent's. */
+static void report_forking_line(struct finding *finding) {
+    struct stack stack = finding_stack(finding, false);
+    for (size_t i = 0; i < stack.count; i++) {
+        if (!stack_has_frame((struct stack){.frames = &stack.frames[i], .count = 1}, any_framework()->forkers))
+            continue;
+        const struct stack_frame *caller = stack_from_frames(&stack.frames[i], stack.count - i).user;
+        if (caller != stack.user && frame_is_users(caller))
+            report_detail(finding, "forked", "at %s", stack_frame_text(finding->trace, caller));
+        return;
+    }
+}
+
 static bool report_fork(struct finding *finding) {
+    report_forking_line(finding);
     return report(finding,
                   "this process was forked after its parent (pid %" PRId64
                   ") had started CUDA, so it cannot use the GPU",

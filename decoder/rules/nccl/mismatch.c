@@ -110,6 +110,23 @@ static size_t find_sides(const struct difference *difference, struct side sides[
     return count;
 }
 
+/* Where both ranks came from one line, that line does not show where they parted. */
+static void report_lines_run_alone(struct finding *finding, const struct groups *groups, uint64_t number,
+                                   const struct member *const pair[2]) {
+    struct trace *traces[2];
+    for (size_t i = 0; i < 2; i++)
+        traces[i] = trace_open_or_warn(groups->job->processes[pair[i]->process].path);
+    for (size_t i = 0; i < 2 && traces[0] && traces[1]; i++) {
+        const char *line = line_run_alone(traces[i], step_at(pair[i], number)->site, traces[!i]);
+        if (line)
+            report_detail(finding, "branch",
+                          "rank %" PRId64 " made GPU calls at %s, and rank %" PRId64 " made none there",
+                          shown_rank(groups, pair[i]), line, shown_rank(groups, pair[!i]));
+    }
+    trace_release(traces[0]);
+    trace_release(traces[1]);
+}
+
 static bool report_collective(const struct groups *groups, const struct difference *difference) {
     const struct group *group = difference->group;
     struct side sides[MOST_SIDES];
@@ -140,6 +157,9 @@ static bool report_collective(const struct groups *groups, const struct differen
     const char *fix = odd->purpose && usual->purpose ? fix_for_purposes(odd->purpose, usual->purpose) : NULL;
     if (fix && !difference->may_be_older)
         report_fix(finding, "%s", fix);
+    if (*odd->place && same_text(odd->place, usual->place))
+        report_lines_run_alone(finding, groups, difference->number,
+                               (const struct member *[]){sides->first, sides[count - 1].first});
     if (odd->next_alone == usual->alone && odd->alone == usual->next_alone)
         report_detail(finding, "note", "the next collective makes up for it, so the two are in another order");
     return report(finding, "collective %s of %s differs %s: %s, against %s", ordinal, group_text(group), where,

@@ -20,5 +20,9 @@ struct stack origin_stack(const struct trace *trace, uint32_t site);
 /* " at train.py:54 in step (a backward pass)", or as much of that as is known. */
 const char *origin_text(const struct trace *trace, uint32_t site);
 
+/* The first of the job's own lines that made GPU calls in `trace`, but none in `other`. Lines that had made some before
+ * the first call from `site` are left out. NULL if there is none. */
+const char *line_run_alone(const struct trace *trace, uint32_t site, const struct trace *other);
+
 /* The fix for ranks whose collectives differ and have these purposes, or NULL. */
 const char *fix_for_purposes(const struct purpose *a, const struct purpose *b);

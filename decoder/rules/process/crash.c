@@ -207,7 +207,7 @@ static const char *segmentation_fault(struct finding *finding, const struct cras
                                           : "that memory is read-only";
     }
     if (starts_with(rights, "---") && note_int(crash->mapping, FIELD_FAULT_MAPPING_OFFSET, 0) < (int64_t)(4 * KIB))
-        return "that is just past the end of accessible memory, as after a buffer";
+        return "that is just past the end of accessible memory, which suggests that it ran off the end of a buffer";
     if (starts_with(rights, "---") && *mapped_path(crash) != '/')
         return "that address is reserved and closed to the host, as those of GPU memory are";
     return NULL;

@@ -60,6 +60,27 @@ def test_the_rank_that_differs_is_named_with_its_line(job, odd, usual, words):
     assert (finding["rank"], finding["at"]["line"]) == (1, PRELUDE.count("\n") + 3)
 
 
+BRANCHES = """
+    world = communicator(rank, size); context(); work = kernel("work"); count = 8
+    if rank == 0: launch(work)  # before the loop, so it is no lead
+    for step in range(3):
+        launch(work)
+        if step == 1 and rank in {ranks}:
+            launch(work)
+        all_reduce(world, count=count + (step == 2 and rank))
+"""
+
+
+@pytest.mark.parametrize(("ranks", "named"), [([0], ["0"]), ([1], ["1"]), ([0, 1], []), ([], [])])
+def test_ranks_that_differ_on_one_line_are_shown_the_branch_that_one_of_them_took(job, ranks, named):
+    finding = Ranks(job, BRANCHES.format(ranks=ranks), 2).run().root_cause()
+    line = PRELUDE.count("\n") + 7
+    branches = [detail["text"] for detail in finding["details"] if detail["label"] == "branch"]
+    assert [text.split(" in ")[0] for text in branches] == [
+        f"rank {rank} made GPU calls at job.py:{line}" for rank in named
+    ]
+
+
 def test_two_collectives_in_another_order(job):
     code = f"{JOINED}for step in (all_reduce, broadcast)[:: -1 if rank == 2 else 1]: step(world)"
     finding = Ranks(job, code, 3).run().root_cause()
