@@ -35,8 +35,11 @@ test-stalled:
 gpu-product:
 	@+if scripts/setup --check build 2>/dev/null || ! ls $(PRODUCT) >/dev/null 2>&1; then $(MAKE_AFTER_SETUP) $(PRODUCT); fi
 
+# Many container images keep no bytecode. Each of the hundreds of jobs would then compile PyTorch's modules again.
+GPU_PYTHON = env -u PYTHONDONTWRITEBYTECODE PYTHONPYCACHEPREFIX=$(abspath $(BUILD))/bytecode python3
+
 test-gpu: gpu-product
-	@GPUSHIM_BUILD=$(BUILD) python3 -m pytest tests/gpu $(ARGS)
+	@GPUSHIM_BUILD=$(BUILD) $(GPU_PYTHON) -m pytest tests/gpu $(ARGS)
 
 unit-programs: $(UNIT_PROGRAMS)
 

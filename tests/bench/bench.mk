@@ -7,4 +7,4 @@ bench:
 	@GPUSHIM_BUILD=$(BUILD) PYTHONPATH=tests $(GPUSHIM_DEPS)/venv/bin/python -m bench.host $(ARGS)
 
 bench-gpu: gpu-product
-	@GPUSHIM_BUILD=$(BUILD) PYTHONPATH=tests python3 -m bench.device $(ARGS)
+	@GPUSHIM_BUILD=$(BUILD) PYTHONPATH=tests $(GPU_PYTHON) -m bench.device $(ARGS)

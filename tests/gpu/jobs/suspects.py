@@ -67,8 +67,8 @@ def bad_suspect_event_reused():
     cuda.cuLaunchKernel(stray, *shape(stream))  # culprit
     cuda.cuEventRecord(old, stream)
     cuda.cuEventDestroy_v2(old)
-    new = made(cuda.cuEventCreate, 0)
-    assert (new.value, cuda.cuEventSynchronize(new)) == (old.value, 0)
+    fresh = [made(cuda.cuEventCreate, 0) for _ in range(64)]  # which of them gets it is up to malloc()
+    assert [cuda.cuEventSynchronize(new) for new in fresh if new.value == old.value] == [0]
     cuda.cuLaunchKernel(harmless, *shape(stream))
     sys.exit(cuda.cuCtxSynchronize() != 0)
 
