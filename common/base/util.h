@@ -13,8 +13,9 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
-/* A framework pushes our code out of the caches between calls, so what every call runs is kept close together. */
+/* A framework pushes our code out of the caches between calls, so what every call runs or reads is kept together. */
 #define HOT __attribute__((hot))
+#define HOT_DATA __attribute__((section(".data.hot")))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 /* For structs that lie at any offset of a byte buffer. */

@@ -118,7 +118,7 @@ static entry_point quicker_entry(const struct slot *slot) {
     const struct api_function *function = slot->function;
     if (api_libraries[function->family].is_transparent)
         return takes_floats(function) ? NULL : transparent_entry(function->stack_words);
-    if (!slot->in_order || slot->always_examined || (function->flags & API_VERSION))
+    if (!slot->in_order || slot->always_examined)
         return NULL;
     if (slot->policy <= POLICY_COUNTED)
         return counted_entry(function->param_count);

@@ -4,7 +4,7 @@
 
 OUT_OF_LINE uint64_t finish_counted(struct thread *thread, const struct slot *slot, const uint64_t *frame,
                                     unsigned depth, uint64_t result) {
-    if (!status_is_failure(slot->function, (int32_t)result) && (depth || !thread->has_pending)) {
+    if (!status_is_failure(slot->function, status_of(slot, result)) && (depth || !thread->has_pending)) {
         set_depth(thread, depth);
         return result;
     }

@@ -12,7 +12,7 @@ HOT void finish_call(struct thread *thread, const struct slot *slot, const uint6
     struct record *record = open_record(thread, depth);
     uint64_t start = thread->levels[depth].start;
     uint64_t duration = is_timed(slot) ? max_u64(clock_ticks(), thread->last_start) - start : 0;
-    record->status = slot->function_flags & API_VERSION ? 0 : (int32_t)result;
+    record->status = status_of(slot, result);
     bool had_failure = status_is_failure(function, record->status) || (depth == 0 && thread->inner_count);
     bool followed = slot->policy >= POLICY_FOLLOWED;
     bool examined = record->status || thread->has_pending || slot->always_examined;

@@ -14,6 +14,11 @@ ALWAYS_INLINE uint64_t call_real(const struct slot *slot, const uint64_t *frame)
     return abi_invoke(slot->real, frame, slot->stack_words);
 }
 
+/* A version is no status. */
+ALWAYS_INLINE int32_t status_of(const struct slot *slot, uint64_t result) {
+    return slot->function_flags & API_VERSION ? 0 : (int32_t)result;
+}
+
 ALWAYS_INLINE bool is_timed(const struct slot *slot) {
     return !(slot->function_flags & API_INSTANT);
 }

@@ -7,11 +7,10 @@
 #include "shim/trace/mapping.h"
 #include "shim/watch/watcher.h"
 
-/* A version is no status, so the counted way would take each for a failure. */
 static enum slot_path path_for(const struct slot *slot) {
     if (api_libraries[slot->function->family].is_transparent)
         return PATH_TRANSPARENT;
-    return slot->policy == POLICY_COUNTED && !(slot->function_flags & API_VERSION) ? PATH_COUNTED : PATH_LOGGED;
+    return slot->policy == POLICY_COUNTED ? PATH_COUNTED : PATH_LOGGED;
 }
 
 /* A slot's first call: the library is ready for questions now, and the slot can take its path. */

@@ -1,5 +1,5 @@
 #include "shim/os/process.h"
 
 struct origin origin;
-struct process *process;
+HOT_DATA struct process *process;
 const struct api_table *api;

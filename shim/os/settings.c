@@ -3,9 +3,11 @@
 #include "common/base/settings.h"
 #include "shim/os/message.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
-struct settings settings;
+static char chosen_folder[PATH_MAX];
+HOT_DATA struct settings settings;
 
 static const char *variable(const char *name) {
     const char *value = getenv(name);
@@ -40,5 +42,5 @@ void settings_read(void) {
     settings.quiet = variable_is_on("GPUSHIM_QUIET");
     settings.pinpoint = variable_is_on("GPUSHIM_PINPOINT");
     settings.no_xids = variable_is_on("GPUSHIM_NO_XIDS");
-    settings.folder_chosen = chosen_trace_folder(settings.folder, sizeof settings.folder);
+    settings.folder = chosen_trace_folder(chosen_folder, sizeof chosen_folder) ? chosen_folder : NULL;
 }

@@ -3,13 +3,11 @@
 
 #include "common/api/api.h"
 
-#include <limits.h>
-
 extern struct settings {
     uint64_t size;
     enum record_level level;
-    bool quiet, pinpoint, no_xids, folder_chosen;
-    char folder[PATH_MAX];
+    bool quiet, pinpoint, no_xids;
+    const char *folder; /* NULL unless the user chose one */
 } settings __attribute__((visibility("hidden")));
 
 /* Tells the user of a value that it cannot use. */

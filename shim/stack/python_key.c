@@ -10,12 +10,12 @@ enum { LOOK_AHEAD = 8 };
 
 typedef uint64_t (*key_function)(uintptr_t thread);
 
-static struct python python;
-static key_function key_of_thread; /* NULL if the frames cannot be read */
+HOT_DATA static struct python python;
+HOT_DATA static key_function key_of_thread; /* NULL if the frames cannot be read */
 
 /* Where the frames of recent stacks lay. The next one shares most of them, and they have left the cache meanwhile, so
  * they are fetched ahead of the chain. Threads may mix them up, since they are only hints. */
-static _Alignas(64) uintptr_t recent_frames[MOST_PYTHON_FRAMES + LOOK_AHEAD];
+HOT_DATA static _Alignas(64) uintptr_t recent_frames[MOST_PYTHON_FRAMES + LOOK_AHEAD];
 
 bool process_runs_python(void) {
     return python.this_thread != NULL;

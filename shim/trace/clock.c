@@ -7,7 +7,7 @@
 #include <cpuid.h>
 #endif
 
-struct trace_clock trace_clock;
+HOT_DATA struct trace_clock trace_clock;
 static uint64_t origin_ns;
 
 uint64_t clock_start(void) {

@@ -73,7 +73,7 @@ static void append_name(const char *name) {
 
 void destination_choose(void) {
     char name[TRACE_NAME_SIZE];
-    const char *folder = settings.folder_chosen ? settings.folder : DEFAULT_TRACE_FOLDER;
+    const char *folder = settings.folder ?: DEFAULT_TRACE_FOLDER;
     bool is_relative = *folder != '/' && *origin.folder;
     if (snprintf(path, PATH_MAX, "%s%s%s", is_relative ? origin.folder : "", is_relative ? "/" : "", folder) >=
         PATH_MAX)
@@ -82,7 +82,7 @@ void destination_choose(void) {
     append_name(name);
     snprintf(temporary, sizeof temporary, "%s", getenv("TMPDIR") ?: "");
     mount = mount_of(path);
-    folder_options = MAKE_FOLDER | (settings.folder_chosen ? MAKE_PARENTS | FOLLOW_OWN_LINKS : 0);
+    folder_options = MAKE_FOLDER | (settings.folder ? MAKE_PARENTS | FOLLOW_OWN_LINKS : 0);
     has_fallen_back = false;
     problem.reason = 0;
     snprintf(problem.folder, sizeof problem.folder, "%.*s", (int)min_u64(file_name(path) - 1 - path, 120), path);
@@ -94,7 +94,7 @@ static void set_name(const char *name) {
 
 /* `gpushim run` names the default folder in GPUSHIM_DIR, and the job may have left its working folder since. */
 static bool is_fit_for_mapping(void) {
-    return settings.folder_chosen && mount.is_local && !mount.is_in_working_folder &&
+    return settings.folder && mount.is_local && !mount.is_in_working_folder &&
            !strstr(path, "/" DEFAULT_TRACE_FOLDER "/");
 }
 
@@ -218,7 +218,7 @@ bool destination_refresh(void) {
 }
 
 void destination_warn(void) {
-    if (has_fallen_back && settings.folder_chosen && !has_warned) {
+    if (has_fallen_back && settings.folder && !has_warned) {
         has_warned = true;
         tell_user("GPUSHIM_DIR: %s; recording to %s", destination_problem(), path);
     }

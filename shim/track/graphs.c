@@ -14,7 +14,7 @@ struct graph {
     bool is_whole;
 };
 
-uint32_t open_captures;
+HOT_DATA uint32_t open_captures;
 /* Under the graphs lock. A full bucket forgets a graph, which then counts as partial. */
 static struct graph (*graphs)[GRAPHS_A_BUCKET];
 /* Nodes are not followed, so a change to one casts doubt on every graph. */

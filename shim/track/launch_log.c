@@ -11,9 +11,9 @@
 #include "shim/track/markers.h"
 #include "shim/track/stream_context.h"
 
-static struct launch_log_head *head;
-static uint64_t capacity, turn_start; /* the latter is a multiple of the former */
-static uint32_t first_tid, latest_tid;
+HOT_DATA static struct launch_log_head *head;
+HOT_DATA static uint64_t capacity, turn_start; /* the latter is a multiple of the former */
+HOT_DATA static uint32_t first_tid, latest_tid;
 static uint64_t latest_wait;
 static struct lock tally_lock;
 

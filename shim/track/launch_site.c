@@ -7,19 +7,21 @@
 #include "shim/stack/unwind.h"
 #include "shim/track/objects.h"
 
+#include <limits.h>
+
 #define STACK_FOR_A_NEW_KERNEL (16 * KIB)
 
 enum { REMEMBERED_LAUNCHES = 8192, SURPRISES = 2048, LOOK_AHEAD = 16 };
 
 /* Steps repeat, so a launch is nearly always the one that was made a fixed distance back. Reading the history in order
  * is far cheaper than finding a bucket, whose page the job has pushed out of the TLB. */
-static struct {
+HOT_DATA static struct {
     struct id_cache launches;              /* by stack and handle */
     struct id_cache kernels;               /* by name */
     uint64_t history[REMEMBERED_LAUNCHES]; /* by the launch's number: places of an id_cache */
     uint16_t surprised_at[SURPRISES];      /* by key: the number of its last launch that was not foretold */
 } * known;
-static uint16_t launch_count, period; /* threads may mix them up, since they are only hints */
+HOT_DATA static uint16_t launch_count, period; /* threads may mix them up, since they are only hints */
 
 bool launch_sites_start(void) {
     return (known = map_private(sizeof *known)) != NULL;

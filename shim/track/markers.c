@@ -28,7 +28,9 @@ struct marked_stream {
 struct marker_state {
     uint32_t *page;
     struct marked_stream streams[MARKED_STREAMS];
-} * marker_state;
+};
+
+HOT_DATA struct marker_state *marker_state;
 
 void markers_start(void) {
     marker_state = NULL;

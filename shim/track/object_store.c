@@ -14,9 +14,9 @@ struct size_class {
     uint32_t first_free;              /* an object's index + 1 */
 };
 
-struct store_index store_index;
+HOT_DATA struct store_index store_index;
 
-static struct {
+HOT_DATA static struct {
     uint32_t count, never_used;
     struct size_class classes[OBJECT_CLASSES];
 } store;
@@ -243,7 +243,7 @@ static void rebuild_hints(struct object *object) {
         __atomic_store_n(step_hint(object, step->key), offset - step->size + 1, __ATOMIC_RELAXED);
 }
 
-OUT_OF_LINE struct object_step *object_search_steps(const struct object *object, uint32_t key) {
+HOT OUT_OF_LINE struct object_step *object_search_steps(const struct object *object, uint32_t key) {
     struct object_step *step;
     for (size_t offset = 0; (step = (void *)step_next(object_steps(object), object->used, &offset));)
         if (step->key == key)

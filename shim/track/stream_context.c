@@ -5,7 +5,7 @@
 
 enum { SEVERAL_CONTEXTS = 2 /* no context has an even tag */ };
 
-uint32_t sole_stream_context;
+HOT_DATA uint32_t sole_stream_context;
 static uint32_t stream_kind;
 
 void stream_context_note(uint64_t stream, uint32_t context) {
