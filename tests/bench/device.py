@@ -106,11 +106,14 @@ def bypass_for(side):
     return build.plugin(source, "-O2", "-iquote", tree, "-iquote", side.folder) if source.exists() else None
 
 
-def prepare_bypass(worker):
-    """Returns the calls in a step."""
+def find_wrappers(worker):
     symbols = subprocess.run(["nm", worker.side.shim], stdout=subprocess.PIPE, text=True, check=True).stdout
     offsets = [int(re.search(rf"^(\w+) . {name}$", symbols, re.MULTILINE)[1], 16) for name in ("slots", "thunks")]
     worker.ask("prepare", 0, bypass_for(worker.side), *offsets)
+
+
+def check_bypass(worker):
+    """Returns the calls in a step."""
     counts = [worker.calls()]
     for way in ("bare", "shim"):
         worker.ask("compare", 1, way)
@@ -118,6 +121,11 @@ def prepare_bypass(worker):
     missed, calls = counts[1] - counts[0], counts[2] - counts[1]
     assert missed < calls / 1000, f"{missed} of {calls} calls still reach the shim, so the bare steps would be too slow"
     return calls
+
+
+def prepare_bypass(worker):
+    find_wrappers(worker)
+    return check_bypass(worker)
 
 
 def report_step_time(model, groups):
@@ -200,11 +208,15 @@ def steps(model):
 
 
 def paired_slowdown(workers, way, baseline, blocks):
-    """How much slower `way` makes a step than the step of `baseline` beside it: the median, and it with its interval.
+    times = [worker.ask("compare", STEPS_A_BLOCK, baseline, way) for worker in workers * blocks]
+    return median_slowdown(times, way, baseline)
+
+
+def median_slowdown(times, way, baseline):
+    """How much slower `way` made a step than the step of `baseline` beside it: the median, and it with its interval.
 
     Single steps have stalls of the machine's own that are larger than the effect, and a mean would drown in them.
     """
-    times = [worker.ask("compare", STEPS_A_BLOCK, baseline, way) for worker in workers * blocks]
     shares = [ours / theirs - 1 for block in times for ours, theirs in zip(block[way], block[baseline], strict=True)]
     median, low, high = measure.median_and_bounds(shares)
     step = statistics.median(step for block in times for step in block[baseline])
@@ -250,6 +262,22 @@ def step_target(model, slowdown, peers_slowdown):
     return ()
 
 
+def compare_sides(model, workers):
+    """The sides take turns block by block, so that a change in the machine's load falls on all alike."""
+    calls = {name: check_bypass(worker) for name, worker in workers.items()}
+    blocks = {
+        name: functools.partial(worker.ask, "compare", STEPS_A_BLOCK, "bare", "shim")
+        for name, worker in workers.items()
+    }
+    slowdowns = {}
+    for name, times in interleaved(BLOCKS * BLOCK_FACTORS[model], **blocks).items():
+        slowdowns[name], result = median_slowdown(times, "shim", "bare")
+        target = step_target(model, slowdowns[name], slowdowns.get("peer", 0)) if name == "lean" else ()
+        row(f"{model}, {name} ({calls[name]:,} calls)", result, *target)
+    if "lean" in workers and model in LAUNCH_BOUND:
+        report_own_time({"shim": [workers["lean"]]}, workers["lean"].ask("time", STEPS_A_TURN))
+
+
 def levels():
     """What a step loses to the peer build at `lean`, and to this one at each level. One process stands for each."""
     models = os.environ.get("BENCH_MODELS", "").split() or BLOCK_FACTORS
@@ -262,14 +290,10 @@ def levels():
         for name, (side, level) in sides.items()
     }
     ready(workers.values())
-    slowdowns = {}
-    for (model, name), worker in workers.items():
-        calls = prepare_bypass(worker)
-        slowdowns[model, name], result = paired_slowdown([worker], "shim", "bare", BLOCKS * BLOCK_FACTORS[model])
-        target = step_target(model, slowdowns[model, name], slowdowns.get((model, "peer"), 0)) if name == "lean" else ()
-        row(f"{model}, {name} ({calls:,} calls)", result, *target)
-        if name == "lean" and model in LAUNCH_BOUND:
-            report_own_time({"shim": [worker]}, worker.ask("time", STEPS_A_TURN))
+    with ThreadPoolExecutor(len(workers)) as pool:
+        list(pool.map(find_wrappers, workers.values()))
+    for model in models:
+        compare_sides(model, {name: workers[model, name] for name in sides})
     finish(workers.values())
 
 

@@ -37,6 +37,7 @@ int sampler_watch(int thread, long period_ns) {
 long sampler_stop(uint64_t **addresses) {
     while (timer_count)
         timer_delete(timers[--timer_count]);
+    long taken = __atomic_exchange_n(&sample_count, 0, __ATOMIC_RELAXED);
     *addresses = samples;
-    return sample_count < MOST_SAMPLES ? sample_count : MOST_SAMPLES;
+    return taken < MOST_SAMPLES ? taken : MOST_SAMPLES;
 }

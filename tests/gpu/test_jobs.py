@@ -147,6 +147,8 @@ def test_every_call_is_counted_once(ran_at_all, witnessed, name):
     theirs = merged(map(str.split, (witnessed[name].folder / "counts").read_text().splitlines()))
     ours = merged((entry["function"], entry["calls"]) for entry in ran_at_all[name].lines("stats", status=0))
     differences = {key: (ours[key], theirs[key]) for key in wrapped if ours[key] != theirs[key]}
+    if theirs["cuGetExportTable"] == ours["cuGetExportTable"] + 1:  # NVML's start, which is the shim's if that is first
+        del differences["cuGetExportTable"]
     assert ours.total() > 1000
     if name == "ok_jax":  # it times kernels to choose among them, and polls from threads of its own
         assert abs(sum(ours[key] for key in wrapped) / sum(theirs[key] for key in wrapped) - 1) < 0.1, differences

@@ -61,14 +61,16 @@ def bad_suspect_other_context():
 def bad_suspect_event_reused():
     """A new event gets the handle of one that was recorded behind the bad kernel. A wait for it returns at once."""
     cuda, harmless, stray = start()
-    stream, old = made(cuda.cuStreamCreate, 1), made(cuda.cuEventCreate, 0)
+    stream, events = made(cuda.cuStreamCreate, 1), [made(cuda.cuEventCreate, 0) for _ in range(64)]
     cuda.cuLaunchKernel(harmless, *shape(stream))
     cuda.cuCtxSynchronize()
     cuda.cuLaunchKernel(stray, *shape(stream))  # culprit
-    cuda.cuEventRecord(old, stream)
-    cuda.cuEventDestroy_v2(old)
-    fresh = [made(cuda.cuEventCreate, 0) for _ in range(64)]  # which of them gets it is up to malloc()
-    assert [cuda.cuEventSynchronize(new) for new in fresh if new.value == old.value] == [0]
+    old = events[::2]  # their neighbours live on, so malloc() cannot merge their memory into larger blocks
+    for event in old:
+        cuda.cuEventRecord(event, stream)
+        cuda.cuEventDestroy_v2(event)
+    fresh = {made(cuda.cuEventCreate, 0).value for _ in events}
+    assert {cuda.cuEventSynchronize(event) for event in old if event.value in fresh} == {0}
     cuda.cuLaunchKernel(harmless, *shape(stream))
     sys.exit(cuda.cuCtxSynchronize() != 0)
 
