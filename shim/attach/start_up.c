@@ -7,7 +7,9 @@
 #include "shim/os/process.h"
 #include "shim/os/settings.h"
 #include "shim/os/system.h"
+#include "shim/stack/python_layout.h"
 #include "shim/track/thread.h"
+#include "shim/watch/alternate_stack.h"
 #include "shim/watch/signals.h"
 
 #include <errno.h>
@@ -51,6 +53,9 @@ static void prepare_once(void) {
     exit_watch_libraries();
     api = table;
     signals_watch_faults(death_record);
+    /* Python's faulthandler sets one too, so extensions are used to it. Other runtimes manage their own. */
+    if (python_at_start_up())
+        alternate_stack_provide();
 }
 
 bool start_up_prepare(void) {

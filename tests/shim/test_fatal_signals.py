@@ -72,6 +72,36 @@ def test_faulthandler_prints_the_same(sim_job, when):
     assert signal_of(sim_job) == signal.SIGSEGV
 
 
+OVERFLOWS = """
+def show_alternate_stack():
+    stack = (ctypes.c_size_t * 3)()
+    assert ctypes.CDLL(None).sigaltstack(None, stack) == 0
+    print(bool(stack[0]), stack[1] & 0xFFFF, stack[2], flush=True)
+signal.signal(signal.SIGUSR1, lambda *_: show_alternate_stack())
+os.kill(os.getpid(), signal.SIGUSR1)
+if sys.argv[1] == "faulthandler":
+    import faulthandler
+    faulthandler.enable(all_threads=False)
+    show_alternate_stack()
+nested = [1]
+for _ in range(2_000_000):
+    nested = map(abs, nested)
+if sys.argv[1] != "worker" or os.fork() == 0:
+    next(nested)
+print(os.wait()[1] & 0x7F, flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("way", ["plain", "faulthandler", "worker"])
+def test_python_cannot_tell_that_it_has_an_alternate_stack_when_its_own_overflows(sim_job, way):
+    status = 0 if way == "worker" else -signal.SIGSEGV
+    run_unchanged(sim_job, PYTHON, sim_job.script(PRELUDE + OVERFLOWS), way, status=status)
+    finding = sim_job.root_cause()
+    assert (finding["rule"], finding["at"]["line"]) == ("process.crashed", 19)
+
+
 def test_a_keyboard_interrupt_and_an_ignored_hangup(sim_job):
     code = f"{PRELUDE}os.kill(os.getpid(), signal.SIGHUP); print('lives', flush=True); os.kill(os.getpid(), 2)"
     result = run_unchanged(sim_job, "nohup", PYTHON, sim_job.script(code), status=-signal.SIGINT)

@@ -291,9 +291,8 @@ static const char *crash_text(struct finding *finding, const struct crash *crash
                    "The job's own work was done. Stop its threads and free its native objects before it exits: "
                    "at exit, they can outlive the interpreter or a library that they use.");
     if (!crash->note)
-        report_fix(finding,
-                   "Only its parent saw the signal, so the place is not known. The job's own handler may have "
-                   "printed it. A stack overflow leaves no record either, unless Python's faulthandler is on.");
+        report_fix(finding, "Only its parent saw the signal, so the place is not known. The job's own handler may have "
+                            "printed it. A stack overflow leaves no record either, except in Python's main thread.");
     const char *kind = crash->note ? kind_text(finding, crash) : NULL;
     const char *place = is_by_jaxs_service(crash) ? "" : place_text(crash);
     return text("died of %s%s%s%s%s", signal_name(crash->signal), is_during_exit ? " while exiting," : "", place,

@@ -164,8 +164,9 @@ static void report_kill(struct finding *finding, const struct job_ends *all, siz
     report(finding, "%s was %skilled by %s%s%s", subject_text(summary), trace_fatal_signal(trace) ? "" : "probably ",
            how, reason ? text(", %s", reason) : "", doing_text(&standing, end));
     if (!trace_fatal_signal(trace))
-        report_detail(finding, "note",
-                      "nobody noted its end, so a stack overflow or a bare exit_group() looks the same");
+        report_detail(
+            finding, "note",
+            "nobody noted its end. SIGKILL gives the exit status 137; with 139, the stack of a thread overflowed");
     if (end->progress.idle_s < SHORTEST_IDLE_SECONDS)
         standing.threads.count = 0;
     report_standing(finding, &standing);

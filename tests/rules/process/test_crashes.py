@@ -62,9 +62,12 @@ def test_a_full_dev_shm(sim_job):
 
 
 @ON_X86
-def test_a_stack_overflow_is_recorded_where_a_handler_has_a_stack_of_its_own(sim_job):
-    crash(sim_job, "import faulthandler; faulthandler.enable(); own.recurse(0)")
-    assert_finding(sim_job.root_cause(), "process.crashed", "likely", "in recurse", "stack overflowed")
+@pytest.mark.parametrize(("before", "grade"), [("pass", "proven"), ("import faulthandler as f; f.enable()", "likely")])
+def test_a_stack_overflow(sim_job, before, grade):
+    crash(sim_job, f"{before}; own.recurse(0)")
+    finding = sim_job.root_cause()
+    assert_finding(finding, "process.crashed", grade, "in recurse", "stack overflowed")
+    assert finding["at"]["line"] == FIRST_LINE
 
 
 def test_a_crash_during_exit(sim_job):
