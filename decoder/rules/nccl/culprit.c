@@ -124,6 +124,8 @@ static void report_late_ranks_stack(struct finding *finding, const struct stall 
     }
     if (words)
         report_detail(finding, "doing", "it was %s", words);
+    if (pursuit_is(standing.progress.pursuit, "other") && standing.progress.pursuit->fix)
+        report_fix(finding, "%s", standing.progress.pursuit->fix);
     report_standing(finding, &standing);
     if (standing.call)
         report_unfinished_kernels(finding);

@@ -110,6 +110,12 @@ static size_t find_sides(const struct difference *difference, struct side sides[
     return count;
 }
 
+/* A rank at a barrier is waiting for the others, so the rank that does something else has the line to look at. */
+static bool is_likelier_astray(const struct telling *telling, const struct telling *other) {
+    return telling->purpose && other->purpose && telling->purpose->if_alone && other->purpose->words &&
+           !other->purpose->if_alone;
+}
+
 /* Where both ranks came from one line, that line does not show where they parted. */
 static void report_lines_run_alone(struct finding *finding, const struct groups *groups, uint64_t number,
                                    const struct member *const pair[2]) {
@@ -132,11 +138,16 @@ static bool report_collective(const struct groups *groups, const struct differen
     struct side sides[MOST_SIDES];
     struct telling tellings[MOST_SIDES];
     size_t count = find_sides(difference, sides);
+    for (size_t i = 0; i < count; i++)
+        tellings[i] = tell_collective(groups, sides[i].first, difference->number);
+    if (count == 2 && sides[0].count == sides[1].count && is_likelier_astray(&tellings[1], &tellings[0])) {
+        memcpy(sides, (struct side[]){sides[1], sides[0]}, 2 * sizeof *sides);
+        memcpy(tellings, (struct telling[]){tellings[1], tellings[0]}, 2 * sizeof *tellings);
+    }
     struct finding *finding = count > 1 ? job_add_finding(groups->job, &mismatch, sides->first->process) : NULL;
     if (!finding)
         return false;
     for (size_t i = 0; i < count; i++) {
-        tellings[i] = tell_collective(groups, sides[i].first, difference->number);
         report_detail(finding, i ? "" : "ranks", "%s: %s%s", ranks_text(groups, group, sides[i].chosen),
                       tellings[i].what, tellings[i].place);
         weaken_if(finding, sides[i].first->in_graphs);

@@ -124,6 +124,7 @@ def test_common_mistakes_under_real_pytorch(job, torch_python):
         assert (name, finding["rule"]) == (name, "nccl.mismatch")
         assert purpose in details(finding)
         assert fix in finding["fix"]
+        assert "barrier" not in [frame["function"] for frame in finding["stack"]], "the other rank has the line to mend"
 
 
 # ---- Frames that stand for frameworks which need a GPU, or are not installed ----

@@ -154,6 +154,21 @@ def test_the_rank_that_never_came_is_named_while_it_lives_and_after_it_is_killed
     assert "waiting for input" in details(finding)
 
 
+def test_a_rank_that_is_late_for_a_known_reason_gets_the_fix_for_that(job):
+    ranks = Ranks(
+        job, f"{JOINED}if rank: context(); print(flush=True); breakpoint()\nall_reduce(world); wait_in_vain()", 2
+    )
+    ranks.start_until_pause(1, PYTHONBREAKPOINT=None)
+
+    def is_seen_at_the_prompt():
+        threads = job.explain()["processes"][0]["threads"]
+        return any(frame["function"] == "cmdloop" for thread in threads for frame in thread["stack"])
+
+    wait_until(is_seen_at_the_prompt, "its stack to be taken")
+    finding = ranks.run(0).root_cause()
+    assert (finding["rule"], finding["fix"].split(",")[0]) == ("nccl.absent", "Remove the breakpoint")
+
+
 def test_a_hang_is_read_while_every_rank_lives(job):
     ranks = Ranks(job, f"{JOINED}if rank: all_reduce(world)\npause()", 2)
     for rank in (0, 1):
