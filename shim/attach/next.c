@@ -15,7 +15,6 @@ static const char *const names[NEXT_FUNCTIONS] = {
     [NEXT_KILL] = "kill",
     [NEXT_KILLPG] = "killpg",
     [NEXT_SIGACTION] = "sigaction",
-    [NEXT_SIGALTSTACK] = "sigaltstack",
     [NEXT_SIGNAL] = "signal",
     [NEXT_SYSV_SIGNAL] = "__sysv_signal",
 };

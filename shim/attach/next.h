@@ -16,7 +16,6 @@ enum next_function {
     NEXT_KILL,
     NEXT_KILLPG,
     NEXT_SIGACTION,
-    NEXT_SIGALTSTACK,
     NEXT_SIGNAL,
     NEXT_SYSV_SIGNAL,
     NEXT_FUNCTIONS,

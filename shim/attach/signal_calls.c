@@ -3,7 +3,6 @@
 #include "shim/attach/next.h"
 #include "shim/os/process.h"
 #include "shim/os/system.h"
-#include "shim/watch/alternate_stack.h"
 #include "shim/watch/signals.h"
 
 #include <unistd.h>
@@ -34,13 +33,6 @@ EXPORTED sighandler_t signal(int number, sighandler_t handler) {
 /* What signal() means in strict ISO C. */
 EXPORTED sighandler_t __sysv_signal(int number, sighandler_t handler) {
     return set_handler(NEXT(NEXT_SYSV_SIGNAL, signal), number, handler);
-}
-
-EXPORTED int sigaltstack(const stack_t *stack, stack_t *before) {
-    int result = NEXT(NEXT_SIGALTSTACK, sigaltstack)(stack, before);
-    if (result == 0 && before)
-        alternate_stack_hide(before);
-    return result;
 }
 
 /* ---- Sending. `target` is as kill() takes it. ---- */

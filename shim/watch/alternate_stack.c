@@ -2,6 +2,7 @@
 
 #include "shim/os/system.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,7 +25,11 @@ void alternate_stack_provide(void) {
     syscall(SYS_sigaltstack, &(stack_t){.ss_sp = memory + GUARD_SIZE, .ss_size = STACK_SIZE}, NULL);
 }
 
-void alternate_stack_hide(stack_t *stack) {
-    if (stack->ss_sp && stack->ss_sp == __atomic_load_n(&provided, __ATOMIC_RELAXED))
-        *stack = (stack_t){.ss_flags = SS_DISABLE};
+/* A sanitizer calls this while it starts, when none of the functions that it intercepts work yet. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+EXPORTED int sigaltstack(const stack_t *stack, stack_t *before) {
+    int result = (int)syscall(SYS_sigaltstack, stack, before);
+    if (result == 0 && before && before->ss_sp && before->ss_sp == __atomic_load_n(&provided, __ATOMIC_RELAXED))
+        *before = (stack_t){.ss_flags = SS_DISABLE};
+    return result;
 }

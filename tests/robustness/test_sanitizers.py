@@ -41,7 +41,8 @@ def run_without_a_race(job, source, *arguments):
     job.run("clang", *flags, PROGRAMS / source, *sim.link(), shim=False)
     # The simulated libraries are not instrumented, so what they do through libc would be misjudged.
     # Reports go to a file, since the shim's own threads have no stderr.
-    env = SMALLEST | {"TSAN_OPTIONS": f"ignore_noninstrumented_modules=1 log_path={log}"}
+    # The sanitizer would call the shim's sigaltstack() before instrumented code can run.
+    env = SMALLEST | {"TSAN_OPTIONS": f"ignore_noninstrumented_modules=1 use_sigaltstack=0 log_path={log}"}
     result = job.run(binary, *arguments, preload=[shim], env=env, status=None)
     reports = "".join(path.read_text() for path in job.folder.glob(f"{log.name}.*"))
     assert (result.returncode, result.stderr) == (0, ""), reports
