@@ -5,6 +5,7 @@
 #include "decoder/base/time_text.h"
 #include "decoder/cuda/communicators.h"
 #include "decoder/cuda/launch_log.h"
+#include "decoder/knowledge/frameworks.h"
 #include "decoder/rules/process/standing.h"
 #include "decoder/rules/process/stop_request.h"
 #include "decoder/stack/exception.h"
@@ -17,13 +18,6 @@
 #include "decoder/trace/stream.h"
 
 #include <signal.h>
-
-/* What torchrun, torch.multiprocessing, concurrent.futures and subprocess raise when a child has failed. */
-#define LAUNCHER_EXCEPTIONS                                                                                            \
-    "*ChildFailedError *ProcessExitedException *ProcessRaisedException *BrokenProcessPool *CalledProcessError"
-#define LOST_WORKER "*dataloader?worker?(pid*"
-/* What Python makes of SIGINT, and torchrun of SIGTERM. */
-#define STOP_EXCEPTIONS "KeyboardInterrupt *SignalException"
 
 static const char *keep(struct arena *arena, const char *line) {
     return line ? arena_copy_text(arena, line) : NULL;
@@ -67,6 +61,7 @@ static const char *idleness_text(const struct trace *trace) {
 }
 
 static json_t *describe_exception(struct process_summary *summary, const struct trace *trace, struct arena *arena) {
+    const struct framework *known = any_framework();
     struct python_exception exception = trace_exception(trace);
     struct stack stack = exception_stack(trace);
     /* After an exception at its prompt, an interactive interpreter goes on. */
@@ -76,11 +71,12 @@ static json_t *describe_exception(struct process_summary *summary, const struct 
     summary->exception_place = stack.user ? keep(arena, stack_frame_text(trace, stack.user)) : NULL;
     summary->end_ns = summary->last_seen_ns = trace_time_ns(trace, exception.ticks);
     summary->ran_out_of_memory = exception_out_of_memory(trace).type != NULL;
-    summary->was_stopped = matches(STOP_EXCEPTIONS, exception.type); /* a signal after it came too late to matter */
-    summary->lost_a_child = matches(LAUNCHER_EXCEPTIONS, exception.type) || exception_like(trace, LOST_WORKER).type;
+    /* A signal after the exception came too late to matter. */
+    summary->was_stopped = matches(known->stop_exceptions, exception.type);
+    summary->lost_a_child =
+        matches(known->launcher_exceptions, exception.type) || exception_like(trace, known->lost_worker_words).type;
     summary->exception_is_about_gpu = exception_is_about_gpu(trace);
-    summary->lost_a_peer =
-        exception_like(trace, "*by?peer* *connection?closed* *gloo* distnetworkerror* distbackenderror*").type;
+    summary->lost_a_peer = exception_like(trace, known->lost_peer_words).type;
     struct python_exception innermost = innermost_exception(trace);
     return json_pack("{s:o, s:o, s:o, s:{s:o, s:o}}", "type", json_text(exception.type), "message",
                      json_text(exception.message), "stack", json_stack(stack), "innermost", "type",

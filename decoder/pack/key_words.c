@@ -3,7 +3,6 @@
 #include "common/format/missing_gpu.h"
 #include "decoder/base/text.h"
 #include "decoder/knowledge/frameworks.h"
-#include "decoder/rules/process/stop_request.h"
 #include "decoder/rules/signature.h"
 
 #include <fnmatch.h>
@@ -11,7 +10,7 @@
 /* What rules that are written in C give to exception_like(). The tables supply the rest. */
 #define PATTERNS_IN_CODE                                                                                               \
     "*cuda*initialization?error* *re-initialize?cuda* *cannot?open?shared* *load* *not?found* *import* *librar* "      \
-    "*oom* *host* *cpu* *by?peer* *connection?closed* *gloo* *dataloader?worker?(pid* " TERMINATED_WORKER
+    "*oom* *host* *cpu*"
 
 struct key_word {
     const char *pattern;
@@ -44,6 +43,9 @@ static void collect_key_words(void) {
             add_phrases(row->exception);
     add_phrases(missing_gpu_phrases);
     add_patterns(PATTERNS_IN_CODE);
+    add_patterns(any_framework()->lost_peer_words);
+    add_patterns(any_framework()->lost_worker_words);
+    add_patterns(any_framework()->stopped_worker_words);
     add_patterns(any_framework()->memory_words);
     add_patterns(any_framework()->gpu_words);
 }

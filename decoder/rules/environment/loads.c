@@ -1,6 +1,7 @@
 /* A library that did not load. Jobs probe for many that they can do without, so each finding needs a link to the end.
  */
 #include "decoder/cuda/loads.h"
+#include "decoder/knowledge/frameworks.h"
 #include "decoder/rules/environment/copies.h"
 #include "decoder/rules/environment/no_gpu.h"
 #include "decoder/rules/rule.h"
@@ -206,9 +207,6 @@ static const struct failed_load *fatal_load(const struct trace *trace, const str
 
 /* ---- A framework's part for the GPU ---- */
 
-/* Frameworks catch the failure to load these files, and carry on with the CPU. */
-#define BACKEND_FILES "*onnxruntime_providers_cuda* *xla_cuda_plugin* */jax_cuda*_plugin/*"
-
 static bool is_by_jax_plugin(const struct trace *trace, const struct failed_load *load) {
     struct stack stack = site_stack(trace, load->site);
     for (size_t i = 0; i < stack.count; i++)
@@ -223,7 +221,7 @@ static bool is_by_jax_plugin(const struct trace *trace, const struct failed_load
 static bool cost_the_gpu(const struct trace *trace, const struct failed_load *load) {
     if (!may_matter(load))
         return false;
-    if (matches(BACKEND_FILES, load->name))
+    if (matches(any_framework()->gpu_backends, load->name))
         return true;
     bool is_by_tensorflow = matches("libtensorflow*", file_name(load->caller)) && trace_count_of(trace, "cuInit");
     return matches("libcudart.* libcublas.* libcudnn.* libcufft.* libcusparse.*", file_name(load->name)) &&

@@ -1,5 +1,6 @@
 /* A process that died of a fault, or called abort(). */
 #include "decoder/cuda/kernel.h"
+#include "decoder/knowledge/frameworks.h"
 #include "decoder/rules/process/ends.h"
 #include "decoder/trace/fate.h"
 #include "decoder/trace/stream.h"
@@ -7,7 +8,6 @@
 #include <signal.h>
 
 #define C_LIBRARIES "libc.so* libc-* libm.so* libpthread* libstdc++* libgcc*"
-#define WATCHDOG_THREADS "pt_nccl_*"
 
 RULE(process_crashed, .id = "process.crashed", .grade = GRADE_PROVEN, .stage = STAGE_BUILT_IN);
 
@@ -215,7 +215,7 @@ static const char *segmentation_fault(struct finding *finding, const struct cras
 
 static bool is_watchdogs(const struct crash *crash) {
     return crash->signal == SIGABRT &&
-           ((crash->thread && matches(WATCHDOG_THREADS, crash->thread->name)) ||
+           ((crash->thread && matches(any_framework()->watchdog_threads, crash->thread->name)) ||
             strstr(note_text(crash->abort, FIELD_ABORT_EXCEPTION_TYPE, ""), "DistBackendError"));
 }
 

@@ -1,5 +1,6 @@
 #include "decoder/cuda/kernel.h"
 #include "decoder/fault/kernel_fault.h"
+#include "decoder/knowledge/frameworks.h"
 #include "decoder/rules/process/standing.h"
 #include "decoder/stack/site.h"
 #include "decoder/trace/signals.h"
@@ -96,10 +97,10 @@ static const char *group_name(const struct trace *trace, const struct thread_gro
         return "the main thread";
     if (!is_process(first))
         return text("%s%s", counted(group->count, "thread"), first->pid == trace->file.header.pid ? "" : " of a child");
+    bool is_loaders = matches(any_framework()->loader_threads, first->name);
     if (group->count == 1)
-        return text("%s (pid %u)", same_text(first->name, "pt_data_worker") ? "a loader worker" : first->name,
-                    first->pid);
-    if (same_text(first->name, "pt_data_worker"))
+        return text("%s (pid %u)", is_loaders ? "a loader worker" : first->name, first->pid);
+    if (is_loaders)
         return counted(group->count, "loader worker");
     return text("%s (%s)", counted(group->count, "child process"), first->name);
 }

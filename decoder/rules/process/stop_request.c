@@ -2,6 +2,7 @@
 
 #include "common/base/clocks.h"
 #include "decoder/cuda/communicators.h"
+#include "decoder/knowledge/frameworks.h"
 #include "decoder/rules/nccl/origin.h"
 #include "decoder/stack/exception.h"
 #include "decoder/stack/threads.h"
@@ -9,8 +10,9 @@
 
 #include <signal.h>
 
+/* PyTorch's loader workers end quietly at their parent's SIGTERM, and die only of anyone else's. */
 static struct stop_request shown_by_loader(const struct trace *trace) {
-    if (!exception_like(trace, TERMINATED_WORKER).type)
+    if (!exception_like(trace, any_framework()->stopped_worker_words).type)
         return (struct stop_request){0};
     return (struct stop_request){trace_time_ns(trace, trace_exception(trace).ticks),
                                  "lost a loader worker to a SIGTERM that it did not send",

@@ -5,10 +5,6 @@
 #include "decoder/rules/job_rule.h"
 #include "decoder/stack/stack.h"
 
-/* For exception_like(). PyTorch's loader workers end quietly at their parent's SIGTERM, and die only of anyone else's.
- */
-#define TERMINATED_WORKER "*dataloader?worker?(pid*killed?by?signal:?terminated*"
-
 struct stop_request {
     uint64_t time_ns;   /* 0 if nothing shows one */
     const char *event;  /* follows the process's name: "was told to stop by SIGTERM" */
