@@ -139,6 +139,10 @@ def torch_attention_backend():
         functional.scaled_dot_product_attention(*[ones(1, 2, 16, 64)] * 3)
 
 
+def torch_attention_batch():
+    nn.TransformerEncoderLayer(32, 4, 32, batch_first=True).cuda()(ones(70000, 4, 32))
+
+
 def torch_collective_cpu_tensor():
     ones(1), join_nccl()
     torch.distributed.all_reduce(torch.ones(8))

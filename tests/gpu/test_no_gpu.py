@@ -2,11 +2,9 @@
 
 import fcntl
 import json
-import lzma
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -49,9 +47,7 @@ def scenes(tmp_path_factory):
         job, (words, env) = Job(base / name), commands[name]
         env = {**env, "GPUSHIM_QUIET": None, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
         job.result = job.gpushim(*words, env=env, status=None)
-        if job.traces() and (fixtures := os.environ.get("GPUSHIM_TEST_FIXTURES")):
-            job.gpushim("pack", job.trace_dir, "--last", 5, "-o", job.folder / "pack")
-            Path(fixtures, f"{name}.gpushim.xz").write_bytes(lzma.compress((job.folder / "pack").read_bytes()))
+        runs.keep_as_fixture(job, "wheels_on_gpu", name, calls=5)
         return name, job
 
     with runs.gpu_lock(fcntl.LOCK_SH), ThreadPoolExecutor(len(commands)) as pool:

@@ -9,7 +9,14 @@ from gpu.verdicts import assert_refusal, refusal_rows
 from support.job import Job
 from support.paths import TESTS
 
-SAMPLE = ["torch_linalg_not_finite", "triton_power_of_two", "jax_donated", "cupy_dtype", "driver_ipc_pool_memory"]
+SAMPLE = [
+    "torch_linalg_not_finite",
+    "torch_attention_batch",
+    "triton_power_of_two",
+    "jax_donated",
+    "cupy_dtype",
+    "driver_ipc_pool_memory",
+]
 WRAPPED = [
     "torch_label_type+spawn",
     "torch_label_type+pool",
