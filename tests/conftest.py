@@ -2,6 +2,7 @@
 
 import ctypes
 import resource
+import signal
 import subprocess
 from pathlib import Path
 
@@ -80,6 +81,8 @@ def use_own_live_folder():
 
 def pytest_configure():
     use_own_live_folder()
+    # A shell ignores SIGINT in a background command, and the tests' jobs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Many tests crash a job on purpose.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
