@@ -78,6 +78,12 @@ const char *site_thread(const struct trace *trace, uint32_t id) {
     return thread ? site_text(trace, thread->first) : NULL;
 }
 
+static struct stack_frame source_frame(const struct trace *trace, const struct site_item *frame,
+                                       const struct site_item *function) {
+    return (struct stack_frame){site_text(trace, function->first), site_text(trace, function->second),
+                                (int32_t)frame->second, site_language_name(function->language), 0};
+}
+
 struct stack site_stack(const struct trace *trace, uint32_t id) {
     const struct site_item *innermost = site_item(trace, site_stack_id(trace, id), SITE_FRAME);
     struct stack_frame frames[MOST_FRAMES];
@@ -87,13 +93,12 @@ struct stack site_stack(const struct trace *trace, uint32_t id) {
         const struct site_item *function = site_item(trace, item->first, SITE_FUNCTION);
         if (!function)
             return (struct stack){0};
-        const char *file = site_text(trace, function->first), *name = site_text(trace, function->second);
-        const char *language = site_language_name(function->language);
         if (function->language < SITE_NATIVE) {
-            frames[count++] = (struct stack_frame){file, name, (int32_t)item->second, language, 0};
+            frames[count++] = source_frame(trace, item, function);
         } else {
-            frames[count] = (struct stack_frame){file, "", 0, language, item->second};
-            count += frame_is_users(&frames[count]) ? symbolize_frame(name, &frames[count]) : 1;
+            const char *module = site_text(trace, function->first), *build_id = site_text(trace, function->second);
+            frames[count] = (struct stack_frame){module, "", 0, site_language_name(SITE_NATIVE), item->second};
+            count += frame_is_users(&frames[count]) ? symbolize_frame(build_id, &frames[count]) : 1;
         }
     }
     return stack_from_frames(arena_copy(&scratch, frames, count * sizeof *frames), count);
@@ -116,6 +121,15 @@ const char *site_launcher(const struct trace *trace, uint32_t id) {
 static const struct site_item *function_of(const struct trace *trace, uint32_t id) {
     const struct site_item *frame = site_item(trace, id, SITE_FRAME);
     return frame ? site_item(trace, frame->first, SITE_FUNCTION) : NULL;
+}
+
+uint64_t site_users_line_key(const struct trace *trace, uint32_t id) {
+    const struct site_item *function = function_of(trace, id);
+    if (!function || function->language >= SITE_NATIVE)
+        return 0;
+    struct stack_frame frame = source_frame(trace, site_item(trace, id, SITE_FRAME), function);
+    const char *name = file_name(frame.file); /* hosts may keep the job in different folders */
+    return frame_is_users(&frame) ? hash_bytes((uint64_t)frame.line, name, strlen(name)) : 0;
 }
 
 bool site_is_backward_thread(const struct trace *trace, uint32_t id) {

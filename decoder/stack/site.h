@@ -25,6 +25,8 @@ bool site_starts_backward_pass(const struct trace *trace, uint32_t id);
 uint32_t site_stack_id(const struct trace *trace, uint32_t id);
 /* The part of a stack from the user's innermost frame outwards; all of it if there is no such frame. */
 uint32_t site_users_frame(const struct trace *trace, uint32_t stack);
+/* Equal for one line in all traces. 0 unless the id is that of a frame in the job's own Python or Julia. */
+uint64_t site_users_line_key(const struct trace *trace, uint32_t id);
 /* The outer part that two stacks share, or 0. */
 uint32_t site_common_stack(const struct trace *trace, uint32_t a, uint32_t b);
 

@@ -65,13 +65,17 @@ struct stack stack_inside_users_frame(struct stack stack) {
     return stack_from_frames(stack.frames, count);
 }
 
-bool stack_has_frame(struct stack stack, const char *patterns) {
+size_t stack_find_frame(struct stack stack, const char *patterns) {
     struct arena mark = scratch;
-    bool found = false;
-    for (size_t i = 0; i < stack.count && !found; i++)
-        found = matches(patterns, text("%s:%s", stack.frames[i].file, stack.frames[i].function));
+    size_t i = 0;
+    while (i < stack.count && !matches(patterns, text("%s:%s", stack.frames[i].file, stack.frames[i].function)))
+        i++;
     arena_rewind(&scratch, mark);
-    return found;
+    return i;
+}
+
+bool stack_has_frame(struct stack stack, const char *patterns) {
+    return stack_find_frame(stack, patterns) < stack.count;
 }
 
 struct stack notes_source_stack(const struct note_list *notes) {

@@ -26,7 +26,9 @@ struct stack stack_from_frames(const struct stack_frame *frames, size_t count);
 
 /* The frames that the user's innermost frame has called, directly or not; all of them if there is no such frame. */
 struct stack stack_inside_users_frame(struct stack stack);
-/* Whether the "FILE:FUNCTION" of some frame matches one of the shell patterns. */
+/* The index of the innermost frame whose "FILE:FUNCTION" matches one of the shell patterns; `stack.count` if none does.
+ */
+size_t stack_find_frame(struct stack stack, const char *patterns);
 bool stack_has_frame(struct stack stack, const char *patterns);
 
 /* The frames among some notes, which may be NULL. Native ones begin at the note `first`, unless that is NULL. */

@@ -166,14 +166,12 @@ RULE(missing_driver, .id = "driver.missing", .grade = GRADE_PROVEN, .stage = STA
 /* A forked worker's stack goes on into its parent's. */
 static void report_forking_line(struct finding *finding) {
     struct stack stack = finding_stack(finding, false);
-    for (size_t i = 0; i < stack.count; i++) {
-        if (!stack_has_frame((struct stack){.frames = &stack.frames[i], .count = 1}, any_framework()->forkers))
-            continue;
-        const struct stack_frame *caller = stack_from_frames(&stack.frames[i], stack.count - i).user;
-        if (caller != stack.user && frame_is_users(caller))
-            report_detail(finding, "forked", "at %s", stack_frame_text(finding->trace, caller));
+    size_t fork = stack_find_frame(stack, any_framework()->forkers);
+    if (fork == stack.count)
         return;
-    }
+    const struct stack_frame *caller = stack_from_frames(&stack.frames[fork], stack.count - fork).user;
+    if (caller != stack.user && frame_is_users(caller))
+        report_detail(finding, "forked", "at %s", stack_frame_text(finding->trace, caller));
 }
 
 static bool report_fork(struct finding *finding) {

@@ -116,20 +116,18 @@ static bool is_likelier_astray(const struct telling *telling, const struct telli
            !other->purpose->if_alone;
 }
 
-/* Where both ranks came from one line, that line does not show where they parted. */
+/* Where both ranks came from one line, that line does not show where they parted. The finding is that of
+ * the first of the pair. */
 static void report_lines_run_alone(struct finding *finding, const struct groups *groups, uint64_t number,
                                    const struct member *const pair[2]) {
-    struct trace *traces[2];
-    for (size_t i = 0; i < 2; i++)
-        traces[i] = trace_open_or_warn(groups->job->processes[pair[i]->process].path);
-    for (size_t i = 0; i < 2 && traces[0] && traces[1]; i++) {
+    struct trace *traces[] = {finding->trace, trace_open_or_warn(groups->job->processes[pair[1]->process].path)};
+    for (size_t i = 0; i < 2 && traces[1]; i++) {
         const char *line = line_run_alone(traces[i], step_at(pair[i], number)->site, traces[!i]);
         if (line)
             report_detail(finding, "branch",
                           "rank %" PRId64 " made GPU calls at %s, and rank %" PRId64 " made none there",
                           shown_rank(groups, pair[i]), line, shown_rank(groups, pair[!i]));
     }
-    trace_release(traces[0]);
     trace_release(traces[1]);
 }
 
@@ -138,13 +136,15 @@ static bool report_collective(const struct groups *groups, const struct differen
     struct side sides[MOST_SIDES];
     struct telling tellings[MOST_SIDES];
     size_t count = find_sides(difference, sides);
+    if (count < 2)
+        return false;
     for (size_t i = 0; i < count; i++)
         tellings[i] = tell_collective(groups, sides[i].first, difference->number);
     if (count == 2 && sides[0].count == sides[1].count && is_likelier_astray(&tellings[1], &tellings[0])) {
         memcpy(sides, (struct side[]){sides[1], sides[0]}, 2 * sizeof *sides);
         memcpy(tellings, (struct telling[]){tellings[1], tellings[0]}, 2 * sizeof *tellings);
     }
-    struct finding *finding = count > 1 ? job_add_finding(groups->job, &mismatch, sides->first->process) : NULL;
+    struct finding *finding = job_add_finding(groups->job, &mismatch, sides->first->process);
     if (!finding)
         return false;
     for (size_t i = 0; i < count; i++) {

@@ -80,29 +80,17 @@ const char *origin_text(const struct trace *trace, uint32_t site) {
                 words ? text(" (%s)", words) : "");
 }
 
-/* Equal for one line in all traces. 0 unless the id is that of a frame in the job's own Python or Julia. */
-static uint64_t users_line_key(const struct trace *trace, uint32_t id) {
-    const struct site_item *item = site_item(trace, id, SITE_FRAME);
-    const struct site_item *function = item ? site_item(trace, item->first, SITE_FUNCTION) : NULL;
-    if (!function || function->language >= SITE_NATIVE)
-        return 0;
-    struct stack_frame frame = {site_text(trace, function->first), site_text(trace, function->second), item->second,
-                                site_language_name(function->language), 0};
-    const char *name = file_name(frame.file); /* hosts may keep the job in different folders */
-    return frame_is_users(&frame) ? hash_bytes(item->second, name, strlen(name)) : 0;
-}
-
 const char *line_run_alone(const struct trace *trace, uint32_t site, const struct trace *other) {
     struct number_map seen = {0};
     if (!site || other->file.header.losses[LOSS_SITES])
         return NULL;
     *map_at(&seen, 0) = true;
     for (uint32_t id = 1; id < site_count(other); id++)
-        *map_at(&seen, users_line_key(other, id)) = true;
+        *map_at(&seen, site_users_line_key(other, id)) = true;
     uint32_t id = 1;
     for (; id <= site && id < site_count(trace); id++)
-        *map_at(&seen, users_line_key(trace, id)) = true;
-    while (id < site_count(trace) && map_get(&seen, users_line_key(trace, id)))
+        *map_at(&seen, site_users_line_key(trace, id)) = true;
+    while (id < site_count(trace) && map_get(&seen, site_users_line_key(trace, id)))
         id++;
     map_free(&seen);
     struct stack stack = site_stack(trace, id);
