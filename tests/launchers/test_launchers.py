@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from launchers.common import mpirun
+from support.findings import detail_texts
 from support.paths import GPUSHIM, SHIM
 
 RANK_PROGRAM = Path(__file__).with_name("rank.py")
@@ -97,7 +98,7 @@ def test_forked_workers_share_one_finding(sim_job):
     sim_job.python(POOL, "fork", status=1)
     finding = sim_job.root_cause()
     assert (finding["rule"], len(finding["pids"])) == ("process.forked", 3)
-    [forked] = [detail["text"] for detail in finding["details"] if detail["label"] == "forked"]
+    [forked] = detail_texts(finding, "forked")
     assert (finding["at"]["line"], forked.split(" in ")[0]) == (5, "at job.py:10")
 
 

@@ -13,3 +13,7 @@ def assert_names(finding: Json, rule: str, *words: object) -> None:
 def assert_finding(finding: Json, rule: str, grade: str, *words: object) -> None:
     assert_names(finding, rule, *words)
     assert finding["grade"] == grade, finding["summary"]
+
+
+def detail_texts(finding: Json, label: str) -> list[str]:
+    return [detail["text"] for detail in finding["details"] if detail["label"] == label]

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from support import sim
-from support.findings import assert_finding
+from support.findings import assert_finding, detail_texts
 from support.job import PYTHON, wait_until
 
 PRELUDE = """\
@@ -75,7 +75,7 @@ BRANCHES = """
 def test_ranks_that_differ_on_one_line_are_shown_the_branch_that_one_of_them_took(job, ranks, named):
     finding = Ranks(job, BRANCHES.format(ranks=ranks), 2).run().root_cause()
     line = PRELUDE.count("\n") + 7
-    branches = [detail["text"] for detail in finding["details"] if detail["label"] == "branch"]
+    branches = detail_texts(finding, "branch")
     assert [text.split(" in ")[0] for text in branches] == [
         f"rank {rank} made GPU calls at job.py:{line}" for rank in named
     ]

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from rules.state.test_kernel_faults import fault_after
-from rules.state.test_memory import details, report_of
-from support.findings import assert_names
+from rules.state.test_memory import report_of
+from support.findings import assert_names, detail_texts
 from support.fixtures import real_traces
 
 
@@ -60,14 +60,14 @@ def test_dump_takes_a_kernels_name_as_it_is_reported(job, name):
 def test_logits_that_are_joined_are_growth_and_the_figures_agree(job):
     finding = job.root_cause(real("oom_trainer_metrics"))
     assert_names(finding, "memory.device", "46.9 MiB more than was free", "memory grew", "ever larger blocks")
-    assert details(finding, "held by")[0] == "this process: 85.0 GiB"
+    assert detail_texts(finding, "held by")[0] == "this process: 85.0 GiB"
     assert "A smaller batch would only put it off" in finding["fix"]
 
 
 def test_no_line_is_given_the_blocks_of_a_cache(job):
     finding = job.root_cause(real("oom_kept_outputs"))
     assert_names(finding, "memory.device", "memory grew by about 256 MiB")
-    assert details(finding, "lines") == []
+    assert detail_texts(finding, "lines") == []
 
 
 def test_a_large_stack_frame_is_not_answered_with_a_smaller_batch(job):

@@ -6,8 +6,7 @@ import textwrap
 import pytest
 
 from rules.state.test_kernel_faults import assertion
-from rules.state.test_memory import details
-from support.findings import assert_finding
+from support.findings import assert_finding, detail_texts
 from support.fixtures import real_traces
 from support.job import PYTHON, wait_until
 
@@ -36,7 +35,7 @@ def fault(job, before, status, **machine):
 def test_the_xid_of_a_real_kernel_fault_leaves_the_blame_with_the_program(job, name, xid):
     finding = job.root_cause(real_traces()[f"faults/bad_{name}"])
     assert (finding["rule"], finding["blame"]) == ("context.dead", "program")
-    assert f"(Xid {xid}); an Xid does not say in which process" in details(finding, "gpu")[0]
+    assert f"(Xid {xid}); an Xid does not say in which process" in detail_texts(finding, "gpu")[0]
 
 
 @pytest.mark.spares("machine.degraded")
@@ -79,13 +78,13 @@ def test_no_kernel_is_blamed_for_the_hardware(job, before, status, grade, words)
 def test_the_hardware_is_not_blamed_for_a_kernel(job, before, status, machine, blame, detail):
     [finding] = fault(job, before, status, **machine)
     assert (finding["blame"], finding["kernel"]["name"]) == (blame, "gather")
-    assert [detail in text for text in details(finding, "gpu")] == ([True] if detail else [])
+    assert [detail in text for text in detail_texts(finding, "gpu")] == ([True] if detail else [])
 
 
 def test_the_drivers_own_word_on_ecc_needs_no_nvml(job):
     job.env["SIM_FAULTS"] = "nvmlInit_v2=9"
     [finding] = fault(job, "", 214)
-    assert (finding["blame"], details(finding, "on")) == ("machine", [f"GPU 0 on {socket.gethostname()}"])
+    assert (finding["blame"], detail_texts(finding, "on")) == ("machine", [f"GPU 0 on {socket.gethostname()}"])
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from rules.scenes import fires, scenes, spares
 from support import build, sim
-from support.findings import assert_finding, assert_names
+from support.findings import assert_finding, assert_names, detail_texts
 
 FILL = """
     while not cuda.cuMemAlloc_v2(byref(c_void_p()), 2 << 20): pass
@@ -32,10 +32,6 @@ def report_of(job, code, **machine):
     return job.root_cause()
 
 
-def details(finding, label):
-    return [detail["text"] for detail in finding["details"] if detail["label"] == label]
-
-
 def test_many_holders_are_read_rightly_whatever_the_size_of_nvmls_entries(job):
     holders = ",".join(f"{100 + n}:worker{n}:{50_000 if n == 59 else 100}" for n in range(60))
     finding = report_of(job, "exit(cuda.cuMemAlloc_v2(byref(c_void_p()), 40 << 30) == 2)", holders=holders)
@@ -58,21 +54,21 @@ def test_no_other_process_is_blamed_for_this_ones_memory(job, machine):
 
 
 def test_an_integrated_gpu_is_said_to_share_the_hosts_memory(job):
-    assert "host's memory" in details(report_of(job, FILL, free_mib=10, integrated=1), "note")[0]
+    assert "host's memory" in detail_texts(report_of(job, FILL, free_mib=10, integrated=1), "note")[0]
 
 
 def test_totals_count_every_small_block(job):
     code = "[cuda.cuMemFree_v2(block) for block in [alloc(1 << 16) for _ in range(4000)][::2]]\nalloc(400 << 20)"
     finding = report_of(job, code, free_mib=500, total_mib=500)
-    assert details(finding, "lines") == ["job.py:3 in <listcomp>: 125 MiB in 2,000 blocks"]
+    assert detail_texts(finding, "lines") == ["job.py:3 in <listcomp>: 125 MiB in 2,000 blocks"]
 
 
 def test_growth_is_told_from_a_step_that_is_too_large(job):
     finding = report_of(job, LEAK, free_mib=1000, total_mib=1000)
     assert_finding(finding, "memory.device", "proven", "grew by about 20 MiB")
     assert "kept from one step" in finding["fix"]
-    assert "█  20 MiB to 1000 MiB" in details(finding, "history")[0]
-    assert details(finding, "lines")[0].startswith("job.py:5")
+    assert "█  20 MiB to 1000 MiB" in detail_texts(finding, "history")[0]
+    assert detail_texts(finding, "lines")[0].startswith("job.py:5")
     timeline = json.loads(job.gpushim("export", job.trace_dir).stdout)["traceEvents"]
     heights = [max(event["args"].values()) for event in timeline if event["ph"] == "C"]
     assert len(heights) > 10
